@@ -1,0 +1,1 @@
+"""For each backend: which workers it needs, and how it enforces a scope."""

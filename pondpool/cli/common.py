@@ -1,0 +1,25 @@
+"""What commands share. They report a failure by raising `RecallError` or `ConfigError`."""
+
+import re
+
+import click
+import msgspec
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+# Control characters, and the overrides that reorder text on screen.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def for_terminal(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def echo(text: str, *, err: bool = False) -> None:
+    click.echo(for_terminal(text), err=err)
+
+
+def echo_json(value: object) -> None:
+    text = msgspec.json.encode(value, enc_hook=str).decode()
+    click.echo(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))

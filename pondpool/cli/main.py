@@ -1,0 +1,67 @@
+"""The `pondpool` command. Subcommands load on demand, so that each pays only for its own imports."""
+
+import importlib
+from typing import Any
+
+import click
+
+from pondpool import __version__
+from pondpool.cli.common import for_terminal
+from pondpool.config import ConfigError
+from pondpool.contract.errors import RecallError
+
+# name: (module, summary), in the order that `--help` shows them.
+COMMANDS = {
+    "search": ("search", "Search past sessions."),
+    "session": ("session", "List recent sessions, or read one."),
+    "message": ("message", "Show one message whole, with its tool bodies."),
+    "sql": ("sql", "Run read-only SQL over the archive."),
+    "usage": ("usage", "Sum tokens and recorded cost."),
+    "sync": ("sync", "Import what is new."),
+    "import": ("import_", "Take over the history that a pond holds."),
+    "restore": ("restore", "Write a session back in its harness's own form."),
+    "forget": ("forget", "Erase history for good."),
+    "backup": ("backup", "Copy the archive, even while it is in use."),
+    "verify": ("verify", "Check the archive, and repair what derives from it."),
+    "mcp": ("mcp", "Serve MCP on stdin and stdout."),
+    "serve": ("serve", "Serve MCP, metrics and health over HTTP."),
+    "demo": ("demo", "Run a first search, then serve until Ctrl-C."),
+    "status": ("status", "Show the archive and every running pondpool."),
+    "top": ("top", "Watch running pondpools live."),
+    "doctor": ("doctor", "Find faults, and print the fix for each."),
+    "install": ("install", "Wire pondpool into a host."),
+    "uninstall": ("uninstall", "Take pondpool out of a host."),
+    "model": ("model", "Get the model for search by meaning."),
+    "compact": ("compact", "Fit a list of OpenClaw messages into a token budget."),
+    "atoms": ("atoms", "Mine and search atoms of what worked."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command
+        command = importlib.import_module(f"pondpool.cli.{COMMANDS[cmd_name][0]}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as a pipe into `head` expects
+        except (RecallError, ConfigError, OSError) as error:
+            raise click.ClickException(for_terminal(str(error))) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="pondpool", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Keep every past agent session, and get it back."""

@@ -1,0 +1,1 @@
+"""What the tools take and answer: requests, rows, errors and text layouts."""

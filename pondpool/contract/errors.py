@@ -1,0 +1,33 @@
+"""The one way in which a call fails."""
+
+from typing import Literal, Self, get_args
+
+Code = Literal[
+    "invalid", "forbidden", "not_found", "timeout", "overloaded", "unavailable", "internal"
+]
+CODES: tuple[Code, ...] = get_args(Code)
+
+
+class RecallError(Exception):
+    """A failure fit to show: the message names the cause and, where there is one, the fix."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(code, message)
+        self.code: Code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The inverse of `str`, for an error that crossed a pipe."""
+        prefix, _, message = text.partition(": ")
+        return cls(prefix, message) if prefix in CODES else cls("internal", text)
+
+
+def not_found(kind: Literal["session", "message"], wanted: str, scope: str) -> RecallError:
+    """An id out of reach must answer exactly as an unknown one does, so all use this."""
+    return RecallError(
+        "not_found", f"{kind} not found: {wanted} (scope: {scope}); pond_search gives valid ids"
+    )

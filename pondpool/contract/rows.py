@@ -1,0 +1,137 @@
+"""What a backend answers. All text is already redacted whole; times are epoch milliseconds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pondpool.contract.requests import Role
+
+ANSWER_BYTES = 32_768
+
+PartKind = Literal["text", "injected", "summary", "reasoning", "tool_call", "tool_result", "file"]
+"""`text` is what a person or an agent said. `injected` is a harness's wrapping: never ranked."""
+
+Cell = str | int | float | bool | None
+
+
+class Row(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Plain data that crosses a worker's pipe."""
+
+
+class Part(Row, frozen=True):
+    kind: PartKind
+    text: str
+    """For a tool call, its arguments as JSON (or its free-form input); for a file, its name."""
+    tool_name: str | None = None
+    call_id: str | None = None
+    is_failure: bool = False
+
+
+class Session(Row, frozen=True):
+    session_id: str
+    source_agent: str
+    project: str
+    title: str | None = None
+    """The harness's title, else the first real prompt."""
+    repo: str | None = None
+    branch: str | None = None
+    cwd: str | None = None
+    started: int | None = None
+    ended: int | None = None
+    messages: int = 0
+    """How many hold speech: those that search counts and that session pages show."""
+
+
+class Hit(Row, frozen=True):
+    message_id: str
+    role: Role
+    timestamp: int
+    score: float
+    """Relative to the answer's best, which has 1."""
+    snippet: str
+    chars_before: int = 0
+    chars_after: int = 0
+    sender: str | None = None
+    labels: tuple[str, ...] = ()
+    """Short remarks, such as `exec output`, `rewound` or `plan rejected`."""
+
+
+class HitGroup(Row, frozen=True):
+    session: Session
+    hits: tuple[Hit, ...]
+    """Best first; when sorted by recency, newest first."""
+    matched: int
+    stretch: int | None = None
+    """Which stretch between resets, from 1, in a session that has several."""
+
+
+class SearchAnswer(Row, frozen=True, tag="search"):
+    groups: tuple[HitGroup, ...]
+    matched: int
+    searchable: int
+    """How many messages the scope and the filters left to search."""
+    terms: tuple[str, ...] = ()
+    """The words of the snippets that matched, for highlighting."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader: a corrected spelling, an import under way."""
+
+
+class SessionList(Row, frozen=True, tag="sessions"):
+    sessions: tuple[Session, ...]
+    total: int
+    file_actions: tuple[str, ...] = ()
+    """With a `file` filter: what each session did to it, such as `edit, read`."""
+    notes: tuple[str, ...] = ()
+
+
+class Turn(Row, frozen=True):
+    """A message as a transcript shows it: its speech, and a line for each tool call or file."""
+
+    message_id: str
+    role: Role
+    timestamp: int
+    text: str
+    chars_after: int = 0
+    """How much of a very long text the backend left out."""
+    summaries: tuple[Part, ...] = ()
+    """Tool calls (without their arguments) and files."""
+    sender: str | None = None
+    labels: tuple[str, ...] = ()
+
+
+class SessionPage(Row, frozen=True, tag="session"):
+    session: Session
+    turns: tuple[Turn, ...]
+    earlier: int
+    later: int
+    backwards: bool = False
+    """The page was asked for by its end, so a cut takes from its start."""
+    anchor: str | None = None
+    """Set when the id named a message, at which the page then starts."""
+    subagents: tuple[Session, ...] = ()
+
+
+class MessageView(Row, frozen=True, tag="message"):
+    session: Session
+    target: Turn
+    """Its `text` is a window, from `offset`, on the whole message as `layouts.body` writes it."""
+    offset: int = 0
+    before: tuple[Turn, ...] = ()
+    after: tuple[Turn, ...] = ()
+
+
+class Table(Row, frozen=True, tag="table"):
+    columns: tuple[str, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    total: int
+    elapsed_ms: int
+
+
+class Relayed(Row, frozen=True, tag="relayed"):
+    """An answer that a backend got as finished text, such as pond's SQL table or export."""
+
+    text: str
+    resource_uri: str | None = None
+
+
+Answer = SearchAnswer | SessionList | SessionPage | MessageView | Table | Relayed

@@ -1,0 +1,55 @@
+"""Who is asking, whose a session is, and what the one may see of the other."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+CALLER_META = "pondpool/caller"
+
+
+class AgentToAgent(Struct, frozen=True):
+    enabled: bool = False
+    allow: tuple[str, ...] = ()
+
+
+class Caller(Struct, frozen=True):
+    """An agent behind a gateway, with the host's settings at the time of the call."""
+
+    session_key: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    sandboxed: bool = False
+    sandbox_visibility: Literal["spawned", "all"] = "spawned"
+    visibility: Literal["self", "tree", "agent", "all"] = "tree"
+    agent_to_agent: AgentToAgent = field(default_factory=AgentToAgent)
+    sources: tuple[str, ...] = ("openclaw",)
+    group_sessions: Literal["clamp", "inherit"] = "clamp"
+
+
+class Owner(Struct, frozen=True):
+    """All that a scope decision needs to know of a session."""
+
+    source_agent: str
+    project: str
+    """OpenClaw's session key; for other harnesses, the working directory."""
+    agent_id: str | None = None
+    parent_key: str | None = None
+    repo: str | None = None
+
+
+class Limit(Struct, frozen=True):
+    """One condition on owners."""
+
+    sources: tuple[str, ...] = ("*",)
+
+
+class Reach(Struct, frozen=True):
+    """The sessions that pass every limit. Hashable, so that backends can cache by it."""
+
+    limits: tuple[Limit, ...] = ()
+    sql: bool = True
+    label: str = "everything"
+    """How an empty answer names this scope."""
+
+
+EVERYTHING = Reach()

@@ -1,0 +1,1 @@
+"""The built-in archive. It returns rows, and runs in workers and one-shot commands."""

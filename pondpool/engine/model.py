@@ -1,0 +1,85 @@
+"""What a harness's records mean, in terms common to all harnesses. Text here is still raw."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pondpool.contract.requests import Role
+from pondpool.contract.rows import Part
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    """What is known of a session. None means unknown, and never replaces a known value."""
+
+    source_agent: str | None = None
+    project: str | None = None
+    agent_id: str | None = None
+    parent_key: str | None = None
+    parent_session_id: str | None = None
+    parent_message_id: str | None = None
+    created_at: int | None = None
+    title: str | None = None
+    cwd: str | None = None
+    repo: str | None = None
+    branch: str | None = None
+    deleted: bool | None = None
+    options: dict[str, object] | None = None
+
+
+class Usage(Struct, frozen=True):
+    """One model response. `input` leaves out both cache figures; `output` includes reasoning."""
+
+    response: str
+    """The same in every copy of this response, in any session: the last report counts, once."""
+    model: str | None
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost_usd: float | None = None
+
+
+class FileUse(Struct, frozen=True):
+    path: str
+    action: Literal["read", "edit", "write", "delete"]
+
+
+class Message(Struct, frozen=True):
+    message_id: str
+    """Unique in its session, and the same on every parse."""
+    role: Role
+    timestamp: int
+    parts: tuple[Part, ...]
+    sender: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    files: tuple[FileUse, ...] = ()
+    fingerprint: str | None = None
+    """The same in a fork's copy of this message, and in no other message."""
+
+
+class Spend(Struct, frozen=True):
+    """Usage that a harness reports apart from its message: it belongs to the latest response."""
+
+    usage: Usage
+
+
+class Verdict(Struct, frozen=True):
+    """The user's answer to the plan in an earlier message."""
+
+    message_id: str
+    approved: bool
+
+
+class Rewind(Struct, frozen=True):
+    """The user abandoned these earlier messages or, with `rewound` false, came back to them."""
+
+    message_ids: tuple[str, ...]
+    rewound: bool = True
+
+
+class Reset(Struct, frozen=True):
+    """The conversation starts afresh under the same session id: a new stretch."""
+
+
+Event = Facts | Message | Spend | Verdict | Rewind | Reset

@@ -1,0 +1,1 @@
+"""Scope, redaction and the byte budget. Pure: nothing here does I/O."""
