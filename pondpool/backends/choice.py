@@ -1,0 +1,95 @@
+"""Which backend serves this user, and why."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from pondpool.config import Config, ConfigError
+from pondpool.config.places import private_folder
+from pondpool.config.settings import Mode, Pond
+from pondpool.contract.errors import RecallError
+
+FORMAT = 1
+
+
+class Choice(msgspec.Struct, frozen=True):
+    mode: Mode
+    reason: str
+
+
+class _Record(msgspec.Struct, frozen=True):
+    format: int
+    mode: Literal["builtin", "managed"]
+    reason: str
+
+
+def choose(config: Config) -> Choice:
+    """The configured backend; else the one that the first start picked, whatever PATH is now."""
+    if configured := _configured(config.pond):
+        return configured
+    path = config.places.state / "backend.json"
+    record = _read(path) or _keep(path, _pick(config))
+    return Choice(record.mode, f"{record.reason} at the first start; pond.mode changes it")
+
+
+def require_builtin(config: Config, command: str) -> None:
+    choice = choose(config)
+    if choice.mode != "builtin":
+        raise RecallError(
+            "invalid",
+            f"`pondpool {command}` works on the built-in archive alone, and the backend is pond "
+            f"({choice.mode}: {choice.reason}). Nothing was changed.",
+        )
+
+
+def _configured(pond: Pond) -> Choice | None:
+    if pond.mode == "url" and not pond.url:
+        raise ConfigError('pond.mode is "url", but pond.url is not set; give the address of /mcp')
+    if pond.mode:
+        return Choice(pond.mode, "pond.mode says so")
+    if pond.url and pond.binary_path:
+        raise ConfigError("pond.url and pond.binary_path are both set; set pond.mode to pick one")
+    if pond.url:
+        return Choice("url", "pond.url is set")
+    if pond.binary_path:
+        return Choice("managed", "pond.binary_path is set")
+    return None
+
+
+def _pick(config: Config) -> _Record:
+    from pondpool.backends.pond.binary import find
+
+    if config.places.archive.exists():
+        return _Record(FORMAT, "builtin", "a built-in archive was there")
+    if binary := find(config):
+        return _Record(FORMAT, "managed", f"{binary} was found")
+    return _Record(FORMAT, "builtin", "pond was not found")
+
+
+def _read(path: Path) -> _Record | None:
+    try:
+        fields = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
+        if isinstance(stamp := fields.get("format"), int) and stamp > FORMAT:
+            raise ConfigError(f"{path} was written by a newer pondpool; upgrade, or set pond.mode")
+        return msgspec.convert(fields, _Record)
+    except FileNotFoundError:
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{path} is damaged ({error}); delete it, or set pond.mode") from None
+
+
+def _keep(path: Path, record: _Record) -> _Record:
+    """Of several first starts at once, all follow the one that links its record first."""
+    import tempfile  # here, as every command imports this module and few get this far
+
+    with tempfile.NamedTemporaryFile(dir=private_folder(path.parent)) as draft:
+        draft.write(msgspec.json.encode(record))
+        draft.flush()
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, path)
+        except FileExistsError:
+            return _read(path) or record
+    return record
