@@ -7,12 +7,12 @@ from msgspec import Struct, field
 CALLER_META = "pondpool/caller"
 
 
-class AgentToAgent(Struct, frozen=True):
+class AgentToAgent(Struct, frozen=True, forbid_unknown_fields=True):
     enabled: bool = False
     allow: tuple[str, ...] = ()
 
 
-class Caller(Struct, frozen=True):
+class Caller(Struct, frozen=True, forbid_unknown_fields=True):
     """An agent behind a gateway, with the host's settings at the time of the call."""
 
     session_key: str | None = None
@@ -37,10 +37,26 @@ class Owner(Struct, frozen=True):
     repo: str | None = None
 
 
+class Circle(Struct, frozen=True):
+    """The OpenClaw sessions around a caller. To match any one field is to be inside."""
+
+    agent: str
+    key: str | None = None
+    spawned_by: tuple[str, ...] = ()
+    whole_agent: bool = False
+    other_agents: tuple[str, ...] = ()
+    """Patterns, by the host's rules."""
+
+
 class Limit(Struct, frozen=True):
-    """One condition on owners."""
+    """One condition on owners: every field that is set must hold."""
 
     sources: tuple[str, ...] = ("*",)
+    circle: Circle | None = None
+    direct_chats: bool = True
+    agent: str | None = None
+    project: str | None = None
+    repo: str | None = None
 
 
 class Reach(Struct, frozen=True):

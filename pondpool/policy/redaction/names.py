@@ -1,0 +1,180 @@
+"""Secrets that only their name gives away: `password=…`, `"apiKey": "…"`, `--token …`.
+
+RE2 finds the names. What follows one is judged by its first bytes alone, and then either skipped
+or masked to its end, so that no byte is read more than a fixed number of times.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from functools import lru_cache
+
+from pondpool.policy.redaction.rule import Match, Rule, Span
+
+_GLANCE = 200
+
+_NAME = (
+    r"[\w.-]*(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|authorization|cookie|jwt"
+    r"|auth|session|code|sig(?:nature)?|cv[cv]|card[_-]?number|secret[_-]?(?:value|input)"
+    r"|key[_-]?(?:material|base)|jwt-assertion)"
+)
+_ASSIGNS = r"""(?:\\*["'`]\]?)?[ \t]*(?:: ?&?[\w\[\]]+ = |:=|=>|[:=])[ \t]*"""
+
+
+class _Kind(Enum):
+    PASSWORD = auto()
+    """People choose these, so even a plain word is one."""
+    TOKEN = auto()
+    """Machines make these, so a short plain word is prose or code."""
+    PARAMETER = auto()
+    """An everyday word, which names a secret only in a URL or a form."""
+
+
+_KINDS = {
+    _Kind.PASSWORD: re.compile(
+        r"(?:pass(?:word|wd|phrase)|._pass|_pwd|_cv[cv]|card_?number|security_?code)$"
+    ),
+    _Kind.TOKEN: re.compile(
+        r"(?:token|secret|credentials?|authorization|cookie|jwt|jwt_assertion|^_pass"
+        r"|secret_?(?:value|input|key_base)|key_?material"
+        r"|(?:api|access|secret|private|signing|encryption|master|license|account|auth)_?key)$"
+    ),
+    _Kind.PARAMETER: re.compile(r"^_(?:key|auth|session|code|sig|(?:x_\w+_)?signature)$"),
+}
+_PUBLIC_KEY = re.compile(r"_(?:primary|foreign|sort|partition|cache|storage|public)_key$")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
+
+_QUOTED = re.compile(
+    rb"""(?:[bfru]|\$)?(?:
+        (\"\"\"|''')(?P<long>(?:(?!\1)[\s\S])*+)
+      | (["'`])(?P<plain>(?:\\.|\3\3(?=\w)|(?!\3)[^\r\n])*+)
+      | (\\{1,7}["'])(?P<escaped>(?:(?!(?<!\\)\5)[^\r\n])*+)
+    ) | [|>][+-]?\r?\n([ \t]{1,64}+)(?P<block>[^\n]*+(?:\n\7[^\n]*+)*+)""",
+    re.VERBOSE,
+)
+_BARE = re.compile(rb"""(?:[^\s"'`\\]|["'`](?=\w)|\\(?![nr"'\\]))++""")
+_BARE_IN_JSON = re.compile(rb"""[^\s"'\\,{}\[\]]++""")
+_BARE_IN_URL = re.compile(rb"""[^\s"'`\\&#<>]++""")
+_REST_OF_LINE = re.compile(rb"(?:[^\s]|[ \t](?![ \t#]))++")
+_NEXT_PARAMETER = re.compile(rb"&[\w.-]+=")
+
+_PLACEHOLDER = re.compile(
+    rb"""\$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\{[\w.]+\}?$ | \$\( | \$?\{\{ | \{[\w.]*\}?$
+       | <[\w /|-]*>?$ | %s$ | \W*$ | (?:Bearer|Basic)\ (?:\$|\{|\[redacted\]|$)""",
+    re.VERBOSE,
+)
+# What follows the quote that closes a prompt, as in `input("Password: ")`.
+_AFTER_STRING = re.compile(rb"[),;\]]+(?:\s|$)|\s+[+%]\s|\.format\(")
+_EXPRESSION = re.compile(
+    rb"""[=:]\W | [\[{(](?:\W|$) | \[redacted\]$
+       | [&*!(]*[A-Za-z_$]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:[(\[](?:[A-Za-z_.]*(?:\W|$)|\d\W)|<[A-Za-z]+\W)
+       | [&*]?(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|req|request)\.\w
+       | [&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+[!?]?$""",
+    re.VERBOSE,
+)
+_NAMES_A_SECRET = re.compile(
+    rb"[A-Za-z_.]*(?:(?:_|\.)(?i:key|token|secret|password)|[a-z](?:Key|Token|Secret|Password))"
+)
+_KEYWORDS = frozenset(
+    b"true false null nil none undefined str string int bool boolean bytes number any unknown "
+    b"secretstr text varchar await new yield lambda function async typeof not if or and the a an "
+    b"your is to in for with flag option required optional bearer basic bot digest".split()
+)
+
+
+def is_secret_field(name: str, value: str) -> bool:
+    """For a name and a literal value that something else has already told apart."""
+    kind = _kind(name[-_GLANCE:].encode(errors="replace"))
+    literal = value[:_GLANCE].encode(errors="replace")
+    return kind in (_Kind.PASSWORD, _Kind.TOKEN) and not _PLACEHOLDER.match(literal)
+
+
+@lru_cache(maxsize=1024)
+def _kind(name: bytes) -> _Kind | None:
+    spelled = name.decode(errors="replace")
+    words = "_" + _WORD_BREAK.sub("_", spelled).lower().strip("_")
+    if spelled == "PWD" or _PUBLIC_KEY.search(words):
+        return None
+    if spelled.isupper() and spelled.endswith("KEY"):
+        return _Kind.TOKEN
+    return next((kind for kind, names in _KINDS.items() if names.search(words)), None)
+
+
+def _values(text: bytes, heads: Iterable[Match]) -> Iterator[Span]:
+    done = 0
+    for head in heads:
+        start, end = head.span()
+        if end > done and (span := _value(text, start, head.span(1)[1], end)):
+            done = span[1]
+            yield span
+
+
+def _value(text: bytes, start: int, name_end: int, at: int) -> Span | None:
+    name = text[max(start, name_end - _GLANCE) : name_end]
+    kind = _kind(name)
+    if kind is None:
+        return None
+    sign = text[name_end:at]
+    if sign == b"=" and _is_in_url(text, start, at):
+        found = _BARE_IN_URL.match(text, at, at + _GLANCE)
+        if found and not _PLACEHOLDER.match(found[0]):
+            return _to_its_end(_BARE_IN_URL, text, at)
+    if kind is _Kind.PARAMETER:
+        return None
+    if quoted := _QUOTED.match(text, at, at + _GLANCE):
+        literal = quoted[quoted.lastgroup or 0]
+        if _PLACEHOLDER.match(literal) or _AFTER_STRING.match(literal):
+            return None
+        return _to_its_end(_QUOTED, text, at)
+
+    bare = _BARE_IN_JSON if sign.lstrip(b"\\").startswith(b'"') else _BARE
+    found = bare.match(text, at, at + _GLANCE)
+    if not found or not _is_literal(kind, name, sign, found[0]):
+        return None
+    if kind is _Kind.PASSWORD and sign == b": " and _starts_line(text, start):
+        return _to_its_end(_REST_OF_LINE, text, at)  # YAML needs no quotes around several words
+    _, end = _to_its_end(bare, text, at)
+    return at, at + len(text[at:end].rstrip(b",;"))
+
+
+def _is_literal(kind: _Kind, name: bytes, sign: bytes, found: bytes) -> bool:
+    """Whether an unquoted value is the secret itself, rather than code or prose about it."""
+    value = found.rstrip(b",;:.)]}")
+    is_flag = sign.isspace()
+    if _PLACEHOLDER.match(value) or value.lower() in _KEYWORDS or (is_flag and value[:2] == b"--"):
+        return False
+    if name.isupper() and sign == b"=":  # the shell has no expressions without a `$`
+        return True
+    if _EXPRESSION.match(found.rstrip(b",;)}")) or _NAMES_A_SECRET.fullmatch(value):
+        return False
+    if value.lower() == name.rpartition(b".")[2].lower():
+        return False
+    is_word = value.replace(b"_", b"").isalpha()
+    if is_word and (found.endswith(b")") or (sign != b"=" and found.endswith((b";", b",")))):
+        return False
+    if kind is _Kind.PASSWORD or is_flag or sign == b"=":
+        return True
+    return len(value) >= (12 if is_word else 6)
+
+
+def _is_in_url(text: bytes, start: int, at: int) -> bool:
+    if text.endswith((b"?", b"&", b"&amp;"), 0, start):
+        return True
+    value = _BARE_IN_URL.match(text, at, at + 10 * _GLANCE)
+    return bool(value and _NEXT_PARAMETER.match(text, value.end(), value.end() + _GLANCE))
+
+
+def _starts_line(text: bytes, start: int) -> bool:
+    before = text[max(0, start - _GLANCE) : start]
+    return not before.rpartition(b"\n")[2].strip(b" \t-")
+
+
+def _to_its_end(pattern: re.Pattern[bytes], text: bytes, at: int) -> Span:
+    found = pattern.match(text, at)
+    return found.span(found.lastgroup or 0) if found else (at, at)
+
+
+RULES = (
+    Rule(rf"(?i)({_NAME}){_ASSIGNS}", _values),
+    Rule(rf"(?i)(--{_NAME})[ \t]+", _values),
+)

@@ -1,0 +1,153 @@
+"""Run the rules over text or JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import msgspec
+
+from pondpool.config import ConfigError
+from pondpool.policy.redaction import names, shapes
+from pondpool.policy.redaction.rule import MASK, Rule, Span, whole_match
+
+_REVISION = 1
+"""Raise it when a rule's code changes: what was derived under the old rules is then rebuilt."""
+
+_RULES = shapes.RULES + names.RULES
+_MASK = MASK.encode()
+_MASKS = re.compile(re.escape(_MASK))
+_MAX_PASSES = 4
+_JSON_SCALAR = re.compile(r'("(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+)(\s*+:\s*+|\s*+,\s*+)?')
+
+
+def count_masks(text: str) -> int:
+    return text.count(MASK)
+
+
+class Redactor:
+    """The built-in rules, and the user's patterns, each of which masks all that it matches."""
+
+    def __init__(self, patterns: Sequence[str] = ()) -> None:
+        self._patterns = tuple(patterns)
+        self._own = [_compile_own(pattern) for pattern in patterns]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        import hashlib
+
+        rules = [_REVISION, [rule.pattern for rule in _RULES], sorted(set(self._patterns))]
+        return hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16]
+
+    def redact(self, text: str) -> str:
+        data = original = text.encode(errors="surrogatepass")
+        # A mask ends a word, which can bring to light a secret that was glued to another.
+        for _ in range(_MAX_PASSES):
+            spans = self._find(data)
+            if not spans or (masked := _mask(data, spans)) == data:
+                break
+            data = masked
+        return text if data is original else data.decode(errors="surrogatepass")
+
+    def redact_json(self, text: str) -> str:
+        """Mask inside each string, as decoded. All else keeps its spelling, so JSON stays JSON."""
+        if "\\" not in text and '"--' not in text and not self._may_match(text):
+            return text
+        try:
+            msgspec.json.decode(text, type=msgspec.Raw)
+        except (ValueError, RecursionError):
+            return self.redact(text)
+        name, name_end = "", -1
+
+        def redact_scalar(match: re.Match[str]) -> str:
+            nonlocal name, name_end
+            spelled, after = match[1], match[2] or ""
+            value = json.loads(spelled) if spelled[0] == '"' else spelled
+            is_secret = match.start() == name_end and names.is_secret_field(name, value)
+            masked = MASK if is_secret else self.redact(value)
+            if ":" in after or value.startswith("--"):  # a key, or a flag in a list of arguments
+                name, name_end = value, match.end()
+            return match[0] if masked == value else _to_json(masked) + after
+
+        return _JSON_SCALAR.sub(redact_scalar, text)
+
+    def _may_match(self, text: str) -> bool:
+        return bool(self._own or _sieve().Match(text.encode(errors="surrogatepass")))
+
+    def _find(self, data: bytes) -> list[Span]:
+        spans: list[Span] = []
+        for index in _sieve().Match(data) or ():
+            rule = _RULES[index]
+            spans += rule.pick(data, _compile(rule).finditer(data))
+        for pattern in self._own:
+            spans += whole_match(data, pattern.finditer(data))
+        return [span for span in spans if span[0] < span[1]]
+
+
+def _mask(data: bytes, spans: list[Span]) -> bytes:
+    # Earlier masks count as spans, so that a match in or across one leaves a single mask.
+    spans += (match.span() for match in _MASKS.finditer(data))
+    return _MASK.join(_between(data, sorted(spans)))
+
+
+def _between(data: bytes, spans: Iterable[Span]) -> Iterator[bytes]:
+    done = -1
+    for start, end in spans:
+        if start > done:
+            yield data[max(done, 0) : start]
+        done = max(done, end)
+    yield data[done:]
+
+
+def _to_json(text: str) -> str:
+    # A lone surrogate has no UTF-8, and its Python escape is also its JSON escape.
+    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+@cache
+def _sieve() -> Any:
+    """Tells in one pass which rules match at all. For most text that is none."""
+    import re2
+
+    sieve = re2.Set.SearchSet(_bytewise())
+    for rule in _RULES:
+        sieve.Add(rule.pattern.encode())
+    sieve.Compile()
+    return sieve
+
+
+@cache
+def _compile(rule: Rule) -> Any:
+    import re2
+
+    return re2.compile(rule.pattern.encode(), _bytewise())
+
+
+def _bytewise() -> Any:
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.log_errors = False
+    return options
+
+
+def _compile_own(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern.encode(errors="surrogatepass"), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ConfigError(
+            f"redaction.patterns: {pattern!r} is not valid: {cause}; "
+            "patterns use RE2's syntax, which has no lookaround and no backreferences"
+        ) from None
+    if compiled.search(b"") or r"\C" in pattern.replace(r"\\", ""):
+        raise ConfigError(
+            f"redaction.patterns: {pattern!r} must match whole characters, one or more"
+        )
+    return compiled

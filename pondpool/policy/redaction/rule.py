@@ -1,0 +1,35 @@
+"""What a redaction rule is. Rules read UTF-8 bytes, which spares RE2 all counting of characters."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+MASK = "[redacted]"
+
+Span = tuple[int, int]
+
+
+class Match(Protocol):
+    def span(self, group: int = 0, /) -> Span: ...
+    def __getitem__(self, group: int, /) -> bytes: ...
+
+
+Pick = Callable[[bytes, Iterable[Match]], Iterator[Span]]
+
+
+def first_group(_text: bytes, matches: Iterable[Match]) -> Iterator[Span]:
+    return (match.span(1) for match in matches)
+
+
+def whole_match(_text: bytes, matches: Iterable[Match]) -> Iterator[Span]:
+    return (match.span() for match in matches)
+
+
+def first_group_if(is_secret: Callable[[bytes], object]) -> Pick:
+    return lambda _text, matches: (match.span(1) for match in matches if is_secret(match[1]))
+
+
+class Rule(NamedTuple):
+    pattern: str
+    """In RE2's syntax. It must consume what it scans, or many matches would take quadratic time."""
+    pick: Pick = first_group
+    """From the pattern's matches to the spans to mask."""

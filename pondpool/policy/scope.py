@@ -1,0 +1,185 @@
+"""Who sees what. docs/scope.md gives these rules as a table."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from pondpool.contract.errors import RecallError
+from pondpool.contract.scope import CALLER_META, EVERYTHING, Caller, Circle, Limit, Owner, Reach
+from pondpool.policy import keys
+
+_OWN_TREE = "this chat and the sessions it spawned"
+
+
+def parse_caller(value: object) -> Caller:
+    if value is None:
+        raise _unidentified(f'the call has no _meta["{CALLER_META}"]')
+    try:
+        caller = value if isinstance(value, Caller) else msgspec.convert(value, Caller)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _unidentified(f'_meta["{CALLER_META}"] is unreadable: {error}') from None
+    if not (caller.session_key or caller.session_id):
+        raise _unidentified("it has neither session_key nor session_id")
+    return caller
+
+
+def resolve(caller: Caller, stored_key: str | None) -> Reach:
+    """`stored_key` is the key under which the host keeps `caller.session_id`, if known.
+
+    Labels name no key and no agent: they show in answers, and an id may be anyone's.
+    """
+    names = _names(caller, stored_key)
+    agent = _agent(caller, names)
+    groups = tuple(filter(keys.is_group, names)) if caller.group_sessions == "clamp" else ()
+    sandboxed = caller.sandboxed and caller.sandbox_visibility == "spawned"
+    # Where only one of its names is a group's, the other must not lead it into a direct chat.
+    names = groups or names
+
+    circle, label = _by_visibility(caller, agent, names)
+    limits = [Limit(caller.sources, circle)]
+    clamped = bool(groups) or sandboxed
+    if clamped and caller.visibility != "self":
+        limits.append(Limit(circle=Circle(agent, names[0], names), direct_chats=not groups))
+        label = f"{_OWN_TREE}, as it is {'a group' if groups else 'sandboxed'}"
+    else:
+        label = f"{label}, by visibility {caller.visibility}"
+    if "*" not in caller.sources:
+        label += f"; sources: {', '.join(caller.sources) or 'none'}"
+    return Reach(tuple(limits), sql=caller.visibility == "all" and not clamped, label=label)
+
+
+def admits(reach: Reach, owner: Owner) -> bool:
+    return all(_passes(limit, owner) for limit in reach.limits)
+
+
+def operator_reach(
+    *,
+    agent: str | None = None,
+    project: str | None = None,
+    repo: str | None = None,
+    sources: Sequence[str] | None = None,
+) -> Reach:
+    """Names match exactly, and a folder includes its subfolders."""
+    entries = ("*",) if sources is None else tuple(sources)
+    limit = Limit(entries, agent=agent, project=project, repo=repo)
+    if limit == Limit():
+        return EVERYTHING
+    named = {"agent": agent, "project": project, "repo": repo}
+    if "*" not in entries:
+        named["sources"] = ", ".join(entries) or "none"
+    label = "; ".join(f"{name}: {value}" for name, value in named.items() if value is not None)
+    return Reach((limit,), label=label or EVERYTHING.label)
+
+
+def narrow(a: Reach, b: Reach) -> Reach:
+    """What both reach."""
+    if EVERYTHING in (a, b):
+        return b if a == EVERYTHING else a
+    return Reach(a.limits + b.limits, sql=a.sql and b.sql, label=f"{a.label}; {b.label}")
+
+
+def source_matches(entries: Iterable[str], source_agent: str) -> bool:
+    return any(
+        entry in ("*", source_agent) or source_agent.startswith(f"{entry}/") for entry in entries
+    )
+
+
+def sql_refusal(reach: Reach) -> RecallError:
+    return RecallError(
+        "forbidden",
+        'pond_sql needs tools.sessions.visibility "all", outside groups and sandboxes '
+        f"(scope: {reach.label}); use pond_search instead",
+    )
+
+
+def _unidentified(cause: str) -> RecallError:
+    return RecallError("forbidden", f"cannot tell who is calling: {cause}")
+
+
+def _names(caller: Caller, stored_key: str | None) -> tuple[str, ...]:
+    """The caller's keys, the stored one first. Older hosts give tools an alias of a direct chat's
+    key, and record that alias as the parent of what the chat spawns."""
+    if caller.session_key and not keys.is_whole(caller.session_key):
+        raise _unidentified("session_key is not of the form agent:<agent>:<rest>")
+    given = (stored_key, caller.session_key)
+    names = tuple(dict.fromkeys(key for key in given if key and keys.is_whole(key)))
+    if not names:
+        raise _unidentified("session_id leads to no session key; send session_key too")
+    if any(map(keys.is_subagent, names)):
+        raise RecallError("forbidden", "subagents cannot recall sessions; ask the parent agent")
+    return names
+
+
+def _agent(caller: Caller, names: tuple[str, ...]) -> str:
+    agents = {keys.agent_of(name) or (caller.agent_id or "").lower() for name in names}
+    if len(agents) > 1 or "" in agents:
+        raise _unidentified("its key and its id do not name one agent")
+    return agents.pop()
+
+
+def _by_visibility(caller: Caller, agent: str, names: tuple[str, ...]) -> tuple[Circle | None, str]:
+    own = names[0]
+    match caller.visibility:
+        case "self":
+            return Circle(agent, own), "this chat"
+        case "tree" if not keys.is_main(own):
+            return Circle(agent, own, names), _OWN_TREE
+        case "agent":
+            return Circle(agent, whole_agent=True), "this agent"
+        case "all" if caller.agent_to_agent.enabled:
+            allow = tuple(pattern.strip() for pattern in caller.agent_to_agent.allow)
+            if not allow or "*" in allow:
+                return None, "every agent"
+            if _is_listed(allow, agent):
+                circle = Circle(agent, own, names, whole_agent=True, other_agents=allow)
+                return circle, "this agent and those that agentToAgent allows"
+    return Circle(agent, own, names, whole_agent=True), "this agent and the sessions it spawned"
+
+
+def _passes(limit: Limit, owner: Owner) -> bool:
+    return (
+        source_matches(limit.sources, owner.source_agent)
+        and (limit.circle is None or _is_inside(limit.circle, owner))
+        and (limit.direct_chats or not keys.is_direct(owner.project))
+        and (limit.agent is None or limit.agent.lower() == _agent_of(owner))
+        and (limit.project is None or _is_under(limit.project, owner.project))
+        and (limit.repo is None or _is_under(limit.repo, owner.repo))
+    )
+
+
+def _is_inside(circle: Circle, owner: Owner) -> bool:
+    agent = _agent_of(owner)
+    if agent is None:
+        return False
+    if agent == circle.agent and (circle.whole_agent or owner.project == circle.key):
+        return True
+    if owner.parent_key in circle.spawned_by and keys.is_whole(owner.project):
+        # Every agent has a `global`, so that key cannot vouch for a child under another agent.
+        return agent == circle.agent or owner.parent_key != keys.GLOBAL
+    return _is_listed(circle.other_agents, agent)
+
+
+def _agent_of(owner: Owner) -> str | None:
+    """None for other harnesses, whose folder may be named like a key."""
+    if not source_matches(["openclaw"], owner.source_agent):
+        return None
+    return keys.agent_of(owner.project) or (owner.agent_id or "").lower() or None
+
+
+def _is_listed(patterns: Iterable[str], agent: str) -> bool:
+    """As the host has it: `*` is the only wildcard, and only patterns with one ignore case."""
+    return any(
+        fnmatchcase(agent, pattern.lower().replace("[", "[[]").replace("?", "[?]"))
+        if "*" in pattern
+        else pattern == agent
+        for pattern in patterns
+    )
+
+
+def _is_under(wanted: str, found: str | None) -> bool:
+    if found is None:
+        return False
+    return found == wanted or (
+        wanted.startswith("/") and f"{found}/".startswith(f"{wanted.rstrip('/')}/")
+    )
