@@ -1,0 +1,272 @@
+"""The atom store: what it holds, and who may see it."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from pondpool.atoms import database
+from pondpool.atoms.index import Index
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.scope import Owner, Reach
+from pondpool.policy.redaction import Redactor
+from pondpool.policy.scope import admits
+
+
+class Atom(Struct, frozen=True, omit_defaults=True):
+    id: int
+    text: str
+    score: float
+    created: str
+    session_id: str
+    message_id: str | None
+    project: str | None
+    """Of the session; None for an atom with no known owner."""
+    overlap: float | None = None
+
+
+class _View:
+    """What was worked out from one version of the store."""
+
+    def __init__(self, db: apsw.Connection, index: Index) -> None:
+        self.version = db.pragma("data_version")
+        self._db = db
+        self._index = index
+        self.slots_in = lru_cache(32)(self._slots_in)
+
+    @cached_property
+    def by_size(self) -> dict[int, int]:
+        return self._index.by_size()
+
+    def _slots_in(self, reach: Reach) -> int:
+        if not reach.limits:  # the operator, who also has the atoms without an owner
+            return sum(self.by_size.values())
+        owners = self._db.execute("SELECT id, owner FROM pondpool_owners").fetchall()
+        return self._index.owned_by(id for id, owner in owners if admits(reach, _owner(owner)))
+
+
+class Store:
+    """Opens on first use. For one thread at a time; any number of processes may share the file."""
+
+    def __init__(self, config: Config, path: Path | None = None) -> None:
+        self.path = path or database.configured_path(config)
+        self._config = config
+        self._redactor = Redactor(config.redaction.patterns)
+        self._view: _View | None = None
+
+    @cached_property
+    def _db(self) -> apsw.Connection:
+        return database.connect(self._config, self.path)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._db, self._redactor.redact)
+
+    def close(self) -> None:
+        if "_db" in vars(self):
+            self._db.close()
+
+    def search(self, query: str, k: int, reach: Reach, hidden: Collection[str] = ()) -> list[Atom]:
+        """The `k` nearest atoms in reach, leaving out what came from `hidden` sessions alone."""
+        with self._reading() as view:
+            ranking = self._index.search(query, view.by_size, view.slots_in(reach))
+            with closing(ranking):
+                atoms = (self._atom(atom, reach, hidden, overlap) for atom, overlap in ranking)
+                return list(islice(filter(None, atoms), k))
+
+    def newest(self, limit: int | None, reach: Reach, session_id: str | None = None) -> list[Atom]:
+        with self._reading():
+            if session_id is None:
+                ids = self._ids("SELECT id FROM atoms")
+            else:
+                ids = self._from_sessions([session_id])
+            atoms = (self._atom(atom, reach) for atom in sorted(ids, reverse=True))
+            return list(islice(filter(None, atoms), limit))
+
+    def record(
+        self, session_id: str, owner: Owner, found: Mapping[str, str | None], score: float | None
+    ) -> None:
+        """Make `found` (text: source message) the session's atoms.
+
+        With no `score`, nothing is added, but what the session no longer bears out is withdrawn.
+        """
+        found = {self._redactor.redact(text): message for text, message in found.items()}
+        with self._writing():
+            held = dict(
+                self._db.execute(
+                    "SELECT text, id FROM atoms JOIN pondpool_sources ON atom = id "
+                    "WHERE pondpool_sources.session = ? AND NOT assigned",
+                    (session_id,),
+                ).fetchall()
+            )
+            self._withdraw(session_id, [id for text, id in held.items() if text not in found])
+            if score is not None and found:
+                self._add(session_id, self._owner_id(owner), found, score)
+
+    def assign(self, agent: str, ids: Collection[int] | None = None) -> int:
+        """Give an agent the atoms with no owner: all, or those among `ids`."""
+        owner = Owner("openclaw", f"agent:{agent}", agent)
+        with self._writing():
+            atoms = self._ids("SELECT id FROM atoms EXCEPT SELECT atom FROM pondpool_sources")
+            atoms = atoms if ids is None else atoms & set(ids)
+            with self._reindexing(atoms):
+                owner_id = self._owner_id(owner)
+                self._db.executemany(
+                    "INSERT INTO pondpool_sources SELECT id, session, ?, NULL, 1 "
+                    "FROM atoms WHERE id = ?",
+                    ((owner_id, atom) for atom in atoms),
+                )
+        return len(atoms)
+
+    def forget(self, ids: Collection[int] = (), session_ids: Collection[str] = ()) -> int:
+        """Erase atoms, and what sessions contributed, down to the bytes. Returns how many."""
+        with self._writing():
+            named = self._ids("SELECT id FROM atoms") & set(ids) if ids else set()
+            erased = named | self._from_sessions(session_ids)
+            with self._reindexing(named):
+                self._db.executemany("DELETE FROM atoms WHERE id = ?", zip(named))
+            for session_id in session_ids:
+                self._withdraw(session_id, self._from_sessions([session_id]))
+            self._db.execute(
+                "DELETE FROM pondpool_owners WHERE id NOT IN (SELECT owner FROM pondpool_sources)"
+            )
+        with database.explained(self.path):
+            if erased:
+                self._db.execute("VACUUM")  # another writer may have left text in free pages
+            if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                problem = f"a reader keeps old text in {self.path}-wal; close it and forget again"
+                raise RecallError("unavailable", problem)
+        return len(erased)
+
+    def _add(self, session: str, owner: int, found: Mapping[str, str | None], score: float) -> None:
+        current = self._db.execute(
+            "SELECT text FROM atoms JOIN pondpool_sources AS source ON atom = id "
+            "WHERE source.session = ? AND owner = ? AND score >= ?",
+            (session, owner, score),
+        )
+        texts = found.keys() - {text for (text,) in current}
+        texts_in_order = [text for text in found if text in texts]
+        known = self._db.executemany("SELECT id FROM atoms WHERE text = ?", zip(texts))
+        with self._reindexing({atom for (atom,) in known}) as changed:
+            for text in texts_in_order:
+                ((atom,),) = self._db.execute(
+                    "INSERT INTO atoms (session, text, score) VALUES (?, ?, ?) ON CONFLICT (text) "
+                    "DO UPDATE SET score = max(score, excluded.score) RETURNING id",
+                    (session, text, score),
+                )
+                self._db.execute(
+                    "DELETE FROM pondpool_sources WHERE atom = ? AND session = ? AND NOT assigned;"
+                    "INSERT OR IGNORE INTO pondpool_sources VALUES (?, ?, ?, ?, 0)",
+                    (atom, session, atom, session, owner, found[text]),
+                )
+                changed.add(atom)
+
+    def _withdraw(self, session_id: str, atoms: Collection[int]) -> None:
+        """An atom outlives a session only where another session gave the very same text."""
+        with self._reindexing(atoms):
+            self._db.executemany(
+                "DELETE FROM pondpool_sources WHERE atom = :atom AND session = :session;"
+                "DELETE FROM atoms WHERE id = :atom AND session = :session"
+                " AND NOT EXISTS (SELECT 1 FROM pondpool_sources WHERE atom = :atom);"
+                "UPDATE atoms SET session ="
+                " (SELECT min(session) FROM pondpool_sources WHERE atom = :atom)"
+                " WHERE id = :atom AND session = :session",
+                ({"atom": atom, "session": session_id} for atom in atoms),
+            )
+
+    def _atom(
+        self, id: int, reach: Reach, hidden: Collection[str] = (), overlap: float | None = None
+    ) -> Atom | None:
+        """The atom, pointing to a source that `reach` includes."""
+        for text, score, created, session, message, stored in self._db.execute(
+            "SELECT CAST(text AS BLOB), CAST(score AS REAL), CAST(created AS TEXT), "
+            "coalesce(source.session, atoms.session), message, owners.owner FROM atoms "
+            "LEFT JOIN pondpool_sources AS source ON source.atom = atoms.id "
+            "LEFT JOIN pondpool_owners AS owners ON owners.id = source.owner WHERE atoms.id = ?",
+            (id,),
+        ):
+            owner = _owner(stored) if stored else None
+            if session not in hidden and (admits(reach, owner) if owner else not reach.limits):
+                text = self._redactor.redact(text.decode(errors="replace"))
+                project = owner.project if owner else None
+                return Atom(id, text, score, created, session, message, project, overlap)
+        return None
+
+    def _from_sessions(self, session_ids: Collection[str]) -> set[int]:
+        return self._ids(
+            "WITH wanted AS (SELECT value FROM json_each(?)) "
+            "SELECT id FROM atoms WHERE session IN wanted "
+            "UNION SELECT atom FROM pondpool_sources WHERE session IN wanted",
+            json.dumps(list(session_ids)),
+        )
+
+    def _ids(self, query: str, *bindings: str) -> set[int]:
+        return {id for (id,) in self._db.execute(query, bindings)}
+
+    def _owner_id(self, owner: Owner) -> int:
+        ((id,),) = self._db.execute(
+            "INSERT INTO pondpool_owners (owner) VALUES (?) "
+            "ON CONFLICT DO UPDATE SET owner = owner RETURNING id",
+            (msgspec.json.encode(owner).decode(),),
+        )
+        return int(id)
+
+    @contextmanager
+    def _reindexing(self, atoms: Collection[int]) -> Iterator[set[int]]:
+        """Take atoms out of the index while they change. New ones join the set that is yielded."""
+        changed = set(atoms)
+        self._index.remove(changed)
+        yield changed
+        self._index.add(changed)
+
+    def _is_indexed(self) -> bool:
+        indexed_with = self._db.execute("SELECT indexed_with FROM pondpool_state").get
+        return bool(indexed_with == self._redactor.fingerprint)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with database.explained(self.path), database.transaction(self._db):
+            changes = self._db.total_changes()
+            try:
+                if not self._is_indexed():
+                    self._view = None
+                    self._index.rebuild()
+                yield
+                if not self._is_indexed():
+                    self._db.execute(
+                        "UPDATE pondpool_state SET indexed_with = ?", (self._redactor.fingerprint,)
+                    )
+            finally:
+                if self._db.total_changes() != changes:
+                    self._view = None
+
+    @contextmanager
+    def _reading(self) -> Iterator[_View]:
+        with database.explained(self.path), database.transaction(self._db, "DEFERRED"):
+            if self._is_indexed():
+                if self._view is None or self._view.version != self._db.pragma("data_version"):
+                    self._view = _View(self._db, self._index)
+                yield self._view
+                return
+        with self._writing():
+            yield _View(self._db, self._index)
+
+
+def erase(config: Config, session_ids: Collection[str]) -> int:
+    """Erase these sessions' atoms from every store that pondpool has opened. Returns how many."""
+    erased = 0
+    for path in database.known_paths(config):
+        with closing(Store(config, path)) as store:
+            erased += store.forget(session_ids=session_ids)
+    return erased
+
+
+def _owner(stored: str) -> Owner:
+    return msgspec.json.decode(stored, type=Owner)

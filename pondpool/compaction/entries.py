@@ -1,0 +1,139 @@
+"""Write one line about one message."""
+
+import re
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from pondpool.compaction.messages import Call, Message
+from pondpool.policy.redaction import Redactor
+
+_PATH_KEYS = ("path", "file_path", "filePath", "file")
+_TELLING_KEYS = ("command", "cmd", *_PATH_KEYS, "query", "url", "pattern", "task", "message")
+_CHANGERS = re.compile(r"edit|write|patch|create|delete", re.IGNORECASE)
+_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_BAD_EXIT = re.compile(r"exited with code [1-9]")
+_COMPLAINT = re.compile(r"error|exception|fatal|fail|not found|denied|cannot")
+_RULE = re.compile(
+    r"\b(?:do not|don['’]?t|never|always|must|avoid|instead|no longer|rather than|without"
+    r"|stop|remember|not allowed|ruled? out|won['’]t|shouldn['’]t|should not)\b"
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_WRAPPING = re.compile(
+    r"^[^\n]{0,80}(?:\(untrusted[^\n]{0,80}\):|⟦openclaw:ctx⟧)\n(?:```.*?\n```|(?:[^\n]+\n)*)"
+    r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
+    r"|^\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] ",
+    re.MULTILINE | re.DOTALL,
+)
+# The host wraps a summary in <summary> tags, and models obey markers such as <|im_start|>.
+_TAG = re.compile(r"<(?=[/|<]|\s*(?:summary|system))", re.IGNORECASE)
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def iso_time(milliseconds: int) -> str:
+    """Rounded down, so that a page which starts there includes the message."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(milliseconds // 1000))
+
+
+def quote(text: str, limit: int) -> str:
+    """One code span of at most `limit` characters, which nothing in `text` can end."""
+    words = " ".join(text[: limit * 4].split())
+    if len(words) > limit - 2 or len(text) > limit * 4:
+        words = words[: limit - 3].rstrip() + "…"
+    words = _UNSEEN.sub("\ufffd", _TAG.sub("‹", words)).replace("`", "'")
+    return f"`{words or '(empty)'}`"
+
+
+def subject_of(call: Call) -> str:
+    """The argument that says most about a call."""
+    arguments = call.arguments
+    if isinstance(arguments, dict):
+        arguments = next((arguments[key] for key in _TELLING_KEYS if key in arguments), arguments)
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+
+
+def files_changed_by(call: Call) -> list[str]:
+    if not _CHANGERS.search(call.name):
+        return []
+    given = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+    paths = [given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)]
+    return paths[:1] or _PATCHED.findall(str(given.get("input") or given.get("patch")))
+
+
+def has_failed(result: Message) -> bool:
+    """OpenClaw's `exec` reports a bad exit code in its text alone."""
+    return result.is_error or _BAD_EXIT.search(result.text[-60:]) is not None
+
+
+class Entries:
+    """Text is redacted whole before it is cut, so that no piece of a secret slips through."""
+
+    def __init__(self, redactor: Redactor, limit: int) -> None:
+        self._redact = redactor.redact
+        self._limit = limit
+
+    def prompt(self, message: Message) -> tuple[str, str, bool]:
+        """A brief entry, a full one, and whether they hold a rule that the user laid down."""
+        text = self._redact(message.text)
+        text = _WRAPPING.sub("", text).strip() or text
+        label = self._stamped("user", message)
+        if not _RULE.search(text.lower()):
+            return self._line(label, text, self._limit // 2), self._line(label, text), False
+        if len(label) + len(text) > self._limit - 6:
+            opening, *rest = _SENTENCE_END.split(text)
+            rules = [sentence for sentence in rest if _RULE.search(sentence.lower())]
+            if rules:
+                third = self._limit // 3
+                text = " … ".join([opening[:third], *dict.fromkeys(rules)])
+        entry = self._line(label, text)
+        return entry, entry, True
+
+    def speech(self, message: Message) -> str:
+        label = "assistant" if message.role == "assistant" else "host"
+        return self._line(label, self._redact(message.text))
+
+    def earlier_summary(self, message: Message) -> list[str]:
+        lines = self._redact(message.text).splitlines()
+        return [self._line("earlier", line.lstrip("#- ")) for line in lines if line.strip()]
+
+    def step(self, call: Call, result: Message | None) -> str:
+        if result is None:
+            return self._line("called", self._describe(call))
+        if has_failed(result):
+            return self.failure(call, result, "failed")
+        return self._pair("called", self._describe(call), self._redact(result.text))
+
+    def failure(self, call: Call, result: Message, label: str) -> str:
+        text = self._redact(result.text)
+        if found := _COMPLAINT.search(text.lower()):
+            text = text[text.rfind("\n", 0, found.start()) + 1 :]
+        return self._pair(self._stamped(label, result), self._describe(call), text)
+
+    def files(self, paths: Sequence[str]) -> list[str]:
+        lines: list[str] = []
+        for path in map(self._redact, paths):
+            width = self._limit - len("- changed: ``")
+            span = quote(path if len(path) <= width else "…" + path[1 - width :], width + 2)
+            if lines and len(lines[-1]) + len(span) + 2 <= self._limit:
+                lines[-1] += f", {span}"
+            else:
+                lines.append(f"- changed: {span}")
+        return lines
+
+    def _describe(self, call: Call) -> str:
+        return self._redact(f"{call.name} {subject_of(call)}")
+
+    def _stamped(self, label: str, message: Message) -> str:
+        if message.timestamp is None or self._limit < 120:
+            return label
+        return f"{iso_time(message.timestamp)} {label}"
+
+    def _line(self, label: str, text: str, limit: int | None = None) -> str:
+        start = f"- {label}: "
+        return start + quote(text, max((limit or self._limit) - len(start), 20))
+
+    def _pair(self, label: str, action: str, outcome: str) -> str:
+        start = f"- {label}: "
+        start += quote(action, (self._limit - len(start)) // 2) + " → "
+        return start + quote(outcome, self._limit - len(start))

@@ -1,0 +1,112 @@
+"""Keep each session's summary in a file, and a record of where, so that `forget` finds it."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.compaction.cuts import Cut
+from pondpool.compaction.messages import Message
+from pondpool.config import Config
+from pondpool.config.places import private_folder
+from pondpool.contract.errors import RecallError
+
+_FORMAT = 1
+_STAMP = re.compile(rb"<!-- pondpool (\d{1,9}) (.*) -->\n\Z")
+
+
+class _Mark(Struct, frozen=True):
+    cut: Cut
+    after: int | None
+    """The time of the last summarised message. Hosts trim and repair history, so indexes drift."""
+
+
+class SummaryFile:
+    """`folder` is the session's own; `summary_dir` outranks it."""
+
+    def __init__(self, config: Config, session_id: str, folder: Path | None) -> None:
+        self._record = _record_of(config, session_id)
+        folder = config.compaction.summary_dir or folder or self._record.parent
+        name = re.sub(r"[^A-Za-z0-9._-]", "-", session_id)[:200]
+        self.path = folder.absolute() / f"{name}.clawmind.md"
+        try:
+            self._saved = self.path.read_bytes()
+        except OSError:  # if it matters, saving will say so
+            self._saved = b""
+
+    def cut_in(self, messages: Sequence[Message]) -> Cut:
+        """The saved cut, if it was made in this conversation. The text is never trusted."""
+        mark = self._mark()
+        if mark is None:
+            return Cut()
+        cut = mark.cut
+        ends = [at for at, each in enumerate(messages, 1) if each.timestamp == mark.after]
+        if not ends or (mark.after is None and cut.index not in ends):
+            return Cut()
+        index = min(ends, key=lambda end: abs(end - cut.index))
+        prompts = [at for at in range(index) if messages[at].role == "user"]
+        return Cut(
+            index, prompts[-1] if prompts and cut.prompt is not None else None, cut.allowance
+        )
+
+    def save(self, summary: str, cut: Cut, after: int | None) -> None:
+        mark = msgspec.json.encode(_Mark(cut, after)).decode()
+        content = f"{summary}\n\n<!-- pondpool {_FORMAT} {mark} -->\n".encode()
+        if content == self._saved:
+            return
+        known = _recorded(self._record)
+        if self.path not in known:  # first, so that a crash leaves no file unrecorded
+            _replace(self._record, b"\0".join(map(bytes, [*known, self.path])))
+        _replace(self.path, content)
+
+    def _mark(self) -> _Mark | None:
+        stamp = _STAMP.fullmatch(self._saved, self._saved.rfind(b"\n", 0, -1) + 1)
+        if stamp is None:
+            return None
+        if int(stamp[1]) > _FORMAT:
+            problem = f"{self.path} was written by a newer pondpool; upgrade, or delete the file"
+            raise RecallError("unavailable", problem)
+        try:
+            return msgspec.json.decode(stamp[2], type=_Mark)
+        except ValueError:
+            return None
+
+
+def erase(config: Config, session_ids: Collection[str]) -> int:
+    """Delete every summary file written for these sessions, and return how many there were."""
+    erased = 0
+    for session_id in session_ids:
+        record = _record_of(config, session_id)
+        for path in _recorded(record):
+            erased += path.exists()
+            for file in (path, *path.parent.glob(f"{path.name}.*.tmp")):
+                file.unlink(missing_ok=True)
+        record.unlink(missing_ok=True)
+    return erased
+
+
+def _record_of(config: Config, session_id: str) -> Path:
+    name = hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:32]
+    return config.places.data / "summaries" / f"{name}.paths"
+
+
+def _recorded(record: Path) -> list[Path]:
+    try:
+        return [Path(os.fsdecode(path)) for path in record.read_bytes().split(b"\0") if path]
+    except FileNotFoundError:
+        return []
+
+
+def _replace(path: Path, content: bytes) -> None:
+    handle, draft = tempfile.mkstemp(".tmp", f"{path.name}.", private_folder(path.parent))
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

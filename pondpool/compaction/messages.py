@@ -1,0 +1,142 @@
+"""Read OpenClaw's messages, and estimate what each costs."""
+
+import codecs
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.contract.errors import RecallError
+
+BYTES_PER_TOKEN = 4
+_FRAME_TOKENS = 4
+_IMAGE_TOKENS = 1600
+
+
+class Call(Struct, frozen=True, gc=False):
+    id: str | None
+    name: str
+    arguments: Any
+
+
+class Message(Struct, frozen=True, gc=False):
+    role: str
+    timestamp: int | None
+    text: str
+    chars: int
+    tokens: int
+    calls: tuple[Call, ...] = ()
+    answers: str | None = None
+    """For a tool result, the id of its call."""
+    is_error: bool = False
+
+
+class _Block(Struct, gc=False):
+    type: str = "text"
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input: Any = None
+    content: Any = None
+
+
+class _Given(Struct, rename="camel", gc=False):
+    role: str
+    content: str | list[_Block | str] | None = None
+    timestamp: float | str | None = None
+    tool_call_id: str | None = None
+    is_error: bool | None = None
+    summary: str | None = None
+    command: str | None = None
+    output: str | None = None
+    error_message: str | None = None
+
+
+_DECODER = msgspec.json.Decoder(list[_Given])
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_messages(data: bytes | str) -> list[Message]:
+    try:
+        try:
+            given = _DECODER.decode(data)
+        except msgspec.ValidationError:
+            raise
+        except (msgspec.DecodeError, UnicodeError):
+            given = _DECODER.decode(_mended(data))
+    except (ValueError, RecursionError) as error:
+        raise RecallError(
+            "invalid", f"expected a JSON list of OpenClaw messages: {error}"
+        ) from None
+    return [_weigh(message) for message in given]
+
+
+def parse_json(data: bytes | str) -> Any:
+    """Also takes what JavaScript and Windows write: half an emoji, a BOM, UTF-16."""
+    if isinstance(data, bytes):
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        data = data.decode("utf-16" if utf16 else "utf-8-sig")
+    return json.loads(data)
+
+
+def tokens_of(text: str) -> int:
+    """Bytes, not characters: a Chinese character costs nearly a whole token."""
+    return -(-size_of(text) // BYTES_PER_TOKEN) + _FRAME_TOKENS
+
+
+def size_of(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())
+
+
+def _mended(data: bytes | str) -> str:
+    return _SURROGATE.sub("\ufffd", json.dumps(parse_json(data), ensure_ascii=False))
+
+
+def _weigh(given: _Given) -> Message:
+    said = [text for text in (given.summary, given.command, given.output) if text]
+    unsaid: list[str] = []
+    calls: list[Call] = []
+    images = 0
+    for block in [given.content] if isinstance(given.content, str) else given.content or ():
+        if isinstance(block, str):
+            said.append(block)
+        elif block.text is not None:
+            said.append(block.text)
+        elif block.thinking is not None:
+            unsaid.append(block.thinking)
+        elif block.type in ("toolCall", "toolUse", "functionCall"):
+            arguments = block.input if block.arguments is None else block.arguments
+            calls.append(Call(block.id, block.name or "tool", arguments))
+            unsaid += (block.name or "", msgspec.json.encode(arguments).decode())
+        elif block.type == "image":
+            said.append("[image]")
+            images += 1
+        else:
+            said.append(f"[{block.type}]")
+            unsaid.append(msgspec.json.encode((block.input, block.content)).decode())
+    text = "\n".join(said)
+    whole = "".join((text, *unsaid))
+    return Message(
+        role=given.role,
+        timestamp=_milliseconds(given.timestamp),
+        text=text or given.error_message or "",
+        chars=len(whole),
+        tokens=tokens_of(whole) + images * _IMAGE_TOKENS,
+        calls=tuple(calls),
+        answers=given.tool_call_id,
+        is_error=bool(given.is_error),
+    )
+
+
+def _milliseconds(timestamp: float | str | None) -> int | None:
+    if isinstance(timestamp, str):
+        try:
+            timestamp = msgspec.convert(timestamp, datetime).timestamp() * 1000
+        except (ValueError, OverflowError):
+            return None
+    return int(timestamp) if timestamp is not None and 0 <= timestamp < 2.5e14 else None
