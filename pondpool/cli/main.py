@@ -1,4 +1,4 @@
-"""The `pondpool` command. Subcommands load on demand, so that each pays only for its own imports."""
+"""The `pondpool` command. Subcommands load on demand, so each pays only for its own imports."""
 
 import importlib
 from typing import Any

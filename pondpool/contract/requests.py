@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pondpool.contract.errors import RecallError
+
 Role = Literal["user", "assistant", "tool", "system"]
 
 
@@ -33,6 +35,10 @@ class SearchRequest(Struct, frozen=True, tag="search", omit_defaults=True):
     asking_folder: str | None = None
     """Where a plain MCP client works: sessions of that repo rank first."""
 
+    @property
+    def needs_vectors(self) -> bool:
+        return self.mode != "fts" and bool(self.query)
+
 
 class SessionRequest(Struct, frozen=True, tag="session", omit_defaults=True):
     id: str
@@ -60,6 +66,13 @@ class SqlRequest(Struct, frozen=True, tag="sql", omit_defaults=True):
     """None only for the operator's shell, which takes every row and every cell whole."""
     may_export: bool = False
     """Whether a backend may write the result to a file: for the operator alone."""
+
+    def timed_out(self) -> RecallError:
+        return RecallError(
+            "timeout",
+            f"the query exceeded the {self.timeout_seconds}s limit; "
+            "narrow it, or raise timeout_seconds",
+        )
 
 
 Request = SearchRequest | SessionRequest | MessageRequest | SqlRequest

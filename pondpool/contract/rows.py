@@ -114,7 +114,7 @@ class SessionPage(Row, frozen=True, tag="session"):
 class MessageView(Row, frozen=True, tag="message"):
     session: Session
     target: Turn
-    """Its `text` is a window, from `offset`, on the whole message as `layouts.body` writes it."""
+    """Its `text` is a window, from `offset`, on the whole message as `windows.body` writes it."""
     offset: int = 0
     before: tuple[Turn, ...] = ()
     after: tuple[Turn, ...] = ()
@@ -125,6 +125,8 @@ class Table(Row, frozen=True, tag="table"):
     rows: tuple[tuple[Cell, ...], ...]
     total: int
     elapsed_ms: int
+    uncounted: bool = False
+    """Counting stopped early: there are more rows than `total`."""
 
 
 class Relayed(Row, frozen=True, tag="relayed"):

@@ -1,0 +1,25 @@
+"""Pass settings to a built-in worker: in its environment, since other users can read its argv."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from pondpool.config.serving import Serve
+from pondpool.config.settings import Config, Pond
+
+_VARIABLE = "PONDPOOL_WORKER_CONFIG"
+
+
+def worker_environment(config: Config) -> dict[str, str]:
+    """All that a worker gets. It has no use for credentials, so it is handed none."""
+    environment = {
+        name: value for name, value in config.environment.items() if not name.startswith("POND_")
+    }
+    bare = replace(config, pond=Pond(), serve=Serve(), environment=environment)
+    return {**environment, _VARIABLE: msgspec.json.encode(bare, enc_hook=str).decode()}
+
+
+def worker_config(environ: Mapping[str, str]) -> Config:
+    return msgspec.json.decode(environ[_VARIABLE], type=Config, dec_hook=lambda _, path: Path(path))

@@ -1,0 +1,1 @@
+"""Answers as text. A layout shows all the rows that it is given; `policy.budget` picks them."""

@@ -1,0 +1,120 @@
+"""The answers of `pond_get_session` and `pond_get_message`."""
+
+from collections.abc import Iterable, Iterator
+
+from pondpool.contract.markers import counted, escape, escape_cut, field, rule
+from pondpool.contract.rows import MessageView, Session, SessionPage, Turn
+from pondpool.contract.times import for_marker
+from pondpool.contract.windows import part_line
+
+_MOST_SUBAGENTS = 25
+_PAGE_KEY = (
+    "key: a message is role | time | message id; -> is a tool call. pond_get_message expands one."
+)
+_THREAD_KEY = "key: > marks the message asked for; -> is a tool call, and <- its result."
+
+
+def page(answer: SessionPage, scope: str, *, outline: bool) -> str:
+    turns = answer.turns
+    lines = [_page_heading(answer, scope, "prompt" if outline else "message")]
+    if answer.anchor:
+        lines.append(f"note: {field(answer.anchor)} is a message id - the page starts there.")
+    lines.append(_PAGE_KEY)
+    if turns and answer.earlier:
+        lines.append(
+            f"... {answer.earlier} earlier messages; "
+            f"pass before_message_id={field(turns[0].message_id)} to page up"
+        )
+    for number, turn in enumerate(turns, 1):
+        lines += _outlined(number, turn) if outline else _turn(number, turn)
+    lines.append(_footer(answer.session))
+    if turns and answer.later:
+        lines.append(
+            f"... {answer.later} later messages; "
+            f"pass after_message_id={field(turns[-1].message_id)} to page down"
+        )
+    lines += _subagents(answer.subagents)
+    return "\n".join(lines)
+
+
+def _page_heading(answer: SessionPage, scope: str, noun: str) -> str:
+    start = f"pond_get_session: session {field(answer.session.session_id)}"
+    shown = len(answer.turns)
+    total = answer.earlier + shown + answer.later
+    if not shown:
+        return f"{start}, none of its {counted(total, noun)} on this page. Scope: {field(scope)}."
+    if shown == total:
+        return f"{start}, {counted(total, noun)}."
+    return f"{start}, {noun}s {answer.earlier + 1}-{answer.earlier + shown} of {total}."
+
+
+def _subagents(children: tuple[Session, ...]) -> Iterator[str]:
+    if children:
+        yield f"\nsubagents ({len(children)}) - pond_get_session reads each:"
+    for child in children[-_MOST_SUBAGENTS:]:
+        yield f"  {field(child.session_id)} | {field(child.source_agent)}"
+    if (older := len(children) - _MOST_SUBAGENTS) > 0:
+        yield f"... {older} older subagents; pond_search lists them by source_agent and date"
+
+
+def thread(answer: MessageView, omitted: int = 0) -> str:
+    target = answer.target
+    message_id, session_id = field(target.message_id), field(answer.session.session_id)
+    lines = [
+        f"pond_get_message: thread around {message_id} in session {session_id} "
+        f"(context -{len(answer.before)}/+{len(answer.after)}).",
+        _THREAD_KEY,
+    ]
+    for number, turn in enumerate(answer.before, 1):
+        lines += _turn(number, turn)
+    lines += _heading(f"[{len(answer.before) + 1}] >", target)
+    lines.append(escape_cut(target.text))
+    for number, turn in enumerate(answer.after, len(answer.before) + 2):
+        lines += _turn(number, turn)
+    lines.append(_footer(answer.session))
+    if omitted:
+        lines.append(
+            f"... {counted(omitted, 'neighbour')} omitted (response budget); "
+            f"pond_get_session reads on from id={message_id}"
+        )
+    if target.chars_after:
+        lines.append(
+            f"... {target.chars_after} more chars of {message_id}; "
+            f"pass offset={answer.offset + len(target.text)} to read on"
+        )
+    return "\n".join(lines)
+
+
+def remarks(sender: str | None, labels: Iterable[str]) -> Iterator[str]:
+    if said := "; ".join([f"from {sender}", *labels] if sender else labels):
+        yield f"  [note: {field(said)}]"
+
+
+def _heading(mark: str, turn: Turn) -> Iterator[str]:
+    yield "\n" + rule(f"{mark} {turn.role}", for_marker(turn.timestamp), field(turn.message_id))
+    yield from remarks(turn.sender, turn.labels)
+
+
+def _turn(number: int, turn: Turn) -> Iterator[str]:
+    yield from _heading(f"[{number}]", turn)
+    if turn.text:
+        yield escape(turn.text)
+    if turn.chars_after:
+        yield (
+            f"... {turn.chars_after} more chars; "
+            f"pond_get_message with id={field(turn.message_id)} reads it whole"
+        )
+    for part in turn.summaries:
+        has_preview = part.text and part.kind != "file"
+        yield f"{part_line(part)} {field(part.text)}" if has_preview else part_line(part)
+
+
+def _outlined(number: int, turn: Turn) -> Iterator[str]:
+    yield from _heading(f"[{number}]", turn)
+    rest = f" [+{turn.chars_after} more chars]" if turn.chars_after else ""
+    yield escape(" ".join(turn.text.split()) + rest)
+
+
+def _footer(session: Session) -> str:
+    fields = (session.session_id, session.source_agent, session.project)
+    return f"\nsession {' | '.join(map(field, fields))}"

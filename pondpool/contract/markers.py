@@ -1,0 +1,49 @@
+"""Marker lines give an answer its structure. Stored text must never pass for one."""
+
+import re
+
+_RULE_WIDTH = 72
+_FIELD_CHARS = 512
+
+_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"  # all that some reader takes for a line's end
+_MARKER = (
+    r"--- (?:session )?\[|\.\.\. \d|pond_(?:search|get_session|get_message): |subagents \(\d"
+    r"|session \S{1,512} \| |(?:->|<-) \S{1,512} \[|\[(?:file|note:) "
+    r"|\((?:reasoning|injected|summary)\)"
+)
+_IMITATION = re.compile(rf"[{_BREAKS}](?:[ \t]*+(?=\\*+(?:{_MARKER}))|(?=\\*+(?:key|note): ))")
+_NOT_IN_FIELDS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def escape(text: str) -> str:
+    """Put a backslash before each line that looks like a marker, or like an escaped one."""
+    return _IMITATION.sub(_with_backslash, "\n" + text)[1:]
+
+
+def escape_cut(text: str) -> str:
+    """For a piece of escaped text: the cut may have put a marker's words at a line's start."""
+    found = _IMITATION.match("\n" + text)
+    if found is None or text[found.end() - 1] == "\\":
+        return text
+    return f"{text[: found.end() - 1]}\\{text[found.end() - 1 :]}"
+
+
+def _with_backslash(found: re.Match[str]) -> str:
+    return found[0] + "\\"
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else _NOT_IN_FIELDS.sub(" ", text)
+
+
+def field(text: str) -> str:
+    """Stored text, made fit to stand within a marker line."""
+    return one_line(text[:_FIELD_CHARS]).replace("| ", "¦ ").replace(" |", " ¦")
+
+
+def rule(*fields: str) -> str:
+    return f"--- {' | '.join(fields)} ---".ljust(_RULE_WIDTH, "-")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,0 +1,125 @@
+"""The engine's reading side, as one object. Each part loads when it is first needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import apsw
+from msgspec.structs import replace
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.requests import (
+    MessageRequest,
+    Request,
+    SearchRequest,
+    SessionRequest,
+    SqlRequest,
+)
+from pondpool.contract.rows import Answer, Table
+from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.transcript import Transcript
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.ids import Ids
+from pondpool.engine.reading import Reader
+from pondpool.engine.visible import Visible
+from pondpool.policy.redaction import Redactor
+
+if TYPE_CHECKING:
+    from pondpool.engine.search import Searcher
+    from pondpool.engine.vectors.embedder import Embedder
+
+
+class Engine:
+    def __init__(self, config: Config, is_cancelled: Callable[[], bool] = lambda: False) -> None:
+        self._config = config
+        self._is_cancelled = is_cancelled
+        self._catalog = Catalog(config)
+        self._visible = Visible(config, self._catalog)
+
+    def answer(self, request: Request, reach: Reach) -> Answer:
+        with self._snapshot(reach) as ids:
+            match request:
+                case SearchRequest():
+                    return self._search(request, reach, ids)
+                case SessionRequest():
+                    return Reader(self._catalog, ids).page(request)
+                case MessageRequest():
+                    return Reader(self._catalog, ids).thread(request, self._redactor)
+                case SqlRequest():
+                    return self._sql(request, reach)
+
+    def transcript(self, session_id: str, reach: Reach) -> Transcript:
+        with self._snapshot(reach) as ids:
+            return Reader(self._catalog, ids).transcript(session_id)
+
+    def stored_key(self, caller: Caller) -> str | None:
+        if caller.session_id is None:
+            return None
+        with self._catalog.snapshot():
+            # A session whose key is lost has the project `agent:<id>`, which names no key.
+            keys = self._catalog.db.execute(
+                "SELECT project FROM session WHERE session_id = ?1 AND harness = 'openclaw'"
+                " AND project GLOB 'agent:*:*' AND (?2 IS NULL OR agent_id = ?2)",
+                (caller.session_id, caller.agent_id),
+            ).fetchall()
+        if len(keys) == 1:
+            return str(keys[0][0])
+        from pondpool.engine.sources.openclaw import current_key
+        from pondpool.engine.sync import roots
+
+        return current_key(roots(self._config, "openclaw"), caller.session_id, caller.agent_id)
+
+    def embed(self, seconds: float) -> int:
+        return self._embedder.fill(seconds)
+
+    def rest(self) -> None:
+        """Give back the memory that only calls need."""
+        if "_searcher" in vars(self):
+            self._searcher.rest()
+        self._catalog.close()
+
+    @contextmanager
+    def _snapshot(self, reach: Reach) -> Iterator[Ids]:
+        try:
+            with self._catalog.snapshot():
+                yield Ids(self._catalog, self._visible.sessions(reach), reach.label)
+        except (apsw.CorruptError, apsw.NotADBError, apsw.IOError) as error:
+            raise RecallError(
+                "unavailable", f"the catalog cannot be read ({error}); run `pondpool verify`"
+            ) from error
+
+    def _search(self, request: SearchRequest, reach: Reach, ids: Ids) -> Answer:
+        if request.session_id:
+            request = replace(request, session_id=ids.spelled_out(request.session_id))
+        if request.needs_vectors and self._config.vector.enabled:
+            return self._embedder.search(request, reach)
+        return self._searcher.search(request, reach)
+
+    def _sql(self, request: SqlRequest, reach: Reach) -> Table:
+        from pondpool.engine.sql.query import run
+        from pondpool.engine.sql.tables import Rows
+
+        rows = Rows(
+            self._catalog,
+            self._visible.sessions(reach),
+            lambda terms, all_words: self._searcher.fts(terms, reach, all_words=all_words),
+        )
+        return run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._config.redaction.patterns)
+
+    @cached_property
+    def _searcher(self) -> "Searcher":
+        from pondpool.engine.search import Searcher
+
+        return Searcher(self._config, self._catalog, self._visible)
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from pondpool.engine.vectors.embedder import Embedder
+
+        return Embedder(self._config, self._catalog, self._searcher)

@@ -1,0 +1,109 @@
+"""The functions that pond's SQL has and SQLite lacks. Bad JSON gives NULL, not an error."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import apsw
+import msgspec
+
+_WORD = re.compile(r"[^\W_]+")
+_MISSING = object()
+
+
+def register(db: apsw.Connection) -> None:
+    scalars: dict[str, tuple[int, Callable[..., Any]]] = {
+        "contains_tokens": (2, contains_tokens),
+        "json_get": (-1, json_get),
+        "json_get_string": (-1, json_get_string),
+        "json_get_int": (-1, json_get_int),
+        "json_get_float": (-1, json_get_float),
+        "json_get_bool": (-1, json_get_bool),
+        "json_array_contains": (-1, json_array_contains),
+    }
+    for name, (arity, function) in scalars.items():
+        db.create_scalar_function(name, function, arity, deterministic=True)
+    db.create_aggregate_function("any_value", AnyValue, 1)
+
+
+def contains_tokens(text: object, words: object) -> bool | None:
+    if text is None or words is None:
+        return None
+    text, wanted = str(text), _words(str(words))
+    # The substring test is far cheaper than splitting, and rules out most rows.
+    return all(word in text for word in wanted) and wanted <= set(_WORD.findall(text))
+
+
+def json_get(*path: object) -> str | None:
+    value = _follow(*path)
+    return None if value is _MISSING else msgspec.json.encode(value).decode()
+
+
+def json_get_string(*path: object) -> str | None:
+    value = _follow(*path)
+    if value is None or value is _MISSING:
+        return None
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def json_get_int(*path: object) -> int | None:
+    number = _as(int, _follow(*path))
+    return number if number is not None and -(2**63) <= number < 2**63 else None
+
+
+def json_get_float(*path: object) -> float | None:
+    number: float | None = _as(float, _follow(*path))
+    return number
+
+
+def json_get_bool(*path: object) -> bool | None:
+    truth: bool | None = _as(bool, _follow(*path))
+    return truth
+
+
+def json_array_contains(*arguments: object) -> bool | None:
+    """Takes (json, value), or pond's (json, '$.a.b', value)."""
+    if len(arguments) < 2:
+        return None
+    document, *path, wanted = arguments
+    keys = [key for step in path for key in re.findall(r"[^$.\[\]]+", str(step))]
+    items = _follow(document, *keys)
+    return wanted in items if isinstance(items, list) else None
+
+
+class AnyValue:
+    value: Any = None
+
+    def step(self, value: Any) -> None:
+        if self.value is None:
+            self.value = value
+
+    def final(self) -> Any:
+        return self.value
+
+
+@lru_cache(8)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text))
+
+
+def _follow(document: object = None, *keys: object) -> object:
+    if not isinstance(document, str | bytes):
+        return _MISSING
+    try:
+        value = msgspec.json.decode(document)
+        for key in keys:
+            if not isinstance(value, dict | list):
+                return _MISSING
+            value = value[str(key)] if isinstance(value, dict) else value[int(str(key))]
+    except (ValueError, LookupError, RecursionError):
+        return _MISSING
+    return value
+
+
+def _as(kind: type, value: object) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        return None

@@ -1,0 +1,274 @@
+"""The public tables: their columns, and where their rows come from."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from pondpool.contract.errors import RecallError
+from pondpool.contract.rows import Part
+from pondpool.contract.times import as_iso
+from pondpool.contract.windows import speech
+from pondpool.engine.catalog.reader import Catalog
+
+Row = Sequence[Any]
+"""The session's row id, a message's block and slot, the stored columns in use, and any extra."""
+
+Search = Callable[[str, bool], Iterable[tuple[int, float]]]
+
+
+class Column(msgspec.Struct, frozen=True):
+    name: str
+    type: str = "TEXT"
+    stored: str | None = None
+    """Its expression over the catalog's `session s`, `message m` and `file f`."""
+    shown: Callable[["Rows", Row, Any], Any] | None = None
+    """Works the value out, when a query reads it, from the row and from `stored`."""
+    cost: float | None = None
+    """How many rows `column = ?` leaves, roughly. Set only where it is worth passing on."""
+
+
+class Table(msgspec.Struct, frozen=True):
+    name: str
+    source: str
+    columns: tuple[Column, ...]
+
+
+class Rows:
+    """The catalog, as one caller may see it."""
+
+    def __init__(self, catalog: Catalog, visible: frozenset[int] | None, search: Search) -> None:
+        self._catalog = catalog
+        self._visible = visible
+        self._search = search
+        # A join of calls to their results asks for one session's parts again and again.
+        self._parts_by_call = lru_cache(2)(self._index_calls)
+
+    def scan(self, table: Table, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
+        """Rows with the stored columns in `used`. `equal` is a hint: SQLite checks it again."""
+        if table is FTS:
+            return self._matches(used, equal)
+        if table is not PARTS:
+            return self._select(table, used, equal)
+        if equal.keys() == {"session_id", "call_id"}:
+            calls = self._parts_by_call(tuple(used), equal["session_id"])
+            return iter(calls.get(str(equal["call_id"]), ()))
+        return self._parts(used, equal)
+
+    def parts_of(self, row: Row) -> tuple[Part, ...]:
+        return self._catalog.parts(row[1], row[2])
+
+    def sees_parent(self, row: Row) -> bool:
+        if self._visible is None:
+            return True
+        parents = self._catalog.db.execute(
+            "SELECT id FROM session"
+            " WHERE session_id = (SELECT parent_session_id FROM session WHERE id = ?)",
+            (row[0],),
+        )
+        return any(parent in self._visible for (parent,) in parents)
+
+    def options_of(self, row: Row, options: str) -> str:
+        """A session's options can name its parent, which a narrow reach may not include."""
+        return options if self._visible is None or self.sees_parent(row) else "{}"
+
+    def _select(
+        self,
+        table: Table,
+        used: Sequence[str],
+        equal: Mapping[str, Any],
+        message: int | None = None,
+    ) -> Iterator[Row]:
+        conditions = {
+            column.stored: equal[column.name]
+            for column in table.columns
+            if column.stored and column.name in equal
+        }
+        if message is not None:
+            conditions["m.id"] = message
+        place = "0, 0" if table is SESSIONS else "m.block, m.slot"
+        where = " AND ".join(f"{expression} = ?" for expression in conditions) or "true"
+        rows = self._catalog.db.execute(
+            f"SELECT {', '.join(('s.id', place, *used))} FROM {table.source} WHERE {where}",
+            tuple(conditions.values()),
+        )
+        visible = self._visible
+        return rows if visible is None else (row for row in rows if row[0] in visible)
+
+    def _parts(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
+        for row in self._select(PARTS, used, equal):
+            for ordinal, part in enumerate(self.parts_of(row)):
+                yield (*row, ordinal, part)
+
+    def _index_calls(self, used: Sequence[str], session_id: str) -> dict[str | None, list[Row]]:
+        calls: dict[str | None, list[Row]] = {}
+        for row in self._parts(used, {"session_id": session_id}):
+            calls.setdefault(row[-1].call_id, []).append(row)
+        return calls
+
+    def _matches(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
+        if equal.get("_table") != "messages" or not isinstance(equal.get("_query"), str):
+            raise RecallError("invalid", _FTS_USAGE)
+        for message, score in self._search(*_fts_terms(equal["_query"])):
+            for row in self._select(FTS, used, {}, message):
+                yield (*row, score)
+
+
+_FTS_USAGE = (
+    """call it as fts('messages', '{"match":{"column":"search_text","terms":"a b"}}'), """
+    """with "operator":"And" beside "terms" to need every word"""
+)
+
+
+class _Match(msgspec.Struct, forbid_unknown_fields=True):
+    terms: str
+    column: str = "search_text"
+    operator: str = "Or"
+
+
+def _fts_terms(query: str) -> tuple[str, bool]:
+    if not query.lstrip().startswith("{"):
+        return query, False
+    try:
+        match = msgspec.json.decode(query, type=dict[str, _Match])["match"]
+    except (msgspec.DecodeError, KeyError):
+        raise RecallError("invalid", _FTS_USAGE) from None
+    if match.column != "search_text" or match.operator.lower() not in ("and", "or"):
+        raise RecallError("invalid", _FTS_USAGE)
+    return match.terms, match.operator.lower() == "and"
+
+
+def _time(rows: Rows, row: Row, milliseconds: int) -> str:
+    return as_iso(milliseconds)
+
+
+def _if_parent_is_seen(rows: Rows, row: Row, value: str | None) -> str | None:
+    return value if value and rows.sees_parent(row) else None
+
+
+def _content(rows: Rows, row: Row, role: str) -> str | None:
+    return "\n".join(part.text for part in rows.parts_of(row)) if role == "system" else None
+
+
+def _search_text(rows: Rows, row: Row, _: None) -> str | None:
+    parts = rows.parts_of(row)
+    files = [part.text for part in parts if part.kind == "file"]
+    return "\n".join(filter(None, [speech(parts), *files])) or None
+
+
+def _variant_data(part: Part) -> str:
+    data: dict[str, object] = {"call_id": part.call_id, "name": part.tool_name}
+    match part.kind:
+        case "tool_call":
+            try:
+                data["params"] = msgspec.json.decode(part.text, type=msgspec.Raw)
+            except (msgspec.DecodeError, RecursionError):
+                data["params"] = part.text
+        case "tool_result":
+            data |= {"is_failure": part.is_failure, "result": part.text}
+        case "file":
+            data = {"file_name": part.text}
+        case _:
+            data = {"text": part.text}
+    return msgspec.json.encode(data).decode()
+
+
+def _of_part(value_of: Callable[[Part], object]) -> Callable[[Rows, Row, None], object]:
+    return lambda rows, row, _: value_of(row[-1])
+
+
+def _plain(alias: str, kind: str, *names: str) -> list[Column]:
+    return [Column(name, kind, f"{alias}.{name}") for name in names]
+
+
+_HOSTS_TEXT = ("injected", "summary")
+_MESSAGES_OF_SESSIONS = "message m JOIN session s ON s.id = m.session"
+_SESSION_ID = Column("session_id", stored="s.session_id", cost=200)
+_MESSAGE_ID = Column("message_id", stored="m.message_id", cost=2)
+_SOURCE = Column("source_agent", stored="s.source_agent", cost=300_000)
+_PROJECT = Column("project", stored="s.project", cost=100_000)
+_NO_OPTIONS = Column("options", stored="'{}'")
+
+SESSIONS = Table(
+    "sessions",
+    "session s",
+    (
+        Column("session_id", stored="s.session_id", cost=1),
+        Column("parent_session_id", stored="s.parent_session_id", shown=_if_parent_is_seen, cost=5),
+        Column("parent_message_id", stored="s.parent_message_id", shown=_if_parent_is_seen),
+        *_plain("s", "TEXT", "source_agent"),
+        Column("created_at", stored="s.created_at", shown=_time),
+        *_plain("s", "TEXT", "project"),
+        Column("options", stored="s.options", shown=Rows.options_of),
+        Column("updated_at", stored="s.updated_at", shown=_time),
+        *_plain("s", "TEXT", "title", "cwd", "repo", "branch"),
+        *_plain("s", "INTEGER", "deleted"),
+    ),
+)
+
+MESSAGES = Table(
+    "messages",
+    _MESSAGES_OF_SESSIONS,
+    (
+        _SESSION_ID,
+        _MESSAGE_ID,
+        Column("timestamp", stored="m.timestamp", shown=_time),
+        Column("role", stored="m.role", cost=400_000),
+        _SOURCE,
+        _PROJECT,
+        Column("content", stored="m.role", shown=_content),
+        Column("search_text", shown=_search_text),
+        Column("embedding_model", stored="NULL"),
+        _NO_OPTIONS,
+        *_plain("m", "INTEGER", "position", "stretch", "rewound"),
+        *_plain("m", "TEXT", "sender", "model"),
+        *_plain("m", "INTEGER", "input_tokens", "output_tokens"),
+        *_plain("m", "INTEGER", "cache_read_tokens", "cache_write_tokens"),
+        *_plain("m", "REAL", "cost_usd"),
+    ),
+)
+
+PARTS = Table(
+    "parts",
+    _MESSAGES_OF_SESSIONS,
+    (
+        _SESSION_ID,
+        _MESSAGE_ID,
+        Column("id", stored="m.message_id", shown=lambda rows, row, of: f"{of}:{row[-2]:04}"),
+        Column("ordinal", "INTEGER", shown=lambda rows, row, _: row[-2]),
+        Column("type", shown=_of_part(lambda p: "text" if p.kind in _HOSTS_TEXT else p.kind)),
+        Column(
+            "provenance",
+            shown=_of_part(lambda p: "injected" if p.kind in _HOSTS_TEXT else "conversational"),
+        ),
+        Column("tool_name", shown=_of_part(lambda p: p.tool_name)),
+        Column("call_id", shown=_of_part(lambda p: p.call_id), cost=900_000),
+        Column(
+            "is_failure",
+            "INTEGER",
+            shown=_of_part(lambda p: p.is_failure if p.kind == "tool_result" else None),
+        ),
+        Column("variant_data", shown=_of_part(_variant_data)),
+        _NO_OPTIONS,
+    ),
+)
+
+FILES = Table(
+    "files",
+    "file f JOIN message m ON m.id = f.message JOIN session s ON s.id = m.session",
+    (_SESSION_ID, _MESSAGE_ID, *_plain("f", "TEXT", "path", "action")),
+)
+
+FTS = Table(
+    "fts",
+    _MESSAGES_OF_SESSIONS,
+    (
+        *(msgspec.structs.replace(column, cost=None) for column in MESSAGES.columns),
+        Column("_score", "REAL", shown=lambda rows, row, _: row[-1]),
+        Column("_table", "TEXT HIDDEN", cost=1000),
+        Column("_query", "TEXT HIDDEN", cost=1000),
+    ),
+)
+
+TABLES = (SESSIONS, MESSAGES, PARTS, FILES, FTS)

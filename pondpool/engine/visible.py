@@ -1,0 +1,60 @@
+"""Which sessions a reach includes. Every query of the engine starts from this set."""
+
+from msgspec import Struct
+
+from pondpool.config import Config
+from pondpool.contract.scope import Owner, Reach
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.policy.scope import admits
+
+_MOST_REACHES = 64
+
+
+class _Seen(Struct):
+    admitted: frozenset[int] = frozenset()
+    highest: int = 0
+    shown: frozenset[int] = frozenset()
+    version: object = None
+
+
+class Visible:
+    def __init__(self, config: Config, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._hide_deleted = config.archive.deleted == "hide"
+        self._build: str | None = None
+        self._seen: dict[Reach, _Seen] = {}
+
+    def sessions(self, reach: Reach) -> frozenset[int] | None:
+        """Session row ids, or None for all. It is the same object for as long as it is equal."""
+        if not reach.limits and not self._hide_deleted:
+            return None
+        if self._build != self._catalog.build:
+            self._build = self._catalog.build
+            self._seen.clear()
+        seen = self._seen[reach] = self._seen.pop(reach, None) or _Seen()
+        if len(self._seen) > _MOST_REACHES:
+            del self._seen[next(iter(self._seen))]
+        if seen.version != self._catalog.version:
+            self._catch_up(seen, reach)
+        return seen.shown
+
+    def _catch_up(self, seen: _Seen, reach: Reach) -> None:
+        # Ids are not used again, and of a row's owner only the repo can change. So, as a rule,
+        # only new rows need judging.
+        if any(limit.repo for limit in reach.limits):
+            seen.admitted, seen.highest = frozenset(), 0
+        rows = self._catalog.db.execute(
+            "SELECT id, source_agent, project, agent_id, parent_key, repo FROM session"
+            " WHERE id > ? ORDER BY id",
+            (seen.highest,),
+        ).fetchall()
+        if rows:
+            seen.highest = rows[-1][0]
+            seen.admitted |= {row[0] for row in rows if admits(reach, Owner(*row[1:]))}
+        shown = seen.admitted
+        if self._hide_deleted:
+            deleted = self._catalog.db.execute("SELECT id FROM session WHERE deleted")
+            shown -= {row_id for (row_id,) in deleted}
+        if shown is not seen.shown and shown != seen.shown:
+            seen.shown = shown
+        seen.version = self._catalog.version

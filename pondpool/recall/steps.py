@@ -1,0 +1,82 @@
+"""Validate, scope; then, once the backend has answered: redact, bound."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pondpool.config import Config
+from pondpool.contract import arguments as checks
+from pondpool.contract.errors import Code, RecallError
+from pondpool.contract.requests import Request, SearchRequest, SqlRequest
+from pondpool.contract.rows import Answer, Relayed
+from pondpool.contract.scope import Caller, Reach
+from pondpool.policy import budget, scope
+from pondpool.policy.redaction import Redactor, count_masks
+from pondpool.recall.masking import redact_answer
+
+
+class Reply(Struct, frozen=True):
+    """The outcome of a call. `str(reply)` is its text."""
+
+    text: str
+    code: Code | None = None
+    truncated: bool = False
+    redactions: int = 0
+    resource_uri: str | None = None
+    answer: Answer | None = None
+    """The redacted rows behind the text, before any were dropped to fit."""
+
+    @property
+    def is_error(self) -> bool:
+        return self.code is not None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Steps:
+    def __init__(self, config: Config) -> None:
+        self._redactor = Redactor(config.redaction.patterns)
+
+    def parse(
+        self,
+        tool: str,
+        arguments: object,
+        *,
+        gateway: bool,
+        caller: Caller | None = None,
+        folder: str | None = None,
+    ) -> Request:
+        request = checks.parse(tool, arguments, gateway=gateway)
+        match request:
+            case SearchRequest() if caller:
+                return replace(
+                    request, asking_session=caller.session_id, asking_key=caller.session_key
+                )
+            case SearchRequest():
+                return replace(request, asking_folder=folder)
+            case SqlRequest():
+                return replace(request, may_export=not gateway and caller is None)
+        return request
+
+    def reach(
+        self, base: Reach, caller: Caller | None, stored_key: str | None, request: Request | None
+    ) -> Reach:
+        """What the call may see. A caller only ever narrows the connection's `base`."""
+        reach = base if caller is None else scope.narrow(base, scope.resolve(caller, stored_key))
+        if isinstance(request, SqlRequest) and not reach.sql:
+            raise scope.sql_refusal(reach)
+        return reach
+
+    def present(self, request: Request, answer: Answer, reach: Reach) -> Reply:
+        redact = self._redactor.redact
+        if isinstance(request, SearchRequest) and not getattr(answer, "groups", None):
+            request = replace(request, query=redact(request.query))  # an empty answer quotes it
+        answer = redact_answer(answer, redact)
+        text, truncated = budget.bound(request, answer, reach.label)
+        uri = answer.resource_uri if isinstance(answer, Relayed) else None
+        return Reply(text, None, truncated, count_masks(text), uri, answer)
+
+    def refuse(self, error: RecallError) -> Reply:
+        message = self._redactor.redact(error.message.encode(errors="replace").decode())
+        text, truncated = budget.bound_text(str(RecallError(error.code, message)))
+        return Reply(text, error.code, truncated, count_masks(text))
