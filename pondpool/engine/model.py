@@ -46,7 +46,7 @@ class FileUse(Struct, frozen=True):
 
 class Message(Struct, frozen=True):
     message_id: str
-    """Unique in its session, and the same on every parse."""
+    """The same on every parse. A later message with this id replaces this one, in its place."""
     role: Role
     timestamp: int
     parts: tuple[Part, ...]
@@ -72,14 +72,23 @@ class Verdict(Struct, frozen=True):
 
 
 class Rewind(Struct, frozen=True):
-    """The user abandoned these earlier messages or, with `rewound` false, came back to them."""
+    """The user abandoned a run of messages or, with `rewound` false, came back to it."""
 
-    message_ids: tuple[str, ...]
+    first: str
+    until: str | None = None
+    """The message after the run, which is already known. None: the run reaches the latest."""
     rewound: bool = True
+
+
+class Unused(Struct, frozen=True):
+    """A call in an earlier message failed or was rejected, so it did not use these files."""
+
+    message_id: str
+    files: tuple[FileUse, ...]
 
 
 class Reset(Struct, frozen=True):
     """The conversation starts afresh under the same session id: a new stretch."""
 
 
-Event = Facts | Message | Spend | Verdict | Rewind | Reset
+Event = Facts | Message | Spend | Verdict | Rewind | Unused | Reset

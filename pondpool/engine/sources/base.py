@@ -22,7 +22,8 @@ class Stream(Struct, frozen=True, kw_only=True):
     name: str
     """Tells a session's streams apart. It stays the same when a file is moved or compressed."""
     facts: Facts
-    """What the store knows outside the records, such as the session's key. It is archived too."""
+    """What the store knows outside the records, such as the session's key. It is archived too,
+    and wins over what the records say."""
     precedence: int = 0
     """Where a session's streams hold the same message, the highest precedence wins."""
 
@@ -47,7 +48,8 @@ class RowStream(Stream, frozen=True, kw_only=True):
 
     location: str
     read: Callable[[str | None], Rows]
-    """Takes the last cursor. Call it before asking `Harness.streams` for the next stream."""
+    """Takes the last cursor. Call it before asking `Harness.streams` for the next stream.
+    It, and the iteration of its records, may raise `SourceError` or `OSError`."""
 
 
 class Unit(Struct, frozen=True):
@@ -55,11 +57,15 @@ class Unit(Struct, frozen=True):
 
     path: Path
     stamp: str
-    """Changes whenever this unit's streams or their facts may have. It costs only `stat`s."""
+    """Changes whenever this unit's streams or their facts may have. It is cheap to take."""
 
 
 class BrokenRecord(Exception):
     """The record cannot be understood. It stays in the archive; its neighbours are parsed."""
+
+
+class SourceError(Exception):
+    """A source cannot be read just now. The message names the cause and the fix."""
 
 
 class Parser(Protocol):
@@ -69,7 +75,7 @@ class Parser(Protocol):
         """Parse one line, as stored (BOM, CR and all; maybe blank), or raise `BrokenRecord`."""
 
     def state(self) -> bytes:
-        """A small value from which `Harness.parser` resumes. It holds no transcript text."""
+        """A small value from which `Harness.parser` resumes. It holds ids and paths only."""
 
 
 class Harness(Protocol):

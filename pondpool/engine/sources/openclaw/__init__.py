@@ -1,0 +1,123 @@
+"""OpenClaw, in both its layouts: JSONL files listed in `sessions.json`, and SQLite."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+from pondpool.contract.health import Problem, Watch
+from pondpool.engine.sources.base import FileStream, Parser, RowStream, SourceError, Unit
+from pondpool.engine.sources.databases import SIDE_FILES, database_stamp, open_database
+from pondpool.engine.sources.finding import entries, folder_from, head, home_of, stamp
+from pondpool.engine.sources.openclaw.agents import (
+    DATABASE,
+    INDEX,
+    LEFT_BY_UPGRADE,
+    agent_listing,
+    index_listing,
+    transcript_name,
+)
+from pondpool.engine.sources.openclaw.database import database_streams, has_transcripts
+from pondpool.engine.sources.openclaw.parser import OpenClawParser
+from pondpool.engine.sources.values import digest, instant, name
+
+_FOLDERS = ("sessions", LEFT_BY_UPGRADE)
+
+
+class OpenClaw:
+    name = "openclaw"
+
+    def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        if state := folder_from(environment, "OPENCLAW_STATE_DIR"):
+            return [state]
+        home = folder_from(environment, "OPENCLAW_HOME") or home_of(environment)
+        profile = environment.get("OPENCLAW_PROFILE", "").strip()
+        if profile and profile.lower() != "default":
+            return [home / f".openclaw-{profile}"]
+        current, former = home / ".openclaw", home / ".clawdbot"
+        return [former if stamp(former) and not stamp(current) else current]
+
+    def watches(self, root: Path) -> list[Watch]:
+        return [Watch(str(root / "agents"))]
+
+    def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
+        paths = {root} if changed is None else set(changed)
+        for agent in _agents(root):
+            database = agent / DATABASE
+            triggers = {*database.parents, *(Path(f"{database}{end}") for end in SIDE_FILES)}
+            if paths & triggers and stamp(database):
+                yield Unit(database, database_stamp(database))
+            for folder in _FOLDERS:
+                yield from _file_units(agent, agent / folder, paths)
+
+    def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream | Problem]:
+        agent = unit.path.parents[1]
+        if unit.path == agent / DATABASE:
+            try:
+                yield from _row_streams(agent)
+            except SourceError as error:
+                yield Problem(self.name, str(unit.path), str(error))
+        elif unit.path != agent / INDEX:
+            yield from _file_streams(agent, unit.path)
+        elif fault := agent_listing(agent)[1]:
+            consequence = "New sessions have no key until it is mended: run `openclaw doctor`"
+            yield Problem(self.name, str(unit.path), f"{fault}. {consequence}")
+
+    def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
+        return OpenClawParser(session_id, state)
+
+
+def current_key(roots: Iterable[Path], session_id: str, agent_id: str | None) -> str | None:
+    """The key under which the host lists a session at this moment."""
+    for root in roots:
+        for agent in _agents(root):
+            if agent_id in (None, agent.name) and (key := agent_listing(agent)[0].key(session_id)):
+                return key
+    return None
+
+
+def _agents(root: Path) -> list[Path]:
+    return [Path(entry.path) for entry in entries(root / "agents")]
+
+
+def _file_units(agent: Path, folder: Path, changed: set[Path]) -> Iterator[Unit]:
+    """The index is rewritten at every turn, so a file's stamp holds only its own part of it."""
+    if changed.isdisjoint({agent / INDEX, folder, *folder.parents}):
+        files = sorted(path.name for path in changed if path.parent == folder and path.is_file())
+    else:
+        try:
+            files = [entry.name for entry in entries(folder) if not entry.is_dir()]
+        except OSError:
+            yield Unit(folder / "unreadable.jsonl", "unreadable")  # opening it says why
+            return
+    listing = None
+    for file in files:
+        if file == INDEX.name:
+            yield Unit(folder / file, stamp(folder / file))
+        elif (live := transcript_name(file)) and (written := stamp(f"{folder}/{file}")):
+            listing = listing or agent_listing(agent)[0]
+            facts = listing.facts(OpenClawParser.id_in(live), live)
+            yield Unit(folder / file, f"{written} {digest(facts)}")
+
+
+def _file_streams(agent: Path, path: Path) -> Iterator[FileStream]:
+    first = list(islice(head(path), 3))
+    if not first:
+        return  # the header, which names the session, is still to come
+    header = next((entry for entry in first if entry.get("type") == "session"), {})
+    live = transcript_name(path.name) or ""
+    session_id = name(header.get("id")) or OpenClawParser.id_in(live)
+    yield FileStream(
+        session_id=session_id,
+        # The header outlasts a rename, and differs when a reset starts a file with the same id.
+        name=f"{live} {instant(header.get('timestamp')) or 0}",
+        facts=agent_listing(agent)[0].facts(session_id, live, deleted=".deleted." in path.name),
+        path=path,
+    )
+
+
+def _row_streams(agent: Path) -> Iterator[RowStream]:
+    listing, _ = index_listing(agent)
+    with open_database(agent / DATABASE) as database:
+        # Some releases keep transcripts in files, and only their other state in this database.
+        if has_transcripts(database) or not stamp(agent / INDEX):
+            yield from database_streams(database, listing)

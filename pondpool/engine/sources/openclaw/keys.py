@@ -1,0 +1,118 @@
+"""The host's list of session keys, and what a key says of a session. Pure."""
+
+import re
+
+from msgspec import Struct
+
+from pondpool.engine.model import Facts
+from pondpool.engine.sources.values import Json, instant, mapping, name, sequence
+
+
+class Listed(Struct, frozen=True):
+    """A session as the host lists it."""
+
+    key: str
+    parent_key: str | None = None
+    title: str | None = None
+    started: int | None = None
+    forked_from: str | None = None
+    forked_at: str | None = None
+
+
+class Listing:
+    """One agent's sessions. What is added later wins."""
+
+    def __init__(self, agent_id: str) -> None:
+        self.agent_id = agent_id
+        self._sessions: dict[str, Listed] = {}
+        self._by_file: dict[str, str] = {}
+        self._families: dict[str, list[str]] = {}
+
+    def add_entry(self, key: str, entry: Json) -> None:
+        """Take an entry of `sessions.json`, or its like from the database."""
+        current = name(entry.get("sessionId"))
+        earlier = [old for old in map(name, sequence(entry.get("usageFamilySessionIds"))) if old]
+        parent = name(entry.get("spawnedBy")) or name(entry.get("parentSessionKey"))
+        for session_id in earlier:
+            self._sessions.setdefault(session_id, Listed(key, parent))
+        self._families[key] = [old for old in earlier if old != current]
+        if current:
+            fork = mapping(entry.get("forkSource"))
+            self._families[key].append(current)
+            self._sessions[current] = Listed(
+                key,
+                parent,
+                title=name(entry.get("label")) or name(entry.get("subject")),
+                started=instant(entry.get("sessionStartedAt")),
+                forked_from=name(fork.get("sessionId")),
+                forked_at=name(fork.get("entryId")),
+            )
+            if file := name(entry.get("sessionFile")):
+                self._by_file[re.split(r"[/\\]", file)[-1]] = current
+
+    def add_session(self, session_id: str, key: str, parent_key: str | None = None) -> None:
+        """Take a session that may no longer be its key's current one."""
+        known = self._sessions.get(session_id)
+        if known is None or known.key != key or (parent_key and not known.parent_key):
+            self._sessions[session_id] = Listed(key, parent_key)
+        family = self._families.setdefault(key, [])
+        if known is None:
+            family.insert(0, session_id)
+
+    def key(self, session_id: str) -> str | None:
+        listed = self._sessions.get(session_id)
+        return listed.key if listed else None
+
+    def facts(self, session_id: str, file: str = "", *, deleted: bool = False) -> Facts:
+        listed = self._sessions.get(session_id) or self._sessions.get(self._by_file.get(file, ""))
+        if listed is None:
+            return Facts(agent_id=self.agent_id, deleted=deleted or None)
+        project = listed.key.partition(":run:")[0] if ":cron:" in listed.key else listed.key
+        parent_key = self._stored(listed.parent_key) if listed.parent_key else None
+        exact = {"session_key_exact": listed.key} if project != listed.key else {}
+        spawned = {"parent_session_key": parent_key} if parent_key else {}
+        return Facts(
+            source_agent=source_agent(listed.key),
+            project=project,
+            agent_id=self.agent_id,
+            parent_key=parent_key,
+            parent_session_id=listed.forked_from or self._session_at(parent_key, listed.started),
+            parent_message_id=listed.forked_at,
+            title=listed.title,
+            deleted=deleted or None,
+            options={"openclaw": exact | spawned} if exact or spawned else None,
+        )
+
+    def _stored(self, key: str) -> str:
+        """Older hosts name a direct chat in full, even where it is stored under a shorter key."""
+        alias = re.fullmatch(r"(agent:[^:]+):([^:]+):[^:]+:(direct:.+)", key)
+        if key in self._families or not alias:
+            return key
+        agent, channel, peer = alias.groups()
+        shorter = (f"{agent}:{channel}:{peer}", f"{agent}:{peer}", f"{agent}:main")
+        return next((stored for stored in shorter if stored in self._families), key)
+
+    def _session_at(self, key: str | None, time: int | None) -> str | None:
+        """Which of a key's sessions was current at a time, where that is certain."""
+        family = self._families.get(key or "")
+        if not family:
+            return None
+        since = self._sessions[family[-1]].started
+        if not (since and time):
+            return family[0] if len(family) == 1 else None
+        if since <= time:
+            return family[-1]
+        return family[0] if len(family) == 2 else None
+
+
+def source_agent(key: str) -> str:
+    rest = key.split(":", 2)[-1] if key.startswith("agent:") else key
+    if rest.startswith("cron:"):
+        return "openclaw/cron"
+    if rest.partition(":")[0] == "hook":
+        return "openclaw/hook"
+    if rest.rpartition(":")[2] == "heartbeat":
+        return "openclaw/heartbeat"
+    if "subagent:" in rest:
+        return "openclaw/subagent"
+    return "openclaw/probe" if "model-run-" in rest else "openclaw"

@@ -1,0 +1,66 @@
+"""What OpenClaw adds to pi's entries."""
+
+import re
+
+from pondpool.contract.rows import Part
+from pondpool.engine.model import Facts, Reset
+from pondpool.engine.sources.openclaw.wrappers import sender_in, unwrap
+from pondpool.engine.sources.pi_entries import EntryParser
+from pondpool.engine.sources.values import Json, digest, mapping, name
+
+_DISPATCHER = "tool_call"
+_SILENCE = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
+_NOT_MODELS = ("delivery-mirror", "gateway-injected")
+
+
+class OpenClawParser(EntryParser):
+    @staticmethod
+    def id_in(path: str) -> str:
+        return re.sub(r"-topic-[^/]*$", "", EntryParser.id_in(path))
+
+    def work_in(self, folder: object) -> None:
+        """A chat's project is its key, and an agent's workspace is nobody's repository."""
+        self.seen.cwd = name(folder)
+        self.events.append(Facts(cwd=self.seen.cwd))
+
+    def read(self, entry: Json) -> None:
+        if entry.get("type") == "leaf":
+            self.seen.branches.go_to(name(entry.get("targetId")))
+            self.events += self.seen.branches.settle()
+            return
+        super().read(entry)
+        if entry.get("type") == "reset":
+            self.events.append(Reset())
+
+    def prompt(self, message: Json) -> tuple[list[Part], str | None]:
+        parts, _ = super().prompt(message)
+        host = mapping(message.get("__openclaw"))
+        names = (host.get("senderName"), host.get("senderUsername"), host.get("senderId"))
+        return parts, next(filter(None, map(name, names)), None) or sender_in(parts)
+
+    def unwrap(self, text: str) -> list[Part]:
+        return unwrap(text)
+
+    def said(self, text: str) -> Part:
+        return Part("injected" if text.strip() in _SILENCE else "text", text)
+
+    def called(self, block: Json) -> tuple[str, object]:
+        """A call through the host's dispatcher counts as a call of the tool that it names."""
+        tool, arguments = super().called(block)
+        if tool == _DISPATCHER:
+            fields = mapping(arguments)
+            if inner := name(fields.get("id") or fields.get("name") or fields.get("tool")):
+                given = (fields[key] for key in ("args", "arguments", "input") if key in fields)
+                return inner.rpartition(":")[2] or inner, next(given, arguments)
+        return tool, arguments
+
+    def tool_of(self, result: Json) -> str | None:
+        tool = super().tool_of(result)
+        inner = mapping(mapping(result.get("details")).get("tool")).get("name")
+        return (name(inner) or tool) if tool == _DISPATCHER else tool
+
+    def fingerprint(self, entry_id: str, content: str) -> str:
+        return digest(entry_id, content)
+
+    def response(self, source: Json) -> tuple[str | None, Json]:
+        return (None, {}) if source.get("model") in _NOT_MODELS else super().response(source)
