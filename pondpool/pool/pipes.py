@@ -1,0 +1,100 @@
+"""MCP messages over a pair of trio byte streams, in the form that the SDK's sessions take."""
+
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import trio
+from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
+
+from .framing import BadLine, LineSplitter
+
+# Told of each line that is no message. What it returns, if anything, is read in that line's place.
+OnBadLine = Callable[[BadLine], JSONRPCMessage | None]
+
+_BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
+
+
+class MessageReader(trio.abc.ReceiveChannel[SessionMessage]):
+    def __init__(
+        self, stream: trio.abc.ReceiveStream, max_line_bytes: int, on_bad_line: OnBadLine
+    ) -> None:
+        self._stream = stream
+        self._splitter = LineSplitter(max_line_bytes)
+        self._on_bad_line = on_bad_line
+        self._lines: deque[bytes | BadLine] = deque()
+
+    async def receive(self) -> SessionMessage:
+        while True:
+            while self._lines:
+                if message := self._decode(self._lines.popleft()):
+                    return SessionMessage(message)
+            await self._read_lines()
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    async def _read_lines(self) -> None:
+        try:
+            data = await self._stream.receive_some()
+        except _BROKEN:
+            data = b""
+        self._lines += self._splitter.feed(data) if data else self._splitter.flush()
+        if not data and not self._lines:
+            raise trio.EndOfChannel
+
+    def _decode(self, line: bytes | BadLine) -> JSONRPCMessage | None:
+        if isinstance(line, BadLine):
+            return self._on_bad_line(line)
+        # A banner that lacks its newline ends up in front of the next message.
+        if not line.lstrip().startswith((b"{", b"[")) and (start := line.find(b'{"jsonrpc"')) > 0:
+            self._lines.appendleft(line[start:])
+            line = line[:start]
+        try:
+            return jsonrpc_message_adapter.validate_json(line, by_name=False)
+        except ValueError:
+            return self._on_bad_line(BadLine.of(line))
+
+
+class MessageWriter(trio.abc.SendChannel[SessionMessage]):
+    """Hands whole lines to one writing task, so a cancelled sender never leaves half a line."""
+
+    def __init__(self, lines: trio.MemorySendChannel[bytes]) -> None:
+        self._lines = lines
+
+    async def send(self, value: SessionMessage) -> None:
+        line = jsonrpc_message_adapter.dump_json(value.message, by_alias=True, exclude_unset=True)
+        try:
+            await self._lines.send(line + b"\n")
+        except _BROKEN:
+            raise anyio.BrokenResourceError from None  # the one that the SDK expects
+
+    async def aclose(self) -> None:
+        await self._lines.aclose()
+
+
+@asynccontextmanager
+async def open_message_streams(
+    incoming: trio.abc.ReceiveStream,
+    outgoing: trio.abc.SendStream,
+    *,
+    max_line_bytes: int,
+    on_bad_line: OnBadLine,
+    backlog: float = 16,
+) -> AsyncIterator[tuple[MessageReader, MessageWriter]]:
+    """Senders wait once `backlog` messages are unwritten. A normal exit writes those out."""
+    sender, lines = trio.open_memory_channel[bytes](backlog)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(_write_lines, lines, outgoing)
+        with sender:
+            yield MessageReader(incoming, max_line_bytes, on_bad_line), MessageWriter(sender)
+
+
+async def _write_lines(
+    lines: trio.MemoryReceiveChannel[bytes], outgoing: trio.abc.SendStream
+) -> None:
+    with lines, suppress(*_BROKEN):
+        async for line in lines:
+            await outgoing.send_all(line)
