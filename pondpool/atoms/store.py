@@ -72,6 +72,9 @@ class Store:
     def close(self) -> None:
         if "_db" in vars(self):
             self._db.close()
+            del self._db
+        vars(self).pop("_index", None)
+        self._view = None
 
     def search(self, query: str, k: int, reach: Reach, hidden: Collection[str] = ()) -> list[Atom]:
         """The `k` nearest atoms in reach, leaving out what came from `hidden` sessions alone."""
