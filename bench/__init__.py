@@ -1,0 +1,1 @@
+"""Benchmarks and a load generator: `python -m bench --help`. See docs/performance.md."""
