@@ -1,0 +1,102 @@
+"""Text to terms, by one route for messages and for queries, so that the two always agree.
+
+tantivy splits at whatever is no letter or digit, folds case and stems. The steps that it lacks
+are taken here first: accents, scripts without spaces, and the parts of `camelCase`.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+LONGEST_TERM = 64  # bytes: a SHA-256 fits
+
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u103f\u1780-\u17d3"  # Thai, Lao, Burmese, Khmer
+    "\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"  # kana
+    "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"  # Han
+    "\uac00-\ud7a3"  # Hangul, whose particles cling to the word
+)
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
+# Accents, vowel points, tone marks and invisible joiners, at which tantivy would split a word.
+_MARKS = re.compile(
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u093c\u094d"
+    "\u0e47-\u0e4e\u0ec8-\u0ecd\u1037\u1039\u103a\u17c9-\u17d3\u200c\u200d\u2060]"
+)
+_PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
+_ONLY_WORDS = bytes(byte if byte < 128 and chr(byte).isalnum() else 32 for byte in range(256))
+
+
+def _builder() -> TextAnalyzerBuilder:
+    return (
+        TextAnalyzerBuilder(Tokenizer.simple())
+        .filter(Filter.remove_long(LONGEST_TERM + 1))
+        .filter(Filter.lowercase())
+        .filter(Filter.ascii_fold())
+    )
+
+
+ANALYZER = _builder().filter(Filter.stemmer("english")).build()
+UNSTEMMED = _builder().build()
+
+
+def terms(text: str) -> list[str]:
+    """The terms that the index holds for `text`, in order."""
+    return ANALYZER.analyze(_spaced(text))
+
+
+def words(text: str) -> list[str]:
+    """As `terms`, one for one, but not stemmed."""
+    return UNSTEMMED.analyze(_spaced(text))
+
+
+def indexable(text: str) -> str:
+    """What tantivy is given: the text, and after it the smaller things that can be looked for."""
+    spaced = _spaced(text)
+    mixed = {word for word in set(spaced.encode().translate(_ONLY_WORDS).split()) if _humped(word)}
+    smaller = [" ".join(parts(word.decode())) for word in sorted(mixed)]
+    if not spaced.isascii():
+        smaller += sorted(set("".join(_UNSPACED_RUN.findall(spaced))))
+    return " ".join([spaced, *smaller])
+
+
+@lru_cache(maxsize=8192)
+def parts(word: str) -> tuple[str, ...]:
+    """`HTTPServerError` has HTTP, Server and Error. A plain word or a random string has none."""
+    found = _PART.findall(word) if word.isascii() and len(word) <= LONGEST_TERM else []
+    is_name = len(found) > 1 and 2 * len(found) <= len(word) and _humped(word.encode())
+    return tuple(found) if is_name else ()
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED_RUN.match(word) is not None
+
+
+def _humped(word: bytes) -> bool:
+    return not (word.islower() or word.istitle() or word.isupper() or word.isdigit())
+
+
+def _spaced(text: str) -> str:
+    return text if text.isascii() else _BEYOND_ASCII.sub(_fold_run, text)
+
+
+def _fold_run(found: re.Match[str]) -> str:
+    run = found[0]
+    return _fold_short(run) if len(run) <= 8 else _fold(run)
+
+
+def _fold(run: str) -> str:
+    """Strip accents, and write scripts without spaces as overlapping pairs of characters."""
+    run = "".join(" " if unicodedata.category(c) in ("So", "Cs") else c for c in run)
+    bare = _MARKS.sub("", unicodedata.normalize("NFKD", run))
+    pieces = _UNSPACED_RUN.split(unicodedata.normalize("NFC", bare))
+    pieces[1::2] = [
+        f" {' '.join(piece[at : at + 2] for at in range(max(1, len(piece) - 1)))} "
+        for piece in pieces[1::2]
+    ]
+    return "".join(pieces)
+
+
+_fold_short = lru_cache(maxsize=2048)(_fold)

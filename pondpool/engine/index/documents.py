@@ -1,0 +1,101 @@
+"""Catalog rows as tantivy documents."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+
+from pondpool.contract.rows import Part
+from pondpool.engine import weights
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout
+from pondpool.engine.index.analysis import indexable
+from pondpool.engine.index.passages import capped, is_recall, is_speech, passage
+
+_YEAR_MS = 365 * 86_400_000
+_CALL_TO_RESULT = 16  # messages
+
+_ROWS = """
+    SELECT m.id, m.session, m.stretch, m.turn, m.timestamp, m.role, m.sender, m.block, m.slot,
+           m.copy_of, s.source_agent, s.agent_id, s.project
+    FROM message m JOIN session s ON s.id = m.session
+    WHERE m.id > ? AND m.id <= ? ORDER BY m.id
+"""
+_EARLIER = """
+    SELECT block, slot FROM message WHERE session = ? AND id < ? ORDER BY position DESC LIMIT ?
+"""
+
+
+def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
+    """As JSON, the messages in that range of row ids that hold something to search."""
+    recall_calls: dict[int, set[str]] = {}
+    owner_tags = lru_cache(maxsize=256)(layout.owner_tags)
+    for row in catalog.db.execute(_ROWS, (after, last)):
+        row_id, session, stretch, turn, time, role, sender, block, slot, origin = row[:10]
+        if session not in recall_calls:
+            recall_calls[session] = _earlier_recall_calls(catalog, session, row_id)
+        parts = _without_recall(catalog.parts(block, slot), recall_calls[session])
+        fields = _text_fields(parts, time)
+        if not fields:
+            continue
+        tags = [*owner_tags(*row[10:]), layout.role_tag(role)]
+        tags += (layout.tool_tag(part.tool_name) for part in parts if part.tool_name)
+        if layout.is_background(row[10]):
+            tags.append(layout.BACKGROUND_TAG)
+        fields.update(
+            id=row_id,
+            origin=origin or 0,
+            session=session,
+            stretch=layout.stretch_key(session, stretch),
+            turn=-1 if turn is None else turn,
+            time=time,
+            tag=tags,
+        )
+        if sender:
+            fields["sender"] = indexable(sender)
+        yield msgspec.json.encode(fields).decode()
+
+
+def standing(kind: float, length: int, time: int) -> float:
+    """What a match in this text is multiplied by. It depends on no other message."""
+    brevity: float = (1 + length / weights.HALF_LENGTH) ** -weights.LENGTH_DECAY
+    years = max(0, min(time / _YEAR_MS, 130))
+    return kind * brevity * (1 + weights.NEWER_PER_YEAR * years)
+
+
+def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
+    said = "\n".join(passage(part) for part in parts if is_speech(part))
+    work = "\n".join(passage(part) for part in parts if not is_speech(part))
+    if not said and not work:
+        return {}
+    fields: dict[str, object] = {}
+    for field, text, kind in (("said", said, weights.SAID), ("work", work, weights.WORK)):
+        weight = 0.0
+        if text:
+            fields[field] = indexable(capped(text))
+            weight = 2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time)) - 2
+        fields[f"{field}_weight"] = weight
+    return fields
+
+
+def _without_recall(parts: tuple[Part, ...], recall_calls: set[str]) -> list[Part]:
+    """Leave out wrappings, our own tools' calls, and the answers to them; note new such calls."""
+    kept = []
+    for part in parts:
+        if is_recall(part):
+            if part.kind == "tool_call" and part.call_id:
+                recall_calls.add(part.call_id)
+        elif part.call_id in recall_calls:
+            recall_calls.discard(part.call_id)
+        elif part.kind != "injected":
+            kept.append(part)
+    return kept
+
+
+def _earlier_recall_calls(catalog: Catalog, session: int, before: int) -> set[str]:
+    """Our own tools' calls that were still unanswered when the last batch ended."""
+    calls: set[str] = set()
+    earlier = catalog.db.execute(_EARLIER, (session, before, _CALL_TO_RESULT)).fetchall()
+    for block, slot in reversed(earlier):
+        _without_recall(catalog.parts(block, slot), calls)
+    return calls

@@ -1,0 +1,71 @@
+"""Tell whether tantivy's files are sound, which its Python package has no call for.
+
+A segment's file ends with JSON that holds a checksum, the length of that JSON, and a magic number.
+"""
+
+import os
+import zlib
+from pathlib import Path
+
+import msgspec
+
+_KINDS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
+_MAGIC = (1337).to_bytes(4, "little")
+_UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
+
+
+class _Segment(msgspec.Struct):
+    segment_id: str
+
+
+class _Meta(msgspec.Struct):
+    segments: list[_Segment]
+
+
+class _Footer(msgspec.Struct):
+    crc: int
+
+
+def look_whole(folder: Path) -> bool:
+    """Whether no file is missing or cut short. Cheap enough for every sync."""
+    try:
+        return all(_ends_well(path) for path in _segment_files(folder))
+    except _UNREADABLE:
+        return False
+
+
+def faults(folder: Path) -> list[str]:
+    """Read every byte, and name the files that are damaged."""
+    try:
+        paths = _segment_files(folder)
+    except _UNREADABLE:
+        return ["the search index's list of segments is damaged"]
+    return [f"the search index file {path.name} is damaged" for path in paths if not _sound(path)]
+
+
+def _segment_files(folder: Path) -> list[Path]:
+    meta = msgspec.json.decode((folder / "meta.json").read_bytes(), type=_Meta)
+    names = [segment.segment_id.replace("-", "") for segment in meta.segments]
+    return [folder / f"{name}.{kind}" for name in names for kind in _KINDS]
+
+
+def _ends_well(path: Path) -> bool:
+    with path.open("rb", buffering=0) as file:
+        file.seek(-len(_MAGIC), os.SEEK_END)
+        return file.read() == _MAGIC
+
+
+def _sound(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            end = file.seek(-8, os.SEEK_END)
+            length = int.from_bytes(file.read(4), "little")
+            left = file.seek(end - length)
+            footer = msgspec.json.decode(file.read(length), type=_Footer)
+            file.seek(0)
+            crc = 0
+            while chunk := file.read(min(left, 1 << 20)):
+                crc, left = zlib.crc32(chunk, crc), left - len(chunk)
+    except _UNREADABLE:
+        return False
+    return crc == footer.crc

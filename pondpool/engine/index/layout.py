@@ -1,0 +1,133 @@
+"""The index on disk: its fields, and the state file that names the folder in use."""
+
+from pathlib import Path
+from typing import Literal
+
+import apsw
+import msgspec
+from tantivy import FieldType, Index, Query, SchemaBuilder
+
+from pondpool.contract.errors import RecallError
+from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
+
+FORMAT = 1
+
+TextField = Literal["said", "work"]
+"""What people and agents said; and tool calls, tool output, reasoning and summaries."""
+TEXT_FIELDS: tuple[TextField, ...] = ("said", "work")
+
+WEIGHT_SCALE = 64
+"""tantivy multiplies a score by log2(2 + a field's value), which is never below 1."""
+
+BACKGROUND_TAG = "background"
+
+_STRETCH_BITS = 20
+
+
+def _schema() -> SchemaBuilder:
+    builder = SchemaBuilder()
+    for field in TEXT_FIELDS:
+        builder.add_text_field(field, tokenizer_name="words")
+        builder.add_float_field(f"{field}_weight", fast=True)
+    builder.add_text_field("sender", tokenizer_name="names")
+    builder.add_text_field("tag", tokenizer_name="raw", index_option="basic")
+    builder.add_integer_field("id", indexed=True, fast=True)
+    builder.add_integer_field("origin", fast=True)  # 0, or the message that a fork copied
+    builder.add_integer_field("session", indexed=True)
+    builder.add_integer_field("stretch", indexed=True, fast=True)
+    builder.add_integer_field("turn", fast=True)
+    builder.add_integer_field("time", fast=True)
+    return builder
+
+
+SCHEMA = _schema().build()
+
+
+class State(msgspec.Struct, frozen=True):
+    """Written after each commit. The index may be ahead of it, but is never behind."""
+
+    format: int
+    build: str
+    folder: str
+    message: int = 0
+    """The catalog's rows up to this one are indexed."""
+    retired: int = 0
+    """Those in `retired`, up to this entry, are dropped."""
+
+
+def marks(db: apsw.Connection) -> tuple[int, int]:
+    """The highest row id that a message has had, and the last entry in `retired`."""
+    given = dict(db.execute("SELECT name, seq FROM sqlite_sequence"))
+    return given.get("message", 0), given.get("retired", 0)
+
+
+def state_file(top: Path) -> Path:
+    return top / "state.json"
+
+
+def read_state(top: Path, build: str) -> State | None:
+    """None if there is no index of this build of the catalog."""
+    try:
+        written = msgspec.json.decode(state_file(top).read_bytes(), type=dict[str, object])
+        if isinstance(found := written.get("format"), int) and found > FORMAT:
+            raise RecallError(
+                "unavailable",
+                f"the search index in {top} is from a newer pondpool; upgrade, or delete that"
+                " folder and run `pondpool sync`",
+            )
+        state = msgspec.convert(written, State)
+    except (FileNotFoundError, NotADirectoryError, msgspec.MsgspecError, UnicodeDecodeError):
+        return None
+    is_ours = (state.format, state.build) == (FORMAT, build) and state.folder.isalnum()
+    return state if is_ours else None
+
+
+def open_index(folder: Path, *, create: bool = False) -> Index:
+    index = Index(SCHEMA, str(folder)) if create else Index.open(str(folder))
+    index.config_reader("manual")
+    index.register_tokenizer("words", ANALYZER)
+    index.register_tokenizer("names", UNSTEMMED)
+    return index
+
+
+def is_damage(error: BaseException) -> bool:
+    """tantivy reports a bad file as ValueError, OSError or, from deep inside, a Rust panic."""
+    return isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException"
+
+
+def stretch_key(session: int, stretch: int) -> int:
+    return session << _STRETCH_BITS | min(stretch, (1 << _STRETCH_BITS) - 1)
+
+
+def split_stretch_key(key: int) -> tuple[int, int]:
+    return divmod(key, 1 << _STRETCH_BITS)
+
+
+def owner_tags(source_agent: str, agent_id: str | None, project: str) -> tuple[str, str]:
+    """Ever smaller groups of sessions, so that one term can stand for thousands of them."""
+    agent = f"agent {source_agent} {agent_id or ''}"[:500]
+    return agent, f"project {agent} {project}"[:1000]
+
+
+def is_background(source_agent: str) -> bool:
+    """Subagents, cron jobs and the like: sessions with no person in them."""
+    return "/" in source_agent
+
+
+def role_tag(role: str) -> str:
+    return f"role {role}"
+
+
+def tool_tag(name: str) -> str:
+    """An MCP tool goes by its own name, without its server's."""
+    return f"tool {name.rpartition('__')[2].casefold()}"[:200]
+
+
+def between(field: Literal["id", "time"], start: int | None, end: int | None = None) -> Query:
+    """From `start`, and before `end`."""
+    bound = 1 << 62
+    start = -bound if start is None else max(-bound, min(start, bound))
+    end = bound if end is None else max(-bound, min(end, bound))
+    if start >= end:
+        return Query.empty_query()
+    return Query.range_query(SCHEMA, field, FieldType.Integer, start, end, include_upper=False)

@@ -1,0 +1,80 @@
+"""Which text of a message is searched, and as what."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from pondpool.contract.rows import Part
+
+WHOLE_CHARS = 64_000
+"""Up to this much of a message is indexed as it stands."""
+DISTINCT_CHARS = 256_000
+"""Of the rest, each distinct word is indexed, up to this much."""
+
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_RECALL_TOOL = re.compile(r"(?:^|[^a-zA-Z])pond_(?:search|get_session|get_message|sql|atoms\w*)$")
+_RECALL_COMMAND = re.compile(r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)? (?:search|session|message) """)
+_RECALL_ANSWERS = ("pond_search: ", "pond_get_session: ", "pond_get_message: ")
+_TROUBLE = re.compile(r"rror|ERROR|[Ff]ail|FAIL|[Ee]xception|[Ff]atal|FATAL|panic|[Ww]arn|WARN")
+
+
+def is_speech(part: Part) -> bool:
+    return part.kind == "text"
+
+
+def is_recall(part: Part) -> bool:
+    """Whether this is a call of our own tools or an answer of theirs: only ever an echo."""
+    if part.kind not in ("tool_call", "tool_result"):
+        return False
+    if part.tool_name and _RECALL_TOOL.search(part.tool_name):
+        return True
+    if part.kind == "tool_result":
+        return part.text.startswith(_RECALL_ANSWERS)
+    return (
+        "pond" in part.text
+        and (part.tool_name or "").lower() in ("bash", "exec", "exec_command", "shell")
+        and _RECALL_COMMAND.search(part.text) is not None
+    )
+
+
+def searched(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if part.kind != "injected" and not is_recall(part)]
+
+
+def passage(part: Part) -> str:
+    """A part as a person would read it: no JSON quoting, no terminal colours."""
+    text = part.text
+    if part.kind == "tool_call" and text.startswith(("{", "[")):
+        try:
+            text = "\n".join(_values(msgspec.json.decode(text)))
+        except (msgspec.DecodeError, RecursionError):
+            return text
+    return _ESCAPE.sub("", text) if "\x1b" in text else text
+
+
+def capped(text: str) -> str:
+    """Bound what one message costs, and yet keep a line deep in a long log findable."""
+    if len(text) <= WHOLE_CHARS:
+        return text
+    head = text.rfind(" ", WHOLE_CHARS // 2, WHOLE_CHARS * 3 // 4) + 1 or WHOLE_CHARS * 3 // 4
+    tail = text.rfind(" ", -WHOLE_CHARS // 2, -WHOLE_CHARS // 4) + 1 or -WHOLE_CHARS // 4
+    middle = text[head:tail]
+    trouble = "\n".join(dict.fromkeys(filter(_TROUBLE.search, middle.splitlines())))
+    distinct = list(dict.fromkeys(middle.split()))
+    if sum(map(len, distinct)) + len(distinct) > DISTINCT_CHARS:
+        # Counters and times make most of a long log's distinct words: keep one of each shape.
+        no_digits = str.maketrans("", "", "0123456789")
+        distinct = list({word.translate(no_digits): word for word in distinct}.values())
+    kept = (trouble[: WHOLE_CHARS // 4], " ".join(distinct)[:DISTINCT_CHARS])
+    return "\n".join((text[:head], *kept, text[tail:]))
+
+
+def _values(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _values(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

@@ -1,0 +1,163 @@
+"""Keep the index level with the catalog. The caller holds the write lock.
+
+A kill at any point is safe: the state file is written only after a commit, and whatever the index
+holds beyond that state is dropped before it is added again.
+"""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from tantivy import IndexWriter, Query
+
+from pondpool.config.places import private_folder
+from pondpool.config.settings import Config
+from pondpool.contract.errors import RecallError
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import files, layout
+from pondpool.engine.index.documents import documents
+from pondpool.engine.index.layout import State, marks
+
+Progress = Callable[[int, int], None]
+"""Told how many messages are done, of how many."""
+
+_HEAP_BYTES = 64_000_000
+_COMMIT_EVERY = 100_000  # messages: the most that a kill can cost
+_REPORT_EVERY = 2_000
+
+
+def catch_up(config: Config, catalog: Catalog, progress: Progress | None = None) -> None:
+    """Index what is new and drop what is retired. A missing or damaged index is made anew."""
+    top = config.places.index
+    with catalog.snapshot():
+        state = _usable_state(top, catalog)
+        if state is None:
+            _rebuild(top, catalog, progress)
+            return
+        try:
+            _advance(top, catalog, state, progress)
+        except BaseException as error:
+            if not layout.is_damage(error):
+                raise
+            _refuse_if_full(top, error)
+            _rebuild(top, catalog, progress)
+
+
+def is_behind(config: Config, catalog: Catalog) -> bool:
+    with catalog.snapshot():
+        state = _usable_state(config.places.index, catalog)
+        if state is None:
+            return marks(catalog.db) != (0, 0)
+        return (state.message, state.retired) != marks(catalog.db)
+
+
+def erase(config: Config, catalog: Catalog) -> None:
+    """Leave no trace of retired messages. tantivy keeps a deleted message's words, so rebuild."""
+    with catalog.snapshot():
+        _rebuild(config.places.index, catalog, None)
+
+
+def check(config: Config, catalog: Catalog) -> list[str]:
+    """What is wrong with the index. `erase` mends all of it."""
+    top = config.places.index
+    with catalog.snapshot():
+        state = layout.read_state(top, catalog.build)
+        if state is None:
+            return ["the search index is missing"] if marks(catalog.db)[0] else []
+        if faults := files.faults(top / state.folder):
+            return faults
+        if (state.message, state.retired) != marks(catalog.db):
+            return ["the search index is behind the catalog"]
+        expected = sum(1 for _ in documents(catalog, 0, state.message))
+    try:
+        held = layout.open_index(top / state.folder).searcher().num_docs
+    except BaseException as error:
+        if not layout.is_damage(error):
+            raise
+        return [f"the search index does not open: {error}"]
+    return [] if held == expected else [f"the search index holds {held} of {expected} messages"]
+
+
+def _usable_state(top: Path, catalog: Catalog) -> State | None:
+    state = layout.read_state(top, catalog.build)
+    if state is None or not files.look_whole(top / state.folder):
+        return None
+    message, retired = marks(catalog.db)
+    # After a power cut, the catalog may have lost commits that the index kept.
+    return state if state.message <= message and state.retired <= retired else None
+
+
+def _rebuild(top: Path, catalog: Catalog, progress: Progress | None) -> None:
+    layout.read_state(top, catalog.build)  # refuses to replace a newer format
+    private_folder(top)
+    layout.state_file(top).unlink(missing_ok=True)
+    for old in top.iterdir():
+        if old.is_dir():
+            shutil.rmtree(old)
+    state = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
+    try:
+        layout.open_index(private_folder(top / state.folder), create=True)
+        _record(top, state)
+        _advance(top, catalog, state, progress)
+    except (ValueError, OSError) as error:
+        raise _unwritable(top, error) from error
+
+
+def _advance(top: Path, catalog: Catalog, state: State, progress: Progress | None) -> None:
+    first = state.message
+    last, retired = marks(catalog.db)
+    while (state.message, state.retired) != (last, retired):
+        until = min(last, state.message + _COMMIT_EVERY)
+        # A kept Index leaks the files of other processes' merges, so each commit opens its own.
+        index = layout.open_index(top / state.folder)
+        writer = index.writer(_HEAP_BYTES, 1)
+        try:
+            unrecorded = layout.between("id", state.message + 1)
+            if index.searcher().search(unrecorded, 1, count=False).hits:
+                writer.delete_documents_by_query(unrecorded)
+            _drop_retired(writer, catalog, state)
+            for done, document in enumerate(documents(catalog, state.message, until)):
+                writer.add_json(document)
+                if progress and done % _REPORT_EVERY == 0:
+                    progress(state.message - first + done, last - first)
+            writer.commit()
+        finally:
+            writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
+        state = msgspec.structs.replace(state, message=until, retired=retired)
+        _record(top, state)
+    if progress:
+        progress(last - first, last - first)
+
+
+def _drop_retired(writer: IndexWriter, catalog: Catalog, state: State) -> None:
+    sql = "SELECT message FROM retired WHERE id > ? AND message <= ?"
+    if gone := [row[0] for row in catalog.db.execute(sql, (state.retired, state.message))]:
+        writer.delete_documents_by_query(Query.term_set_query(layout.SCHEMA, "id", gone))
+
+
+def _record(top: Path, state: State) -> None:
+    for path in (top / state.folder).iterdir():
+        if path.name.startswith(".tmp"):  # left by a kill
+            path.unlink()
+        else:
+            path.chmod(0o600)
+    draft = top / "state.tmp"
+    draft.touch(0o600)
+    draft.write_bytes(msgspec.json.encode(state))
+    draft.replace(layout.state_file(top))
+
+
+def _refuse_if_full(top: Path, error: BaseException) -> None:
+    """Some failures say nothing against the index, and a rebuild would fail as well."""
+    if any(sign in str(error) for sign in ("No space", "quota", "Too many open", "LockBusy")):
+        raise _unwritable(top, error) from error
+
+
+def _unwritable(top: Path, error: BaseException) -> RecallError:
+    return RecallError(
+        "unavailable",
+        f"cannot write the search index in {top}: {error}; nothing is lost, and the next"
+        " `pondpool sync` tries again",
+    )

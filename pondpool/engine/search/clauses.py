@@ -1,0 +1,64 @@
+"""tantivy queries, built from terms and never parsed from text."""
+
+from collections.abc import Iterable, Sequence
+
+from tantivy import Occur, Query
+
+from pondpool.engine.index.layout import SCHEMA, TEXT_FIELDS
+from pondpool.engine.search.query import Unit
+
+_UNION_BEATS_SET = 48  # values: a union skips ahead, while a set fills a bitmap of the whole index
+
+
+def term(field: str, value: str | int) -> Query:
+    return Query.term_query(SCHEMA, field, value, "basic")
+
+
+def in_a_row(field: str, terms: Sequence[str], gap: int = 0) -> Query:
+    if len(terms) < 2:  # tantivy panics at such a phrase
+        return term(field, terms[0]) if terms else Query.empty_query()
+    return Query.phrase_query(SCHEMA, field, list(terms), gap)
+
+
+def one_of(field: str, values: Sequence[str] | Sequence[int]) -> Query:
+    if len(values) > _UNION_BEATS_SET:
+        return Query.term_set_query(SCHEMA, field, values)
+    return either(term(field, value) for value in values)
+
+
+def either(queries: Iterable[Query]) -> Query:
+    """Their scores add up."""
+    listed = list(queries)
+    if len(listed) < 2:
+        return listed[0] if listed else Query.empty_query()
+    return Query.boolean_query([(Occur.Should, query) for query in listed])
+
+
+def narrowed(query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()) -> Query:
+    """The scores stay those of `query`. None stands for every message."""
+    clauses = [(Occur.Must, worth(other, 0)) for other in must]
+    if query is not None or not clauses:
+        clauses.append((Occur.Must, query or Query.all_query()))
+    clauses += ((Occur.MustNot, other) for other in never)
+    return Query.boolean_query(clauses) if len(clauses) > 1 else clauses[0][1]
+
+
+def with_credit(query: Query, credit: Sequence[Query]) -> Query:
+    """Match as `query` does, and add the scores of the others."""
+    if not credit:
+        return query
+    return Query.boolean_query([(Occur.Must, query), *((Occur.Should, other) for other in credit)])
+
+
+def worth(query: Query, score: float) -> Query:
+    """tantivy's own BM25 is never used: its statistics take in sessions that are out of reach."""
+    return Query.const_score_query(query, score)
+
+
+def holding(unit: Unit, fields: Iterable[str] = TEXT_FIELDS) -> Query:
+    queries = []
+    for field in fields:
+        queries += (in_a_row(field, form) for form in unit.forms)
+        if unit.prefix:  # a term is letters and digits, so it needs no escaping
+            queries.append(Query.regex_query(SCHEMA, field, f"{unit.prefix}.*"))
+    return either(queries)

@@ -1,0 +1,154 @@
+"""The messages that one search may see: its scope, less what its filters take away.
+
+Every count, weight and correction is taken inside the domain, and so tells nothing of the rest.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import apsw
+from msgspec import Struct
+from tantivy import Query
+
+from pondpool.contract.requests import SearchRequest
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import analysis, layout
+from pondpool.engine.search import clauses
+from pondpool.engine.search.filters import Sessions, filtered_sessions
+from pondpool.engine.search.query import Unit
+from pondpool.engine.search.view import View
+
+_MOST_DOMAINS = 16
+_MOST_COUNTS = 2048
+
+
+class Turn(Struct, frozen=True):
+    """A session's messages from one row id on."""
+
+    session: int
+    first: int
+
+
+class Domain:
+    def __init__(
+        self, view: View, sessions: Sessions, must: list[Query], never: list[Query], *, whole: bool
+    ) -> None:
+        self.view = view
+        self.sessions = sessions
+        self.whole_sessions = whole
+        """Whether no filter tells one message of a session from another."""
+        self._must = must
+        self._never = never
+        self._is_everything = not must and not never
+        self._counts: dict[Unit, tuple[int, int]] = {}
+        self.size = view.searcher.num_docs if self._is_everything else view.count(self.within(None))
+
+    def within(
+        self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
+    ) -> Query:
+        return clauses.narrowed(query, [*self._must, *must], [*self._never, *never])
+
+    def counts(self, unit: Unit) -> tuple[int, int]:
+        """How many messages hold it, in each text field."""
+        if unit not in self._counts:
+            if len(self._counts) >= _MOST_COUNTS:
+                self._counts.clear()
+            self._counts[unit] = self._count(unit, "said"), self._count(unit, "work")
+        return self._counts[unit]
+
+    def _count(self, unit: Unit, field: layout.TextField) -> int:
+        if len(unit.forms) == len(unit.terms) == 1 and not unit.prefix:
+            anywhere = self.view.searcher.doc_freq(field, unit.terms[0])
+            # That figure includes retired messages, which matters only where it could be all.
+            if not anywhere or (self._is_everything and anywhere > 1000):
+                return anywhere
+        return self.view.count(self.within(clauses.holding(unit, [field])))
+
+
+class Domains:
+    """Makes domains, and keeps the latest for as long as nothing changes."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._stamp: object = None
+        self._made: dict[object, Domain] = {}
+        self._groups = _Groups("")
+
+    def get(
+        self, view: View, visible: Sessions, request: SearchRequest, hidden: Turn | None = None
+    ) -> Domain:
+        if self._stamp != (stamp := (view, self._catalog.version)):
+            self._stamp = stamp
+            self._made.clear()
+        by_session = request.project, request.session_id, request.source_agent, request.repo
+        by_message = request.since, request.until, request.role, request.tool, request.sender
+        key = (visible, by_session, request.file, by_message, hidden)
+        if key not in self._made:
+            if len(self._made) >= _MOST_DOMAINS:
+                del self._made[next(iter(self._made))]
+            sessions = filtered_sessions(self._catalog.db, visible, request)
+            must, never = message_filters(request), []
+            whole = not must
+            if sessions is not None:
+                must.append(self._covering(view, sessions))
+            if hidden:
+                in_turn = layout.between("id", hidden.first)
+                never.append(clauses.narrowed(clauses.term("session", hidden.session), [in_turn]))
+            self._made[key] = Domain(view, sessions, must, never, whole=whole)
+        return self._made[key]
+
+    def clear(self) -> None:
+        self._stamp = None
+        self._made.clear()
+        self._groups = _Groups("")
+
+    def _covering(self, view: View, sessions: frozenset[int]) -> Query:
+        """Match just these sessions, by as few terms as can be."""
+        last, retired = layout.marks(self._catalog.db)
+        ahead = clauses.narrowed(layout.between("id", last + 1))
+        if len(sessions) < 8 or view.state.retired != retired or view.count(ahead):
+            # The index may hold sessions that this snapshot lacks, and a tag would take them in.
+            return clauses.one_of("session", sorted(sessions))
+        if self._groups.build != (build := f"{self._catalog.build} {retired}"):
+            self._groups = _Groups(build)
+        self._groups.catch_up(self._catalog.db)
+        return self._groups.covering(sessions)
+
+
+class _Groups:
+    """The sessions under each owner tag."""
+
+    def __init__(self, build: str) -> None:
+        self.build = build
+        self._highest = 0
+        self._agents: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+
+    def catch_up(self, db: apsw.Connection) -> None:
+        sql = "SELECT id, source_agent, agent_id, project FROM session WHERE id > ? ORDER BY id"
+        for row_id, *owner in db.execute(sql, (self._highest,)):
+            agent, project = layout.owner_tags(*owner)
+            self._agents[agent][project].add(row_id)
+            self._highest = row_id
+
+    def covering(self, sessions: frozenset[int]) -> Query:
+        tags: list[str] = []
+        singly: list[int] = []
+        for agent, projects in self._agents.items():
+            partly = {tag for tag, members in projects.items() if not members <= sessions}
+            tags += projects.keys() - partly if partly else [agent]
+            singly += (row_id for tag in partly for row_id in projects[tag] & sessions)
+        by_field = [clauses.one_of("tag", tags)] if tags else []
+        return clauses.either(by_field + ([clauses.one_of("session", singly)] if singly else []))
+
+
+def message_filters(request: SearchRequest) -> list[Query]:
+    must = []
+    if request.since is not None or request.until is not None:
+        must.append(layout.between("time", request.since, request.until))
+    if request.role:
+        must.append(clauses.term("tag", layout.role_tag(request.role)))
+    if request.tool:
+        must.append(clauses.term("tag", layout.tool_tag(request.tool)))
+    if request.sender:
+        must.append(clauses.in_a_row("sender", analysis.words(request.sender)))
+    return must

@@ -1,0 +1,32 @@
+"""A search without a query: the sessions that pass the filters, newest first."""
+
+import apsw
+
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.rows import SessionList
+from pondpool.engine.index import layout
+from pondpool.engine.rows import session_row
+from pondpool.engine.search.domain import Domain
+from pondpool.engine.search.filters import Sessions, file_uses
+
+_MOST_STRETCHES = 65_000  # tantivy's limit on buckets
+
+
+def sessions_of(domain: Domain) -> frozenset[int]:
+    stretches = domain.view.per_stretch(domain.within(None), _MOST_STRETCHES)
+    return frozenset(layout.split_stretch_key(key)[0] for key in stretches)
+
+
+def list_sessions(
+    db: apsw.Connection, chosen: Sessions, request: SearchRequest, notes: tuple[str, ...]
+) -> SessionList:
+    rows = db.execute("SELECT id FROM session WHERE messages ORDER BY updated_at DESC, session_id")
+    listed = [row_id for (row_id,) in rows if chosen is None or row_id in chosen]
+    shown = listed[: request.limit]
+    uses = file_uses(db, request.file) if request.file else {}
+    return SessionList(
+        sessions=tuple(session_row(db, row_id) for row_id in shown),
+        total=len(listed),
+        file_actions=tuple(", ".join(sorted(uses[row_id])) for row_id in shown if uses),
+        notes=notes,
+    )

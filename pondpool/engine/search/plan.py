@@ -1,0 +1,136 @@
+"""Weigh a query's words in the domain, and mend those that find nothing there."""
+
+import math
+import re
+
+from msgspec import Struct
+from tantivy import Query
+
+from pondpool.engine import weights
+from pondpool.engine.index import analysis
+from pondpool.engine.index.layout import TEXT_FIELDS, TextField
+from pondpool.engine.search import clauses
+from pondpool.engine.search.domain import Domain
+from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, pairs, word_unit
+from pondpool.engine.search.spelling import near_spellings
+
+_MOST_WORDS = 24
+_MOST_CORRECTIONS = 3
+_SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
+
+
+class Word(Struct, frozen=True):
+    unit: Unit
+    weight: float
+    counts: tuple[int, int]
+    """How many messages hold it, in each text field."""
+    admits: bool = True
+    """Whether it makes a match by itself, or only adds to one."""
+
+    def count(self, field: TextField) -> int:
+        return self.counts[field == "work"]
+
+    @property
+    def fields(self) -> list[TextField]:
+        return [field for field in TEXT_FIELDS if self.count(field)]
+
+
+class Plan(Struct, frozen=True):
+    words: list[Word]
+    pairs: dict[tuple[str, str], float]
+    must: list[Query]
+    never: list[Query]
+    notes: list[str]
+
+    def matching(self) -> Query:
+        return clauses.either(
+            clauses.holding(word.unit, word.fields) for word in self.words if word.admits
+        )
+
+
+def make_plan(wanted: Wanted, domain: Domain) -> Plan:
+    notes: list[str] = []
+    never = [clauses.holding(unit) for unit in wanted.excluded]
+    must = [clauses.holding(unit) for unit in wanted.phrases]
+    if wanted.excluded:
+        notes.append(f"Left out messages with {_listed(wanted.excluded)}.")
+    # Quotes in a question or a pasted error are often no demand.
+    if must and wanted.words and not domain.view.count(domain.within(None, must, never)):
+        notes.append(f"No message has {_listed(wanted.phrases)} exactly; searched for the words.")
+        must, units = [], [*wanted.phrases, *wanted.words]
+    else:
+        units = list(wanted.words)
+    words = [_weighed(unit, domain) for unit in wanted.phrases if must]
+    words += _found(units, domain, notes)
+    words = _strongest([word for word in words if any(word.counts)])
+    weight = {word.unit.terms[0]: word.weight for word in words if len(word.unit.terms) == 1}
+    close = {
+        (left, right): weights.PAIR * (weight[left] + weight[right]) / 2
+        for left, right in pairs([word.unit for word in words if word.admits])
+    }
+    return Plan(words, close, must, never, notes)
+
+
+def rarity(count: int, among: int) -> float:
+    """BM25's inverse document frequency."""
+    count = min(count, among)
+    return math.log(1 + (among - count + 0.5) / (count + 0.5))
+
+
+def _weighed(unit: Unit, domain: Domain, share: float = 1, *, admits: bool = True) -> Word:
+    counts = domain.counts(unit)
+    extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(unit.terms) - 1))
+    return Word(unit, share * (1 + extra) * rarity(sum(counts), domain.size), counts, admits)
+
+
+def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
+    words: list[Word] = []
+    tries = _MOST_CORRECTIONS
+    waiting = units[::-1]
+    while waiting and len(words) < MOST_UNITS:
+        unit = waiting.pop()
+        if any(domain.counts(unit)):
+            words.append(_weighed(unit, domain))
+            if len(units) > 1:  # alone, it is in every match, and its parts with it
+                words += (_weighed(part, domain, weights.PART, admits=False) for part in unit.parts)
+        elif len(unit.terms) > 1:
+            waiting += unit.parts[::-1]
+        elif _SHORT_HASH.fullmatch(unit.text):
+            words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), domain))
+        elif tries and not unit.prefix:
+            tries -= 1
+            if better := _corrected(unit, domain):
+                notes.append(f'No message has "{unit.text}"; searched for "{better.text}".')
+                words.append(_weighed(better, domain, weights.CORRECTED))
+            else:
+                waiting += unit.parts[::-1]
+    return words
+
+
+def _corrected(unit: Unit, domain: Domain) -> Unit | None:
+    spellings = near_spellings(unit.text.lower())
+    by_term: dict[str, str] = {}
+    for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
+        by_term.setdefault(term, spelling)
+    frequency = domain.view.searcher.doc_freq
+    known = [
+        word_unit(spelling)
+        for term, spelling in by_term.items()
+        if frequency("said", term) or frequency("work", term)
+    ]
+    best = max(known, key=lambda near: sum(domain.counts(near)), default=None)
+    return best if best and any(domain.counts(best)) else None
+
+
+def _strongest(words: list[Word]) -> list[Word]:
+    """Each word once, in the query's order; of a pasted page, only the most telling."""
+    ranked = sorted(words, key=lambda word: (not word.admits, -word.weight))
+    best: dict[object, Word] = {}
+    for word in ranked:
+        best.setdefault((word.unit.terms, word.unit.prefix), word)
+    kept = {id(word) for word in list(best.values())[:_MOST_WORDS]}
+    return [word for word in words if id(word) in kept]
+
+
+def _listed(units: tuple[Unit, ...]) -> str:
+    return ", ".join(f'"{unit.text[:60]}"' for unit in units[:5])

@@ -1,0 +1,179 @@
+"""What a query asks for. Any text is a query: there is no such thing as a syntax error."""
+
+import re
+from itertools import pairwise
+
+from msgspec import Struct
+
+from pondpool.engine.index import analysis
+
+MOST_CHARS = 8_000
+MOST_UNITS = 64
+_MOST_TERMS = 32  # of one phrase
+
+
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+STOP_WORDS = _set(
+    """a about after also am an and any are as at be been before being but by can could d did didn
+    do does doesn doing don for from had has have having he her hers him his how i if in into is it
+    its just ll m me my of on or our re s she should so some such t than that the their them then
+    there these they this those to us ve was we were what when where which while who whom whose
+    why will with would you your"""
+)
+_COMMANDS = _set(
+    """apt awk brew cargo cat cc chmod chown clang cmake cp curl cut df docker du ffmpeg find g++
+    gcc git go grep head java javac journalctl kill kubectl ln ls lsof make mkdir mv mvn netstat
+    node npm npx openssl pacman perl pip pnpm ps psql pytest python python3 rg rm rsync scp sed set
+    sort ss ssh sudo tail tar terraform uname unzip uv wget xargs xcodebuild yarn zip"""
+)
+_LONG_FLAGS = _set(
+    """alh bench classpath config count cover delete depth exec help iname jar ldflags maxdepth
+    mindepth mtime name newer nodes noout path perm print prune race regex run scheme size tags
+    target text timeout tulpn type var verbose version"""
+)
+_PIECE = re.compile(r'(?<!\S)(-?)["“„]([^"“”]*)["”“](?!\w)|\S+')
+_PREFIX = re.compile(r"(?<=\w\w)\*[?.,]?$")
+_CLITIC = re.compile(r"(?<=[^\W\d])['’](?:s|t|d|m|re|ve|ll)\b")
+_APART = re.compile(r"[,;|()\[\]{}<>\"“”—–…、。，；！？]+")
+_VERSION = re.compile(r"v?(\d+)")
+
+
+class Unit(Struct, frozen=True):
+    """One thing to look for: a word, or several that must stand in a row."""
+
+    text: str
+    forms: tuple[tuple[str, ...], ...]
+    """Sequences of terms, of which any one is a match. The first is as typed."""
+    prefix: str | None = None
+    """Whatever starts so matches too."""
+    parts: tuple["Unit", ...] = ()
+    """The words of an identifier, a path or a phrase."""
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.forms[0]
+
+
+class Wanted(Struct, frozen=True):
+    words: tuple[Unit, ...] = ()
+    phrases: tuple[Unit, ...] = ()
+    excluded: tuple[Unit, ...] = ()
+
+
+def parse(query: str) -> Wanted:
+    pieces = list(_PIECE.finditer(query[:MOST_CHARS]))
+    flags = _flags([piece[0] for piece in pieces])
+    words: list[Unit] = []
+    phrases: list[Unit] = []
+    excluded: list[Unit] = []
+    for piece in pieces:
+        if piece[2] is not None:
+            (excluded if piece[1] else phrases).extend(_whole(piece[2]))
+        elif piece[0].startswith("-") and piece[0] not in flags:
+            excluded += _units(piece[0][1:])
+        else:
+            words += _units(piece[0])
+    if not words and not phrases:  # nothing to exclude them from, so they were pasted
+        words, excluded = excluded, []
+    telling = [unit for unit in words if not _is_stop(unit)]
+    return Wanted(
+        _distinct(telling if telling or phrases else words), _distinct(phrases), _distinct(excluded)
+    )
+
+
+def word_unit(word: str) -> Unit:
+    return Unit(word, (tuple(analysis.ANALYZER.analyze(word)),))
+
+
+def pairs(units: list[Unit]) -> list[tuple[str, str]]:
+    """Words that follow one another in the query, stop words aside."""
+    lone = [unit.terms[0] if len(unit.terms) == 1 and not unit.prefix else None for unit in units]
+    return [(left, right) for left, right in pairwise(lone) if left and right and left != right]
+
+
+def _flags(pieces: list[str]) -> set[str]:
+    """Which of the pieces that start with a dash belong to a pasted command line."""
+    dashed = {piece for piece in pieces if piece.startswith("-") and piece[1:2] not in '"“„'}
+    plain = {piece for piece in dashed if _could_be_word(piece[1:])}
+    if any(piece.startswith("--") and piece[2:3].isalpha() for piece in dashed):
+        return dashed
+    if _COMMANDS.isdisjoint(pieces):
+        return dashed - plain
+    likely = {piece for piece in plain if _looks_like_flag(piece[1:])}
+    return dashed if likely or dashed - plain else set()
+
+
+def _could_be_word(name: str) -> bool:
+    if not name.isascii():
+        return name[0].isalpha()
+    return len(name) > 2 and name[0].isalpha() and "=" not in name
+
+
+def _looks_like_flag(name: str) -> bool:
+    if name in _COMMANDS:
+        return False
+    return len(name) <= 3 or name in _LONG_FLAGS or not name.islower() or not set(name) & {*"aeiou"}
+
+
+def _units(piece: str) -> list[Unit]:
+    starred = _PREFIX.search(piece)
+    bare = _CLITIC.sub("", piece[: starred.start()] if starred else piece)
+    units = [unit for chunk in _APART.split(bare) for unit in _whole(chunk)]
+    if starred and units:
+        units[-1:] = _starred(units[-1])
+    return units
+
+
+def _whole(text: str) -> list[Unit]:
+    terms = tuple(analysis.terms(text))[:_MOST_TERMS]
+    if not terms:
+        return []
+    words = analysis.words(text)[:_MOST_TERMS]
+    humps = [part for word in re.findall(r"[^\W_]+", text) for part in analysis.parts(word)]
+    if len(terms) == 1 and not humps:
+        return [Unit(words[0], ((terms[0],),))]
+    forms = [terms, *_respelt(words, terms)]
+    if len(terms) == 1:
+        forms.append(tuple(analysis.terms(" ".join(humps))))
+    smaller = [*(words if len(terms) > 1 else ()), *(hump.lower() for hump in humps)]
+    parts = _distinct([unit for unit in map(word_unit, smaller) if not _is_stop(unit)])
+    return [Unit(text.strip(" \t\n.:?!'`*-"), tuple(forms), parts=parts)]
+
+
+def _respelt(words: list[str], terms: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """`1.2.3` is also `v1.2.3`, and `user_name` is also `userName`."""
+    if len(words) == 1:
+        return []
+    if (number := _VERSION.fullmatch(words[0])) and words[1][0].isdigit():
+        other = number[1] if words[0].startswith("v") else f"v{number[1]}"
+        return [(other, *terms[1:])]
+    joined = "".join(words)
+    if len(words) <= 3 and joined.isascii() and joined.isalpha():
+        return [form for form in [tuple(analysis.terms(joined))] if form]
+    return []
+
+
+def _starred(unit: Unit) -> list[Unit]:
+    *before, last = analysis.words(unit.text)[:_MOST_TERMS]
+    if analysis.is_unspaced(last) or len(last) < 2:
+        return [unit]
+    # The index holds stems, and `configura*` is longer than that of `configuration`.
+    endings = ("", "e", "y", "g", "d", "n", "s", "t", "l", "ed", "ng", "on", "ing", "ion", "tion")
+    stems = {stem for ending in endings for stem in analysis.terms(last + ending)}
+    forms = [word_unit(last).terms, *((stem,) for stem in sorted(stems) if last.startswith(stem))]
+    starred = Unit(f"{last}*", tuple(dict.fromkeys(forms)), prefix=last)
+    return [*_whole(" ".join(before)), starred]
+
+
+def _is_stop(unit: Unit) -> bool:
+    return unit.text in STOP_WORDS or not unit.terms
+
+
+def _distinct(units: list[Unit]) -> tuple[Unit, ...]:
+    first: dict[object, Unit] = {}
+    for unit in units:
+        first.setdefault((unit.terms, unit.prefix), unit)
+    return tuple(first.values())[:MOST_UNITS]

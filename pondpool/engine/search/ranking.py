@@ -1,0 +1,135 @@
+"""From matches to an order. Pure: every number comes in as an argument or from `weights`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+
+from msgspec import Struct
+
+from pondpool.engine import weights
+from pondpool.engine.search.dates import DAY_MS, Span
+
+
+class Match(Struct, gc=False):
+    id: int
+    origin: int
+    """The message that this is a fork's copy of, else 0."""
+    stretch: int
+    """Its session and the stretch in it, as one key."""
+    turn: int
+    """Among its session's spoken messages; -1 for the others."""
+    time: int
+    said: float = 0
+    work: float = 0
+    meaning: float = 0
+    score: float = 0
+
+
+class Stretch(Struct, frozen=True):
+    """What is known of a run of messages as a whole."""
+
+    length: int
+    is_background: bool
+    is_own_repo: bool
+
+
+def without_copies(matches: Iterable[Match]) -> list[Match]:
+    """One of each message that forks share: the first to be stored."""
+    first: dict[int, Match] = {}
+    for match in sorted(matches, key=lambda match: match.id):
+        first.setdefault(match.origin or match.id, match)
+    return list(first.values())
+
+
+def score_turns(matches: Sequence[Match], span: Span | None) -> None:
+    """Score each by its own words, its neighbours', its meaning and its date."""
+    spoken = {(match.stretch, match.turn): match.said for match in matches if match.said}
+    around = weights.NEIGHBOURS.items()
+    for match in matches:
+        # A word in both fields of a message is still one word.
+        score = max(match.said, match.work) + weights.OTHER_FIELD * min(match.said, match.work)
+        if match.said:
+            stretch, turn = match.stretch, match.turn
+            for offset, share in around:
+                score += share * spoken.get((stretch, turn + offset), 0)
+        match.score = score
+    best = max((match.score for match in matches), default=0) or 1
+    for match in matches:
+        match.score = match.score / best + weights.MEANING * match.meaning
+        if span:
+            match.score *= 1 + weights.NAMED_DATE * nearness(match.time, span)
+
+
+def nearness(time: int, span: Span) -> float:
+    """1 inside the span. People speak of a day after it, more than before."""
+    if time < span.start:
+        return max(0, 1 - (span.start - time) / (weights.DAYS_BEFORE * DAY_MS))
+    return max(0, 1 - max(0, time - span.end) / (weights.DAYS_AFTER * DAY_MS))
+
+
+def topicality(
+    stretches: Mapping[int, Stretch], counts: Sequence[tuple[float, Mapping[int, int]]]
+) -> dict[int, float]:
+    """BM25 of whole stretches, from each word's weight and its messages in each. The best has 1."""
+    usual = sum(stretch.length for stretch in stretches.values()) / len(stretches) or 1
+    scores = dict.fromkeys(stretches, 0.0)
+    for weight, held in counts:
+        for key, count in held.items():
+            length = 1 + weights.SESSION_LENGTH * (stretches[key].length / usual - 1)
+            scores[key] += weight * count / (count + weights.SESSION_SATURATION * length)
+    best = max(scores.values()) or 1
+    return {key: score / best for key, score in scores.items()}
+
+
+def score_in_context(
+    matches: Iterable[Match], stretches: Mapping[int, Stretch], topical: Mapping[int, float]
+) -> None:
+    factors = {key: _factor(stretch) for key, stretch in stretches.items()}
+    for match in matches:
+        key = match.stretch
+        match.score *= (1 + weights.SESSION * topical[key]) * factors[key]
+
+
+def demote_rewound(group: Sequence[Match], rewound: set[int], roles: Mapping[int, str]) -> None:
+    """Put each abandoned message below the next one in its role that stood."""
+    stood = sorted((match for match in group if match.id not in rewound), key=lambda m: m.id)
+    for match in group:
+        if match.id in rewound:
+            later = (m for m in stood if m.id > match.id and roles[m.id] == roles[match.id])
+            ceiling = next((other.score * 0.99 for other in later), match.score)
+            match.score = min(match.score * weights.REWOUND, ceiling)
+
+
+def put_last(ranked: list[Match], echoes: set[int]) -> None:
+    """Whatever its neighbours and its session gave it, an echo is no answer."""
+    lowest = min((match.score for match in ranked if match.id not in echoes), default=1)
+    for match in ranked:
+        if match.id in echoes:
+            match.score = min(match.score, 0.99 * lowest)
+    ranked[:] = best_first(ranked)
+
+
+def best_first(matches: Iterable[Match]) -> list[Match]:
+    return sorted(matches, key=attrgetter("score", "time"), reverse=True)
+
+
+def by_stretch(matches: Iterable[Match]) -> dict[int, list[Match]]:
+    """Groups in the order of their best, each with its best first."""
+    groups: dict[int, list[Match]] = {}
+    for match in best_first(matches):
+        groups.setdefault(match.stretch, []).append(match)
+    return groups
+
+
+def thin_background(groups: Mapping[int, list[Match]], background: set[int]) -> None:
+    """A job that runs every hour says the same each time, so each further run counts for less."""
+    factor = 1.0
+    for key, group in groups.items():
+        if key in background:
+            for match in group:
+                match.score *= factor
+            factor *= weights.CROWDING
+
+
+def _factor(stretch: Stretch) -> float:
+    own = weights.OWN_REPO if stretch.is_own_repo else 1
+    return own * (weights.BACKGROUND if stretch.is_background else 1)

@@ -1,0 +1,137 @@
+"""The engine's way in to search. The caller holds a snapshot of the catalog."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.rows import SearchAnswer, SessionList
+from pondpool.contract.scope import Reach
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout
+from pondpool.engine.search import asking, clauses
+from pondpool.engine.search.domain import Domain, Domains, message_filters
+from pondpool.engine.search.filters import filtered_sessions
+from pondpool.engine.search.listing import list_sessions, sessions_of
+from pondpool.engine.search.plan import rarity
+from pondpool.engine.search.query import parse
+from pondpool.engine.search.run import Run
+from pondpool.engine.search.view import View, Views
+from pondpool.engine.visible import Visible
+
+T = TypeVar("T")
+Nearest = Callable[[Domain], tuple[Mapping[int, float] | None, list[str]]]
+"""Gives the scores of the messages nearest in meaning (None if it cannot), and notes."""
+
+_FAR_BEHIND = 1000  # messages; less is a sync that ends before the answer is read
+_IMPORTING = "An import is under way, so some messages may be missing; try again shortly."
+_NO_INDEX = "The search index is not up to date; `pondpool sync` brings it level."
+_EMBEDDINGS_OFF = (
+    "Embeddings are off, so this searched by words. To search by meaning, run `pondpool model`"
+    " and set vector.enabled = true."
+)
+
+
+class Searcher:
+    def __init__(self, config: Config, catalog: Catalog, visible: Visible) -> None:
+        self._catalog = catalog
+        self._visible = visible
+        self._views = Views(config.places.index, catalog)
+        self._domains = Domains(catalog)
+
+    def search(
+        self, request: SearchRequest, reach: Reach, nearest: Nearest | None = None
+    ) -> SearchAnswer | SessionList:
+        if not request.query.strip():
+            return self._guarded(lambda: self._list(request, reach))
+        return self._guarded(lambda: self._search(request, reach, nearest))
+
+    def fts(self, terms: str, reach: Reach, *, all_words: bool) -> Iterable[tuple[int, float]]:
+        """The row id and score of every message that matches, best first."""
+        return self._guarded(lambda: self._every_match(terms, reach, all_words))
+
+    def rest(self) -> None:
+        """Give back the memory that the mapped index and the caches hold."""
+        self._domains.clear()
+        self._views.drop()
+
+    def _guarded(self, work: Callable[[], T]) -> T:
+        """A rebuild may take the files away under a reader, so a fault gets a second try."""
+        for _ in range(2):
+            try:
+                return work()
+            except BaseException as error:
+                if not layout.is_damage(error):
+                    raise
+                self.rest()
+                fault = error
+        raise RecallError(
+            "unavailable", f"the search index cannot be read ({fault}); `pondpool verify` mends it"
+        ) from fault
+
+    def _search(
+        self, request: SearchRequest, reach: Reach, nearest: Nearest | None
+    ) -> SearchAnswer:
+        view = self._views.current()
+        notes = self._lag_notes(view)
+        if view is None:
+            return SearchAnswer((), 0, 0, notes=tuple(notes))
+        now = time.time_ns() // 1_000_000
+        visible = self._visible.sessions(reach)
+        turn = asking.current_turn(self._catalog, visible, request, now)
+        domain = self._domains.get(view, visible, request, turn)
+        meaning = None
+        if request.mode != "fts":
+            meaning, said = nearest(domain) if nearest else (None, [_EMBEDDINGS_OFF])
+            notes += said
+        if meaning is None:
+            request = replace(request, mode="fts")
+        folder = request.asking_folder
+        repo = asking.own_repo(self._catalog, visible, folder) if folder else None
+        return Run(self._catalog, domain, request, now, repo).answer(meaning, notes)
+
+    def _list(self, request: SearchRequest, reach: Reach) -> SessionList:
+        visible = self._visible.sessions(reach)
+        notes = [_IMPORTING] if self._catalog.importing else []
+        if message_filters(request):
+            view = self._views.current()
+            notes = self._lag_notes(view)
+            chosen = sessions_of(self._domains.get(view, visible, request)) if view else frozenset()
+            return list_sessions(self._catalog.db, chosen, request, tuple(notes))
+        sessions = filtered_sessions(self._catalog.db, visible, request)
+        return list_sessions(self._catalog.db, sessions, request, tuple(notes))
+
+    def _every_match(self, terms: str, reach: Reach, all_words: bool) -> list[tuple[int, float]]:
+        wanted = parse(terms)
+        units = (*wanted.phrases, *wanted.words)
+        view = self._views.current()
+        if view is None or not units:
+            return []
+        domain = self._domains.get(view, self._visible.sessions(reach), SearchRequest())
+        must = [clauses.holding(unit) for unit in (units if all_words else wanted.phrases)]
+        never = [clauses.holding(unit) for unit in wanted.excluded]
+        scores: dict[int, float] = {}
+        for field in layout.TEXT_FIELDS:
+            scoring = clauses.either(
+                clauses.worth(
+                    clauses.holding(unit, [field]), rarity(sum(domain.counts(unit)), domain.size)
+                )
+                for unit in units
+            )
+            query = domain.within(scoring, must, never)
+            hits = view.best(query, field, view.count(query))
+            for row_id, (score, _) in zip(
+                view.column("id", [h[1] for h in hits]), hits, strict=True
+            ):
+                scores[row_id] = max(scores.get(row_id, 0), score / layout.WEIGHT_SCALE)
+        return sorted(scores.items(), key=lambda found: -found[1])
+
+    def _lag_notes(self, view: View | None) -> list[str]:
+        if self._catalog.importing:
+            return [_IMPORTING]
+        behind = layout.marks(self._catalog.db)[0] - (view.state.message if view else 0)
+        return [_NO_INDEX] if behind > (_FAR_BEHIND if view else 0) else []

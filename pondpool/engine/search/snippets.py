@@ -1,0 +1,145 @@
+"""Find a query's words in a text, and cut out the passage that holds the most of them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from pondpool.engine.index import analysis
+from pondpool.engine.search.query import Unit
+
+_MOST_PLACES = 48  # for each word
+_MOST_TRIES = 400
+_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
+_WORD_END = re.compile(r"[^\W_]{0,64}")
+_HUMP = re.compile("(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z][a-z]")
+
+
+class Needle(Struct, frozen=True):
+    start: str
+    """How every form of the word begins, in lower case."""
+    term: str | None
+    """The stem that the word must have; None takes any word that begins so."""
+    weight: float
+
+
+class Place(Struct, frozen=True, order=True, gc=False):
+    start: int
+    end: int
+    needle: int
+
+
+class Excerpt(Struct, frozen=True):
+    start: int
+    end: int
+    weight: float
+    marked: tuple[str, ...]
+
+
+def needles(weighed: Iterable[tuple[Unit, float]]) -> list[Needle]:
+    found = []
+    for unit, weight in weighed:
+        if unit.prefix:
+            found.append(Needle(unit.prefix, None, weight))
+        if unit.parts or len(unit.terms) > 1:
+            found.append(Needle(_folded(unit.text), None, weight))
+        for word in analysis.words(unit.text):
+            for term in analysis.ANALYZER.analyze(word):
+                start = next(word[:n] for n in range(len(word), -1, -1) if term[:n] == word[:n])
+                found.append(Needle(start, term, weight / len(unit.terms)))
+        found += needles((part, weight / 8) for part in unit.parts if len(unit.terms) == 1)
+    return found
+
+
+def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
+    folded = _folded(text)
+    places = sorted(
+        Place(start, end, number)
+        for number, needle in enumerate(wanted)
+        for start, end in _places(text, folded, needle)
+    )
+    weight, first, last = _densest(places, wanted, size)
+    start, end = _around(text, first, last, size)
+    marked = (text[place.start : place.end] for place in places if start <= place.start < end)
+    return Excerpt(start, end, weight, tuple(dict.fromkeys(marked)))
+
+
+def _places(text: str, folded: str, needle: Needle) -> Iterator[tuple[int, int]]:
+    at, found = -1, 0
+    unspaced = analysis.is_unspaced(needle.start)
+    for _ in range(_MOST_TRIES if needle.start else 0):
+        at = folded.find(needle.start, at + 1)
+        if at < 0 or found == _MOST_PLACES:
+            return
+        end = at + len(needle.start) if unspaced else _word_end(text, at, needle)
+        if end:
+            found += 1
+            yield at, end
+
+
+def _word_end(text: str, at: int, needle: Needle) -> int | None:
+    """Where the word ends, if one starts here and is the one wanted."""
+    before = text[at - 1 : at]
+    if before.isalnum() and not _HUMP.match(text, at) and not analysis.is_unspaced(before):
+        return None
+    least = at + len(needle.start)
+    end = _WORD_END.match(text, least).end()  # type: ignore[union-attr]
+    if needle.term is None or _first_term(text[at:end]) == needle.term:
+        return end
+    hump = _HUMP.search(text, least, end)
+    return hump.start() if hump and _first_term(text[at : hump.start()]) == needle.term else None
+
+
+def _densest(places: list[Place], wanted: list[Needle], size: int) -> tuple[float, int, int]:
+    """The span of at most `size` whose distinct words weigh the most; the tightest of equals."""
+    best = (0.0, 0, 0)
+    inside: dict[int, Place] = {}
+    for place in places:
+        inside[place.needle] = place
+        near = [other for other in inside.values() if place.end - other.start <= size] or [place]
+        weight = sum(wanted[other.needle].weight for other in near)
+        if weight >= best[0]:
+            start, end = min(near).start, max(other.end for other in near)
+            if weight > best[0] or end - start < best[2] - best[1]:
+                best = (weight, start, end)
+    return best
+
+
+def _around(text: str, first: int, last: int, size: int) -> tuple[int, int]:
+    """Widen a span to `size`, more after it than before, and cut between words."""
+    if len(text) <= size + size // 8:
+        return 0, len(text)
+    spare = max(0, size - (last - first))
+    start = max(0, min(first - spare // 3, len(text) - size))
+    end = min(len(text), start + size)
+    if start:
+        line = text.find("\n", start, first)
+        start = (line if line >= 0 else text.find(" ", start, min(first, start + 24))) + 1 or start
+    if end < len(text):
+        gap = max(text.rfind(blank, max(last, end - 24), end + 1) for blank in " \n")
+        end = gap if gap > 0 else end
+    return start, end
+
+
+@lru_cache(maxsize=4096)
+def _first_term(word: str) -> str | None:
+    return next(iter(analysis.terms(word)), None)
+
+
+def _folded(text: str) -> str:
+    """Lower case and without accents, character for character, so that offsets hold."""
+    if not text.isascii():
+        text = _BEYOND_ASCII.sub(lambda run: "".join(map(_bare, run[0])), text)
+    return text.lower()
+
+
+@lru_cache(maxsize=4096)
+def _bare(character: str) -> str:
+    if analysis.is_unspaced(character):
+        return character
+    folded = analysis.words(character)
+    if len(folded) == len("".join(folded)) == 1:
+        return folded[0]
+    return unicodedata.normalize("NFD", character)[0].lower()[0]

@@ -1,0 +1,25 @@
+"""The spellings that are one slip away from a word."""
+
+import string
+
+_SHORTEST = 5
+_LONGEST = 24
+_ALPHABETS = (
+    string.ascii_lowercase,
+    "".join(map(chr, range(0x3B1, 0x3CA))),  # Greek
+    "".join(map(chr, range(0x430, 0x450))),  # Cyrillic
+)
+
+
+def near_spellings(word: str) -> list[str]:
+    """Likelier slips come first. Short words and numbers have too many neighbours to guess at."""
+    if not (_SHORTEST <= len(word) <= _LONGEST and word.isalpha()):
+        return []
+    letters = next((alphabet for alphabet in _ALPHABETS if word[0] in alphabet), sorted(set(word)))
+    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    swapped = [left + right[1] + right[0] + right[2:] for left, right in cuts[:-2]]
+    dropped = [left + right[1:] for left, right in cuts[:-1]]
+    # A slip in the first letter is rare, and another first letter is mostly another word.
+    added = [left + letter + right for left, right in cuts[1:] for letter in letters]
+    changed = [left + letter + right[1:] for left, right in cuts[1:-1] for letter in letters]
+    return [near for near in dict.fromkeys(swapped + dropped + added + changed) if near != word]

@@ -1,0 +1,65 @@
+"""The reader's hold on the index, which follows the writer's commits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import tantivy
+from tantivy import DocAddress, Query
+
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout
+
+
+class View:
+    """One commit of the index."""
+
+    def __init__(self, searcher: tantivy.Searcher, state: layout.State) -> None:
+        self.searcher = searcher
+        self.state = state
+
+    def count(self, query: Query) -> int:
+        return cast(int, self.searcher.search(query, 1, order_by_field="id").count)  # type: ignore[attr-defined]
+
+    def column(self, field: str, addresses: list[DocAddress]) -> list[int]:
+        return cast(list[int], self.searcher.fast_field_values(field, addresses))
+
+    def best(self, query: Query, field: str, most: int) -> list[tuple[float, DocAddress]]:
+        """Scores are the query's, times the standing of the message's text in that field."""
+        weight = f"{field}_weight"
+        return self.searcher.search(query, max(1, most), False, weight_by_field=weight).hits
+
+    def ids(self, query: Query) -> list[int]:
+        found = self.searcher.search(query, max(1, self.count(query)), False, order_by_field="id")
+        return [row_id for row_id, _ in found.hits]
+
+    def per_stretch(self, query: Query, most: int) -> dict[int, int]:
+        """How many messages match in each stretch, of which there are at most `most`."""
+        wanted = {"n": {"terms": {"field": "stretch", "size": most, "segment_size": most}}}
+        buckets: Sequence[dict[str, int]] = self.searcher.aggregate(query, wanted)["n"]["buckets"]
+        return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
+
+
+class Views:
+    def __init__(self, top: Path, catalog: Catalog) -> None:
+        self._top = top
+        self._catalog = catalog
+        self._index: tantivy.Index | None = None
+        self._view: View | None = None
+
+    def current(self) -> View | None:
+        """None while there is no index of this catalog."""
+        state = layout.read_state(self._top, self._catalog.build)
+        if state is None:
+            self.drop()
+        elif self._view is None or self._view.state != state:
+            if self._index and self._view and self._view.state.folder == state.folder:
+                self._index.reload()
+            else:
+                self._index = layout.open_index(self._top / state.folder)
+            self._view = View(self._index.searcher(), state)
+        return self._view
+
+    def drop(self) -> None:
+        """Unmap the index's files."""
+        self._index = self._view = None

@@ -1,0 +1,37 @@
+"""Every number that decides rank. docs/search.md says what each is for and how it was chosen.
+
+Those under "Standing" are written into the index: raise `index.layout.FORMAT` with any change.
+"""
+
+# Standing: what a message is worth before any query.
+SAID = 1.0
+WORK = 0.6
+HALF_LENGTH = 200  # characters, beyond which a match starts to count for less
+LENGTH_DECAY = 0.2
+NEWER_PER_YEAR = 0.002  # enough to break ties
+
+# Words.
+EXTRA_PER_TERM = 0.25  # a phrase or an identifier, for each term past the first
+MAX_EXTRA = 1.0
+PART = 0.3  # a part of an identifier that was also found whole
+CORRECTED = 0.7
+PAIR = 0.3  # two words of the query that stand close together
+PAIR_GAP = 2
+OTHER_FIELD = 0.3  # of a message that matches both in speech and in work, the lesser
+
+# Surroundings.
+NEIGHBOURS = {-2: 0.2, -1: 0.3, 1: 0.3, 2: 0.2}  # by the neighbour's distance in turns
+SESSION = 0.75
+SESSION_SATURATION = 1.2
+SESSION_LENGTH = 0.75
+NAMED_DATE = 2.0
+DAYS_BEFORE = 3  # over which that credit fades, on either side of the date
+DAYS_AFTER = 14
+MEANING = 1.0  # in hybrid mode, against the words' 1
+
+# Factors on the whole.
+OWN_REPO = 1.5
+BACKGROUND = 0.7  # subagents, cron, hooks and heartbeats
+CROWDING = 0.85  # again for each further background session in the answer
+REWOUND = 0.4
+ECHO = 0.05
