@@ -54,11 +54,17 @@ class Compactor:
         save: bool = False,
         folder: Path | None = None,
         force: bool = False,
+        overflowed: bool = False,
     ) -> Compacted:
-        """`data` is a JSON list of messages. Saving needs the `session_id`."""
+        """`data` is a JSON list of messages. Saving needs the `session_id`.
+
+        `overflowed` says that the model refused a request that was within the budget: something
+        that is not counted here takes room. A forced cut then aims at half of the budget.
+        """
         messages = read_messages(data)
         file = SummaryFile(self._config, session_id, folder) if save and session_id else None
-        planner = Planner(messages, self._settings, room_in(budget), smallest_summary(session_id))
+        smallest = smallest_summary(session_id)
+        planner = Planner(messages, self._settings, room_in(budget), smallest)
         whole = before = planner.kept_tokens(Cut())
 
         def carry_out(cut: Cut) -> tuple[int, Cut, str]:
@@ -69,7 +75,9 @@ class Compactor:
 
         tokens, cut, text = carry_out(planner.plan(file.cut_in(messages) if file else Cut()))
         if force:
-            before, forced = tokens, carry_out(planner.force(cut))
+            room = room_in(budget // 2 if overflowed else budget)
+            forcing = Planner(messages, self._settings, room, smallest)
+            before, forced = tokens, carry_out(forcing.force(forcing.plan(cut)))
             if forced[0] < before:
                 tokens, cut, text = forced
         if self._settings.debug:

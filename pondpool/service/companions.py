@@ -45,6 +45,7 @@ class _Compact(Struct, frozen=True):
     folder: str | None = None
     save: bool = True
     force: bool = False
+    overflowed: bool = False
 
 
 class _Extract(Struct, frozen=True, forbid_unknown_fields=True):
@@ -118,6 +119,7 @@ class Companions:
             save=request.save,
             folder=Path(request.folder) if request.folder else None,
             force=request.force,
+            overflowed=request.overflowed,
         )
         return Reply(msgspec.json.encode(result).decode())
 
