@@ -49,12 +49,12 @@ class BuiltinBackend:
     def __init__(self, config: Config, pool: Pool) -> None:
         self.pool = pool
         self._config = config
-        self._keys: dict[tuple[str | None, str], str] = {}
+        self._keys: dict[tuple[str | None, ...], str] = {}
 
     async def stored_key(self, caller: Caller) -> str | None:
         if caller.session_id is None:
             return None
-        session = (caller.agent_id, caller.session_id)
+        session = (caller.agent_id, caller.session_key, caller.session_id)
         if session in self._keys:
             return self._keys[session]
         key: str | None = await self._do("reader", jobs.FindKey(caller), str | None, str(session))

@@ -1,11 +1,10 @@
 """Turn a caller's arguments into a request, or say exactly what is wrong with them."""
 
-import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from pondpool.contract import times, tools
-from pondpool.contract.errors import RecallError
+from pondpool.contract.errors import RecallError, quoted
 from pondpool.contract.requests import (
     MessageRequest,
     Request,
@@ -23,7 +22,7 @@ _NDJSON_ROWS = 1000
 def parse(name: str, arguments: object, *, gateway: bool) -> Request:
     if name not in _BUILDERS:
         known = ", ".join(_BUILDERS)
-        raise RecallError("invalid", f"unknown tool {reprlib.repr(name)}; the tools are {known}")
+        raise RecallError("invalid", f"unknown tool {quoted(name)}; the tools are {known}")
     tool, build = _BUILDERS[name]
     return build(check(tool, arguments, gateway=gateway))
 
@@ -41,7 +40,7 @@ def check(tool: Tool, arguments: object, *, gateway: bool) -> Values:
         if value is not None:
             values[parameter.name] = _checked(parameter, value, parameter.cap(gateway))
     if left:
-        unknown = reprlib.repr(next(iter(left)))
+        unknown = quoted(next(iter(left)))
         known = ", ".join(parameter.name for parameter in tool.parameters)
         raise RecallError("invalid", f"{tool.name} has no parameter {unknown}; it takes {known}")
     for parameter in tool.parameters:
@@ -51,29 +50,31 @@ def check(tool: Tool, arguments: object, *, gateway: bool) -> Values:
 
 
 def _checked(parameter: Parameter, value: object, cap: int) -> object:
-    def wrong(wanted: str) -> RecallError:
-        return RecallError(
-            "invalid", f"{parameter.name} must be {wanted}, not {reprlib.repr(value)}"
-        )
+    if wanted := _lacking(parameter, value, cap):
+        raise RecallError("invalid", f"{parameter.name} must be {wanted}, not {quoted(value)}")
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # JSON can carry lone surrogates
+    if parameter.type == "integer" and isinstance(value, int | float):
+        return min(int(value), cap)
+    return value
 
-    match parameter.type, value:
-        case "boolean", bool():
-            return value
-        case "boolean", _:
-            raise wrong("true or false")
-        case "integer", int() | float() as number if not (isinstance(number, bool) or number % 1):
-            if number < parameter.least:
-                raise wrong(f"at least {parameter.least}")
-            return min(int(number), cap)
-        case "integer", _:
-            raise wrong("a whole number")
-        case _, str() as text:
-            if parameter.choices and text not in parameter.choices:
-                raise wrong(f"one of {', '.join(parameter.choices)}")
-            if len(text) > cap:
-                raise wrong(f"at most {cap} characters long")
-            return text.encode(errors="replace").decode()  # JSON can carry lone surrogates
-    raise wrong("a string")
+
+def _lacking(parameter: Parameter, value: Any, cap: int) -> str | None:
+    """What `value` should have been, if it is not that."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    least = parameter.least
+    match parameter.type:
+        case "boolean" if not isinstance(value, bool):
+            return "true or false"
+        case "integer" if not (is_number and value % 1 == 0 and value >= least):
+            return f"a whole number, at least {least}"
+        case "number" if not (is_number and least <= value <= cap):
+            return f"a number from {least} to {cap}"
+        case "string" if parameter.choices and value not in parameter.choices:
+            return f"one of {', '.join(parameter.choices)}"
+        case "string" if not (isinstance(value, str) and len(value) <= cap):
+            return f"a string of at most {cap} characters"
+    return None
 
 
 def _search(values: Values) -> SearchRequest:

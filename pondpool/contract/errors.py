@@ -26,6 +26,12 @@ class RecallError(Exception):
         return cls(prefix, message) if prefix in CODES else cls("internal", text)
 
 
+def quoted(value: object) -> str:
+    """A caller's value, for a message. A long one is described: half a secret evades redaction."""
+    text = repr(value) if isinstance(value, str | int | float) else f"a {type(value).__name__}"
+    return text if len(text) <= 120 else f"a value of {len(text) - 2} characters"
+
+
 def not_found(kind: Literal["session", "message"], wanted: str, scope: str) -> RecallError:
     """An id out of reach must answer exactly as an unknown one does, so all use this."""
     return RecallError(

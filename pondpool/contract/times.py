@@ -1,10 +1,9 @@
 """Times as callers write and read them. A day, or a time with no zone, is the user's local one."""
 
-import reprlib
 import time
 from datetime import datetime, timedelta
 
-from pondpool.contract.errors import RecallError
+from pondpool.contract.errors import RecallError, quoted
 
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 
@@ -28,7 +27,7 @@ def _milliseconds(parameter: str, text: str, later: timedelta) -> int:
         raise RecallError(
             "invalid",
             f"{parameter} must be a day (2026-03-02) or a time (2026-03-02T09:00:00Z), "
-            f"not {reprlib.repr(text)}",
+            f"not {quoted(text)}",
         ) from None
     # Callers write the years 1 and 9999 for "no bound", and those overflow in a time zone.
     if not 2 <= moment.year <= 9998:

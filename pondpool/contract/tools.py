@@ -7,7 +7,7 @@ from msgspec import Struct
 
 class Parameter(Struct, frozen=True):
     name: str
-    type: Literal["string", "integer", "boolean"]
+    type: Literal["string", "integer", "number", "boolean"]
     description: str
     required: bool = False
     alias: str | None = None

@@ -24,6 +24,7 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.ids import Ids
 from pondpool.engine.reading import Reader
 from pondpool.engine.visible import Visible
+from pondpool.policy.keys import agent_of
 from pondpool.policy.redaction import Redactor
 
 if TYPE_CHECKING:
@@ -57,19 +58,20 @@ class Engine:
     def stored_key(self, caller: Caller) -> str | None:
         if caller.session_id is None:
             return None
+        agent_id = caller.agent_id or (caller.session_key and agent_of(caller.session_key))
         with self._catalog.snapshot():
             # A session whose key is lost has the project `agent:<id>`, which names no key.
             keys = self._catalog.db.execute(
                 "SELECT project FROM session WHERE session_id = ?1 AND harness = 'openclaw'"
                 " AND project GLOB 'agent:*:*' AND (?2 IS NULL OR agent_id = ?2)",
-                (caller.session_id, caller.agent_id),
+                (caller.session_id, agent_id),
             ).fetchall()
         if len(keys) == 1:
             return str(keys[0][0])
         from pondpool.engine.sources.openclaw import current_key
         from pondpool.engine.sync import roots
 
-        return current_key(roots(self._config, "openclaw"), caller.session_id, caller.agent_id)
+        return current_key(roots(self._config, "openclaw"), caller.session_id, agent_id)
 
     def embed(self, seconds: float) -> int:
         return self._embedder.fill(seconds)

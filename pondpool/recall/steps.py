@@ -68,15 +68,20 @@ class Steps:
         return reach
 
     def present(self, request: Request, answer: Answer, reach: Reach) -> Reply:
-        redact = self._redactor.redact
-        if isinstance(request, SearchRequest) and not getattr(answer, "groups", None):
-            request = replace(request, query=redact(request.query))  # an empty answer quotes it
-        answer = redact_answer(answer, redact)
+        if isinstance(request, SearchRequest):  # an empty answer quotes the query
+            request = replace(request, query=self._redactor.redact(request.query))
+        answer = self.redact(answer)
         text, truncated = budget.bound(request, answer, reach.label)
         uri = answer.resource_uri if isinstance(answer, Relayed) else None
         return Reply(text, None, truncated, count_masks(text), uri, answer)
 
     def refuse(self, error: RecallError) -> Reply:
-        message = self._redactor.redact(error.message.encode(errors="replace").decode())
-        text, truncated = budget.bound_text(str(RecallError(error.code, message)))
+        text, truncated = budget.bound_text(str(self.redacted(error)))
         return Reply(text, error.code, truncated, count_masks(text))
+
+    def redact(self, answer: Answer) -> Answer:
+        return redact_answer(answer, self._redactor.redact)
+
+    def redacted(self, error: RecallError) -> RecallError:
+        encodable = error.message.encode(errors="replace").decode()
+        return RecallError(error.code, self._redactor.redact(encodable))

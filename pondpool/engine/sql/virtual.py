@@ -96,7 +96,7 @@ class _Cursor:
 
     def Rowid(self) -> int:
         # SQLite asks only to weed out rows that two sides of an OR both found.
-        return hash(tuple(self._row[:_FIRST_STORED]) + tuple(self._row[-2:]))
+        return hash(self._row)
 
     def Close(self) -> None:
         self._left = iter(())

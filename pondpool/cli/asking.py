@@ -1,0 +1,93 @@
+"""How a one-shot command gets its answers: in this process where it can, through a pool if not."""
+
+from collections.abc import Callable, Mapping
+
+import click
+
+from pondpool.backends.choice import choose
+from pondpool.cli.common import echo
+from pondpool.cli.progress import show_progress
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.requests import Request, SqlRequest
+from pondpool.contract.rows import Answer
+from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.recall import Steps
+
+Follow = Callable[[Answer], Request | None]
+"""Given an answer, the request for its next page."""
+
+
+def request_for(config: Config, tool: str, arguments: Mapping[str, object]) -> Request:
+    steps = Steps(config)
+    try:
+        return steps.parse(tool, arguments, gateway=False)
+    except RecallError as error:
+        raise click.UsageError(steps.redacted(error).message) from None
+
+
+def ask(
+    config: Config, request: Request, reach: Reach = EVERYTHING, follow: Follow = lambda _: None
+) -> list[Answer]:
+    """Bring the archive up to date, then return the redacted answer and those that follow it."""
+    steps = Steps(config)
+    try:
+        if choose(config).mode == "builtin":
+            answers = _ask_engine(config, request, reach, follow)
+        else:
+            answers = _ask_pool(config, request, reach, follow)
+    except RecallError as error:
+        raise steps.redacted(error) from None
+    return [steps.redact(answer) for answer in answers]
+
+
+def bring_up_to_date(config: Config) -> None:
+    """A sync that fails is no reason to withhold what the archive has."""
+    from pondpool.engine.sync import sync
+
+    try:
+        with show_progress("Importing") as progress:
+            report = sync(config, wait=False, progress=progress)
+    except (RecallError, OSError) as error:
+        echo(f"warning: the archive is not up to date: {error}", err=True)
+        return
+    if report.problems:
+        first = report.problems[0]
+        echo(f"warning: {first.location}: {first.message} (`pondpool status` lists all)", err=True)
+
+
+def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
+    bring_up_to_date(config)
+    if isinstance(first, SqlRequest):
+        from pondpool.engine.sql.child import sql_in_child
+
+        return [sql_in_child(config, first, reach)]
+
+    from pondpool.engine.core import Engine
+
+    engine = Engine(config)
+    answers = [engine.answer(first, reach)]
+    while request := follow(answers[-1]):
+        answers.append(engine.answer(request, reach))
+    return answers
+
+
+def _ask_pool(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
+    import trio
+
+    from pondpool.service.recall import open_recall
+
+    async def ask_all() -> list[Answer] | RecallError:
+        async with open_recall(config) as recall:
+            try:
+                await recall.keeper.wait_for_first_sync()
+                answers = [await recall.backend.answer(first, reach, client="shell")]
+                while request := follow(answers[-1]):
+                    answers.append(await recall.backend.answer(request, reach, client="shell"))
+            except RecallError as error:
+                return error  # raised here, it would leave the nurseries wrapped in groups
+        return answers
+
+    if isinstance(outcome := trio.run(ask_all), RecallError):
+        raise outcome
+    return outcome
