@@ -24,7 +24,7 @@ _LEADING = "|".join(
         r"\[Current message - respond to this\]",
         r'Current message:\n(?:\[Replying to: "(?s:.{0,4000}?)"\]\n)?(?:#\S+ [^\n:]{1,200}:)?',
         r"(?:Task: [^\n|]*\| )?Job ID: [^\n|]*\| Received: [^\n]*",
-        r"SECURITY NOTICE: The following content" + _TO_BLANK_LINE,
+        r"SECURITY NOTICE: The following content[^\n]*" + _TO_BLANK_LINE,
         r"<<<EXTERNAL_UNTRUSTED_CONTENT[^\n]*(?:\nSource: [^\n]*(?:\n---)?)?",
         r"(?:A new session was started via /new|Read HEARTBEAT\.md if it exists)(?s:.*)",
         r"(?:\[OpenClaw heartbeat poll\]|Pre-compaction memory flush\.)(?s:.*)",

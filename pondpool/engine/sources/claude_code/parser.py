@@ -1,0 +1,191 @@
+"""Claude Code's lines: a tree in which a response is spread over several lines."""
+
+import re
+
+from pondpool.contract.requests import Role
+from pondpool.contract.rows import Part
+from pondpool.engine.model import Facts, FileUse, Message, Usage, Verdict
+from pondpool.engine.sources.claude_code.speech import PLAN_TOOLS, reply_to_call, typed
+from pondpool.engine.sources.parsing import (
+    JsonParser,
+    attachment,
+    blocks,
+    content_digest,
+    is_spoken,
+    result_text,
+)
+from pondpool.engine.sources.values import Json, amount, as_text, count, mapping, name, string
+from pondpool.engine.sources.wrappers import piece
+
+_UUID_LENGTH = 36
+_REMINDER = "<system-reminder>"
+
+
+class ClaudeCodeParser(JsonParser):
+    def __init__(self, session_id: str, state: bytes | None) -> None:
+        super().__init__(session_id, state)
+        self._is_subagent = "/agent-" in session_id
+        self._in_sidechain = False
+
+    def read(self, entry: Json) -> None:
+        kind, uuid = entry.get("type"), name(entry.get("uuid"))
+        # Release 1.0 wrote its subagents' lines among the parent's.
+        self._in_sidechain = entry.get("isSidechain") is True and not self._is_subagent
+        self.clock(entry.get("timestamp"))
+        if not self._in_sidechain:
+            self._locate(entry)
+            if uuid:
+                self.seen.branches.follow(uuid, name(entry.get("parentUuid")))
+        if kind == "assistant":
+            self._answer(uuid or self.positional_id(), entry)
+        elif kind == "user":
+            self._prompt(uuid or self.positional_id(), entry)
+        elif kind == "system" or kind == "attachment":
+            self._notice(uuid or self.positional_id(), entry)
+        else:
+            self._title(entry)
+
+    def _locate(self, entry: Json) -> None:
+        if entry.get("cwd") != self.seen.cwd:
+            self.work_in(entry.get("cwd"))
+        branch = entry.get("gitBranch")
+        if branch != self.seen.notes.get("branch") and (branch := name(branch)):
+            self.seen.notes["branch"] = branch
+            self.events.append(Facts(branch=branch))
+
+    def _title(self, entry: Json) -> None:
+        """The user's title beats the model's. A summary is often of another file."""
+        kind, title = entry.get("type"), None
+        if kind == "custom-title" and (title := name(entry.get("customTitle"))):
+            self.seen.notes["titled"] = "by the user"
+        elif "titled" in self.seen.notes:
+            return
+        elif kind == "ai-title":
+            title = name(entry.get("aiTitle"))
+        elif kind == "summary" and entry.get("leafUuid", "") == self.seen.branches.latest:
+            title = name(entry.get("summary"))
+        if title:
+            self.events.append(Facts(title=title))
+
+    def _notice(self, uuid: str, entry: Json) -> None:
+        attached = mapping(entry.get("attachment"))
+        if attached.get("type") == "queued_command":  # typed while the agent was at work
+            text = result_text(attached.get("prompt"))
+            by_user = attached.get("commandMode") != "task-notification"
+            self._emit(uuid, "user", typed(text) if by_user else piece("injected", text))
+        elif text := string((attached or entry).get("content")).strip():
+            recap = entry.get("subtype") == "away_summary"
+            self._emit(uuid, "system", [Part("summary" if recap else "injected", text)])
+
+    def _prompt(self, uuid: str, entry: Json) -> None:
+        parts: list[Part] = []
+        has_result = False
+        for block in blocks(mapping(entry.get("message")).get("content")):
+            kind = block.get("type")
+            if kind == "tool_result":
+                parts += self._outcome(block, entry)
+                has_result = True
+            elif kind == "image" or kind == "document":
+                parts.append(attachment(block))
+            else:
+                parts += self._written(as_text(block.get("text")), entry)
+        spoken = is_spoken(parts)
+        self._emit(uuid, "tool" if has_result and not spoken else "user", parts)
+        if spoken and not has_result and not self._in_sidechain:
+            self.events += self.seen.branches.prompt(uuid, name(entry.get("parentUuid")))
+
+    def _written(self, text: str, entry: Json) -> list[Part]:
+        if entry.get("isCompactSummary"):
+            return piece("summary", text)
+        if text == "Warmup" and entry.get("isSidechain"):
+            self.seen.notes["warm-up"] = ""
+            return piece("injected", text)
+        # A sidechain's prompt is the agent's, and already in the call that started it.
+        return piece("injected", text) if entry.get("isMeta") or self._in_sidechain else typed(text)
+
+    def _outcome(self, block: Json, entry: Json) -> list[Part]:
+        call = self.seen.calls.get(string(block.get("tool_use_id")))
+        text, failed = result_text(block.get("content")), block.get("is_error") is True
+        reminder = []
+        if _REMINDER in text and text.rstrip().endswith("</system-reminder>"):
+            start = text.rindex(_REMINDER)
+            text, reminder = text[:start].rstrip(), piece("injected", text[start:])
+        tool = call.tool if call else None
+        text, said, rejected = reply_to_call(tool, text, failed, entry.get("toolUseResult"))
+        if call and tool in PLAN_TOOLS and (rejected or not failed):
+            self.events.append(Verdict(call.message_id, approved=not failed))
+        result = self.result(block.get("tool_use_id"), text, failed)
+        return [result, *reminder, *piece("text", said)] if said else [result, *reminder]
+
+    def _answer(self, uuid: str, entry: Json) -> None:
+        message = mapping(entry.get("message"))
+        model = name(message.get("model"))
+        local = model == "<synthetic>"
+        parts: list[Part] = []
+        files: list[FileUse] = []
+        for block in blocks(message.get("content")):
+            kind = block.get("type")
+            if kind == "text":
+                if (text := as_text(block.get("text"))) and not text.isspace():
+                    idle = local or "warm-up" in self.seen.notes
+                    parts.append(Part("injected" if idle else "text", text))
+            elif kind == "thinking":
+                parts += piece("reasoning", string(block.get("thinking")))
+            else:
+                parts += self._tool_block(uuid, block, files)
+        if local:
+            self._emit(uuid, "assistant", parts)
+        else:
+            self._emit(uuid, "assistant", parts, model, _usage(entry, message, model), files)
+
+    def _tool_block(self, uuid: str, block: Json, files: list[FileUse]) -> list[Part]:
+        """A call, or the result of one that the provider ran itself."""
+        kind = string(block.get("type"))
+        if kind.endswith("tool_use"):
+            tool, arguments = name(block.get("name")) or "unknown", block.get("input")
+            call = self.call(uuid, block.get("id"), tool, arguments, files)
+            if tool in PLAN_TOOLS:
+                return [*piece("text", string(mapping(arguments).get("plan"))), call]
+            return [call]
+        if kind.endswith("tool_result"):
+            text = re.sub(
+                r'"encrypted_\w+":"[^"]*"', '"encrypted":null', as_text(block.get("content"))
+            )
+            return [self.result(block.get("tool_use_id"), text, failed=False)]
+        return []
+
+    def _emit(
+        self,
+        uuid: str,
+        role: Role,
+        parts: list[Part],
+        model: str | None = None,
+        usage: Usage | None = None,
+        files: list[FileUse] | None = None,
+    ) -> None:
+        fingerprint = (
+            uuid if len(uuid) == _UUID_LENGTH else content_digest(parts, uuid, self.seen.time)
+        )
+        sender = "subagent" if self._in_sidechain else None
+        used = tuple(files) if files else ()
+        self.events.append(
+            Message(
+                uuid, role, self.seen.time, tuple(parts), sender, model, usage, used, fingerprint
+            )
+        )
+
+
+def _usage(entry: Json, message: Json, model: str | None) -> Usage | None:
+    spent = mapping(message.get("usage"))
+    if not spent:
+        return None
+    response = name(message.get("id")) or name(entry.get("requestId")) or name(entry.get("uuid"))
+    return Usage(
+        response or content_digest((), entry),
+        model,
+        count(spent.get("input_tokens", 0)),
+        count(spent.get("output_tokens", 0)),
+        count(spent.get("cache_read_input_tokens", 0)),
+        count(spent.get("cache_creation_input_tokens", 0)),
+        amount(entry["costUSD"]) if "costUSD" in entry else None,
+    )

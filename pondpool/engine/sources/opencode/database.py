@@ -1,0 +1,73 @@
+"""opencode's database. Only the tables `session`, `message` and `part` are read."""
+
+from collections.abc import Iterator
+
+from pondpool.engine.sources.databases import Database, leniently, repaired
+from pondpool.engine.sources.values import Json, digest, name
+
+_SECRETS = ("share_url",)
+_CREATED = "iif(json_valid(data), data ->> '$.time.created', NULL)"
+
+
+def database_sessions(database: Database) -> Iterator["StoredSession"]:
+    database.require("session", "id")
+    database.require("message", "id", "session_id", "data")
+    database.require("part", "id", "message_id", "session_id", "data")
+    tables = _Tables(database)
+    messages, parts = (tables.summary(table, "session_id") for table in ("message", "part"))
+    columns = [column for column in database.columns("session") if column not in _SECRETS]
+    for row in database.select("session", columns):
+        if session_id := name(row["id"]):
+            yield StoredSession(
+                tables, row, digest(row, messages.get(session_id), parts.get(session_id))
+            )
+
+
+class _Tables:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.columns = {table: database.columns(table) for table in ("message", "part")}
+
+    def summary(self, table: str, by: str, session_id: str | None = None) -> dict[str, str]:
+        """For each group of rows, a value that changes when any is added, changed or deleted."""
+        updated = "time_updated" if "time_updated" in self.columns[table] else "0"
+        where, bindings = ("WHERE session_id = ?", [session_id]) if session_id else ("", [])
+        rows = self.database.query(
+            f"SELECT {leniently(by)}, count(*) || ' ' || total({updated} % 4294967296) "
+            f"|| ' ' || total(octet_length(data)) FROM {table} {where} GROUP BY {by}",
+            *bindings,
+        )
+        return {repaired(key): value for key, value in rows}
+
+    def rows(self, table: str, by: str, value: str) -> Iterator[Json]:
+        columns = [column for column in self.columns[table] if column != "data"]
+        for data, *cells in self.database.query(
+            f"SELECT CAST(data AS BLOB), {', '.join(map(leniently, columns))} FROM {table} "
+            f"WHERE {by} = ? ORDER BY id",
+            value,
+        ):
+            yield dict(zip(columns, map(repaired, cells), strict=True), data=data or b"")
+
+
+class StoredSession:
+    def __init__(self, tables: _Tables, row: Json, stamp: str) -> None:
+        self._tables = tables
+        self.row = row
+        self.stamp = stamp
+
+    def versions(self) -> dict[str, str]:
+        tables, session_id = self._tables, self.row["id"]
+        messages = tables.summary("message", "id", session_id)
+        parts = tables.summary("part", "message_id", session_id)
+        column = "time_created" if "time_created" in tables.columns["message"] else "0"
+        ordered = tables.database.query(
+            f"SELECT {leniently('id')} FROM message WHERE session_id = ? "
+            f"ORDER BY coalesce({_CREATED}, {column}), id",
+            session_id,
+        )
+        ids = filter(None, (name(repaired(cell)) for (cell,) in ordered))
+        return {key: digest(messages.get(key), parts.get(key))[:8] for key in ids}
+
+    def load(self, message_id: str) -> list[Json]:
+        rows = self._tables.rows
+        return [*rows("message", "id", message_id), *rows("part", "message_id", message_id)]
