@@ -57,6 +57,8 @@ class Planner:
         for end in self._gaps[bisect_right(self._gaps, cut.index) :]:
             if self._tokens_with(cut, end) > self._room or self._is_overgrown(cut, end):
                 cut = self._move(cut, end)
+            elif self._follows_long_turn(cut, end):
+                cut = self._move(cut, end, share=1 / 3)
         # A saved cut may stand at the very end, and date from a larger budget.
         if self._tokens_with(cut, self._length) > self._room:
             cut = self._move(cut, self._length)
@@ -64,9 +66,9 @@ class Planner:
 
     def force(self, cut: Cut) -> Cut:
         """Move the cut now, to a summary of at most half of what it replaces."""
-        moved = self._move(cut, self._length)
-        if moved.index == cut.index:
+        if self._recent(self._length) <= cut.index:
             return cut
+        moved = self._move(cut, self._length)
         saved = (self._tokens[moved.index] - self._tokens[cut.index]) // 2
         allowance = max(self._smallest, min(moved.allowance, cut.allowance + saved))
         return Cut(moved.index, moved.prompt, allowance)
@@ -81,7 +83,7 @@ class Planner:
 
     def _is_overgrown(self, cut: Cut, end: int) -> bool:
         threshold = self._settings.compression_threshold
-        wanted = self._gap_before(end - self._settings.keep_recent_messages)
+        wanted = self._recent(end)
         if wanted <= cut.index:
             return False
         if not cut.index:
@@ -94,11 +96,21 @@ class Planner:
             or wanted - cut.index >= _PATIENCE_MESSAGES
         )
 
-    def _move(self, cut: Cut, end: int) -> Cut:
-        wanted = max(cut.index, self._gap_before(end - self._settings.keep_recent_messages))
+    def _follows_long_turn(self, cut: Cut, end: int) -> bool:
+        """A turn that overran the budget has ended: clear room, so that the next few need not."""
+        return (
+            cut.prompt is not None
+            and self._prompt_before(end) == end - 1
+            and self._prompt_before(end - 1) == cut.prompt
+            and self._share_of_tail(cut.index, end) > 1 / 3
+        )
+
+    def _move(self, cut: Cut, end: int, share: float = 2 / 3) -> Cut:
+        """Keep the recent messages if they fill at most `share` of the tail's room, else fewer."""
+        wanted = max(cut.index, self._recent(end))
         newest = max(wanted, self._gap_before(end - 1))
         # A tail that only just fits would be cut again at the next message.
-        if wanted and self._share_of_tail(wanted, end) <= 2 / 3:
+        if wanted and self._share_of_tail(wanted, end) <= share:
             return self._cut_at(wanted, end)
         for index in self._gaps[bisect_right(self._gaps, wanted) : bisect_left(self._gaps, newest)]:
             if self._share_of_tail(index, end) <= 1 / 4:
@@ -137,6 +149,9 @@ class Planner:
     def _prompt_before(self, end: int) -> int | None:
         count = bisect_left(self._prompts, end)
         return self._prompts[count - 1] if count else None
+
+    def _recent(self, end: int) -> int:
+        return self._gap_before(end - self._settings.keep_recent_messages)
 
     def _gap_before(self, index: int) -> int:
         return self._gaps[max(bisect_right(self._gaps, index) - 1, 0)]

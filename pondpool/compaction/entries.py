@@ -14,6 +14,7 @@ _TELLING_KEYS = ("command", "cmd", *_PATH_KEYS, "query", "url", "pattern", "task
 _CHANGERS = re.compile(r"edit|write|patch|create|delete", re.IGNORECASE)
 _PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _BAD_EXIT = re.compile(r"exited with code [1-9]")
+_NO_MATCH = re.compile(r"\s*(?:\(no output\)\s*)?\(?Command exited with code 1\)?\s*")  # as of grep
 _COMPLAINT = re.compile(r"error|exception|fatal|fail|not found|denied|cannot")
 _RULE = re.compile(
     r"\b(?:do not|don['’]?t|never|always|must|avoid|instead|no longer|rather than|without"
@@ -63,6 +64,8 @@ def files_changed_by(call: Call) -> list[str]:
 
 def has_failed(result: Message) -> bool:
     """OpenClaw's `exec` reports a bad exit code in its text alone."""
+    if _NO_MATCH.fullmatch(result.text):
+        return False
     return result.is_error or _BAD_EXIT.search(result.text[-60:]) is not None
 
 

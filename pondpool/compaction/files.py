@@ -17,7 +17,7 @@ from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 
 _FORMAT = 1
-_STAMP = re.compile(rb"<!-- pondpool (\d{1,9}) (.*) -->\n\Z")
+_STAMP = re.compile(rb"<!-- pondpool (\d{1,9}) (.*) -->")
 
 
 class _Mark(Struct, frozen=True):
@@ -65,7 +65,7 @@ class SummaryFile:
         _replace(self.path, content)
 
     def _mark(self) -> _Mark | None:
-        stamp = _STAMP.fullmatch(self._saved, self._saved.rfind(b"\n", 0, -1) + 1)
+        stamp = _STAMP.fullmatch(self._saved.rstrip().rpartition(b"\n")[2])
         if stamp is None:
             return None
         if int(stamp[1]) > _FORMAT:
