@@ -85,7 +85,7 @@ def show_turn(turn: Turn) -> None:
     if turn.text:
         echo(indented(turn.text, "  "))
     if turn.chars_after:
-        click.secho(f"  [+{turn.chars_after} more characters: see `pondpool message`]", dim=True)
+        click.secho(f"  [+{turn.chars_after} more chars: see `pondpool message`]", dim=True)
     for part in turn.summaries:
         click.secho(for_terminal(part_line(part)), dim=True)
 
@@ -96,18 +96,21 @@ def show_notes(notes: Iterable[str]) -> None:
 
 
 def highlighted(text: str, terms: Sequence[str]) -> str:
-    """Safe for a terminal, with `terms` marked where it shows colour."""
+    """Safe for a terminal, with `terms` marked."""
     text = for_terminal(text)
     if not any(terms):
         return text
     words = "|".join(map(re.escape, sorted(filter(None, terms), key=len, reverse=True)))
     return re.sub(
-        words, lambda found: click.style(found[0], fg="yellow", bold=True), text, flags=re.IGNORECASE
+        words,
+        lambda found: click.style(found[0], fg="yellow", bold=True),
+        text,
+        flags=re.IGNORECASE,
     )
 
 
 def indented(text: str, indent: str) -> str:
-    """Stored text always stands to the right of our own lines, so it cannot pass for one."""
+    """Stored text stands to the right of our own lines, so it cannot pass for one."""
     return indent + text.replace("\n", "\n" + indent)
 
 

@@ -1,5 +1,6 @@
 """Pass settings to a built-in worker: in its environment, since other users can read its argv."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,8 +19,11 @@ def worker_environment(config: Config) -> dict[str, str]:
         name: value for name, value in config.environment.items() if not name.startswith("POND_")
     }
     bare = replace(config, pond=Pond(), serve=Serve(), environment=environment)
-    return {**environment, _VARIABLE: msgspec.json.encode(bare, enc_hook=str).decode()}
+    # The standard library's JSON, because it can carry a path that is not UTF-8.
+    return {**environment, _VARIABLE: json.dumps(msgspec.to_builtins(bare, enc_hook=str))}
 
 
 def worker_config(environ: Mapping[str, str]) -> Config:
-    return msgspec.json.decode(environ[_VARIABLE], type=Config, dec_hook=lambda _, path: Path(path))
+    return msgspec.convert(
+        json.loads(environ[_VARIABLE]), Config, dec_hook=lambda _, path: Path(path)
+    )

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+
+.PHONY: run test test-host test-pond lint proof lock clean
+
+run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
+	@$(BIN)/pondpool demo
+
+test: $(VENV)/.development  ## Run the tests
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-host: $(VENV)/.development  ## Test the plugin in both real OpenClaw releases
+	$(BIN)/pytest -m host tests/host
+
+test-pond: $(VENV)/.development  ## Test against the real pond, which must be on PATH
+	@command -v pond >/dev/null || { echo "pond is not on PATH; see docs/pond.md"; exit 1; }
+	$(BIN)/pytest -m pond
+
+lint: $(VENV)/.development  ## Check style, types and import directions
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proof: $(VENV)/.development  ## Measure pondpool beside pond
+	$(BIN)/python -m bench proof
+
+lock:  ## Pin the development environment anew; needs uv
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml -o requirements.lock
+
+clean:
+	rm -rf $(VENV) .cache dist
+
+$(VENV)/.runtime: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("pondpool needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@echo "Setting up $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(PIP) hatchling editables
+	@$(PIP) --no-build-isolation -e .
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.runtime
+	@echo "Adding the development tools"
+	@$(PIP) -r requirements.lock
+	@touch $@
