@@ -67,7 +67,8 @@ _PLACEHOLDER = re.compile(
 _AFTER_STRING = re.compile(rb"[),;\]]+(?:\s|$)|\s+[+%]\s|\.format\(")
 _EXPRESSION = re.compile(
     rb"""[=:]\W | [\[{(](?:\W|$) | \[redacted\]$
-       | [&*!(]*[A-Za-z_$]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:[(\[](?:[A-Za-z_.]*(?:\W|$)|\d\W)|<[A-Za-z]+\W)
+       | [&*!(]*[A-Za-z_$]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)*
+         (?:[(\[](?:[A-Za-z_.]*(?:\W|$)|\d\W)|<[A-Za-z]+\W)
        | [&*]?(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|req|request)\.\w
        | [&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+[!?]?$""",
     re.VERBOSE,

@@ -1,0 +1,83 @@
+"""Register pondpool in an MCP client's settings file, leaving all else in it as it is.
+
+The file is edited, not the client's CLI called: editors and desktop apps come without one.
+"""
+
+import json
+from collections.abc import Callable, MutableMapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pondpool.cli.hosts.plan import (
+    Plan,
+    Step,
+    failure,
+    own_program,
+    own_variables,
+    read_text,
+    write_text,
+)
+from pondpool.config import Config
+
+_NAME = "pondpool"
+
+Document = MutableMapping[str, Any]
+
+
+class Client(NamedTuple):
+    name: str
+    file: Callable[[], Path]
+    table: str
+    """Where the file lists MCP servers."""
+    parse: Callable[[str], Any]
+    spell: Callable[[Document], str]
+
+    def install(self, config: Config) -> Plan:
+        """What the user added to an earlier entry stays: scope flags, above all."""
+        entry = self._entry() or {}
+        wanted: dict[str, Any] = {"command": str(own_program(config))}
+        if "mcp" not in entry.get("args", ()):
+            wanted["args"] = ["mcp"]
+        if variables := own_variables():
+            wanted["env"] = {**entry.get("env", {}), **variables}
+        if all(entry.get(key) == value for key, value in wanted.items()):
+            return Plan([], f"{self.name} already has pondpool.")
+        shown = wanted | ({"env": variables} if variables else {})
+        lines = [f"{self.table}.{_NAME}.{key} = {json.dumps(shown[key])}" for key in shown]
+        step = Step(
+            "\n".join([f"In {self.file()}, set:", *lines]),
+            lambda: self._edit(lambda servers: servers.setdefault(_NAME, {}).update(wanted)),
+        )
+        return Plan([step], f"Done. New {self.name} sessions can recall every archived session.")
+
+    def uninstall(self) -> Plan:
+        if self._entry() is None:
+            return Plan([], f"{self.name} does not have pondpool.")
+        step = Step(
+            f"In {self.file()}, remove {self.table}.{_NAME}",
+            lambda: self._edit(lambda servers: servers.pop(_NAME, None)),
+        )
+        return Plan([step], "Done. The archive stays.")
+
+    def _entry(self) -> Document | None:
+        entry: Document | None = self._read().get(self.table, {}).get(_NAME)
+        return entry
+
+    def _edit(self, change: Callable[[Document], object]) -> None:
+        document = self._read()  # afresh: the client may have written while the user was asked
+        change(document.setdefault(self.table, {}))
+        if not document[self.table]:
+            del document[self.table]
+        write_text(self.file(), self.spell(document))
+
+    def _read(self) -> Document:
+        try:
+            document: Document = self.parse(read_text(self.file()))
+        except (ValueError, RecursionError) as error:
+            raise failure(f"{self.file()} is not valid: {error}; mend it first") from None
+        table = document
+        for key in (self.table, _NAME, "env", ""):
+            if not isinstance(table, MutableMapping):
+                raise failure(f"{self.file()}: {self.table} is not a table of servers; mend it")
+            table = table.get(key, {})
+        return document

@@ -1,0 +1,123 @@
+"""A change to a host: shown whole first, and made only with consent."""
+
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from pondpool.cli.common import echo, for_terminal
+from pondpool.config import Config
+from pondpool.config.places import private_folder
+
+_PROGRAM_SECONDS = 600
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+class Step(NamedTuple):
+    description: str
+    take: Callable[[], object]
+
+
+class Plan(NamedTuple):
+    steps: Sequence[Step]
+    outcome: str
+    """Said at the end, or alone where there is nothing to do."""
+    warnings: Sequence[str] = ()
+
+
+def carry_out(plan: Plan, *, yes: bool) -> None:
+    for number, step in enumerate(plan.steps, 1):
+        echo(f"{number}. {step.description}".replace("\n", "\n   ") + "\n")
+    for warning in plan.warnings:
+        echo(f"Warning: {warning}\n")
+    if plan.steps and not yes and not _agreed():
+        raise failure("nothing was changed; answer y, or pass --yes")
+    for step in plan.steps:
+        step.take()
+    echo(plan.outcome)
+
+
+def failure(message: str) -> click.ClickException:
+    return click.ClickException(for_terminal(message))
+
+
+def own_program(config: Config) -> Path:
+    """Absolute, as hosts have another PATH. A link stays a link, so that it survives upgrades."""
+    folders = (sysconfig.get_path("scripts"), sysconfig.get_path("scripts", f"{os.name}_user"))
+    found = [sys.argv[0], *(f"{folder}/pondpool" for folder in folders)]
+    if config.command:
+        found = [config.command]
+    for path in (Path(each).expanduser().absolute() for each in found):
+        if path.is_file() and os.access(path, os.X_OK) and path.suffix != ".py":
+            return path
+    raise failure("cannot find the pondpool program; set `command` in config.toml to its path")
+
+
+def own_variables() -> dict[str, str]:
+    """What a host must pass on for its pondpool to use the archive that this one does."""
+    home = os.environ.get("PONDPOOL_HOME")
+    return {"PONDPOOL_HOME": str(Path(home).expanduser().absolute())} if home else {}
+
+
+def run(arguments: Sequence[str]) -> str:
+    """Run a host's program, and return what it printed."""
+    shown = shlex.join(arguments)
+    try:
+        done = subprocess.run(
+            arguments,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PROGRAM_SECONDS,
+        )
+    except FileNotFoundError:
+        raise failure(f"{arguments[0]} is not on PATH; add it, and run this again") from None
+    except subprocess.TimeoutExpired:
+        raise failure(f"`{shown}` did not end in {_PROGRAM_SECONDS} s; try it by hand") from None
+    if done.returncode:
+        said = (done.stdout + done.stderr).strip()[-3000:]
+        raise failure(f"`{shown}` failed:\n{said}\nMend that, and run this again.")
+    return done.stdout
+
+
+def read_text(path: Path) -> str:
+    """With its line ends as they are. A missing file is an empty one."""
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        raise failure(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """All or nothing, through a link, and with the mode that the file had."""
+    path = path.resolve()
+    descriptor, name = tempfile.mkstemp(dir=private_folder(path.parent), prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(text.encode(errors="backslashreplace"))
+            file.flush()
+            os.fsync(descriptor)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _agreed() -> bool:
+    try:
+        return click.confirm("Go ahead?")
+    except click.Abort:
+        return False

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.host.lab import RELEASES, Host
+
+CACHE = os.environ.get("HOST_TEST_CACHE")
+
+
+@pytest.fixture(
+    scope="session", params=os.environ.get("HOST_TEST_RELEASES", "").split() or RELEASES
+)
+def host(request, tmp_path_factory):
+    """A host with pondpool installed from its wheel, and no gateway running.
+
+    Modules share it, and so its history: each uses chats and words of its own.
+    """
+    if CACHE is None:
+        pytest.fail("run these tests with `make test-host`, which installs what they need")
+    host = Host(Path(CACHE), request.param, tmp_path_factory.mktemp("host"))
+    try:
+        host.install_output = host.pondpool("install", "openclaw", "--yes")
+        yield host
+    finally:
+        host.stop()
+        host.mock.shutdown()
+        host.mock.server_close()
