@@ -9,6 +9,7 @@ from pondpool.cli.common import echo
 from pondpool.cli.progress import show_progress
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.health import SyncReport
 from pondpool.contract.requests import Request, SqlRequest
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import EVERYTHING, Reach
@@ -32,6 +33,7 @@ def ask(
     """Bring the archive up to date, then return the redacted answer and those that follow it."""
     steps = Steps(config)
     try:
+        bring_up_to_date(config)
         if choose(config).mode == "builtin":
             answers = _ask_engine(config, request, reach, follow)
         else:
@@ -41,13 +43,25 @@ def ask(
     return [steps.redact(answer) for answer in answers]
 
 
-def bring_up_to_date(config: Config) -> None:
-    """A sync that fails is no reason to withhold what the archive has."""
+def import_news(config: Config, *, wait: bool) -> SyncReport:
+    """Without `wait`, return at once if another process is importing."""
+    if (mode := choose(config).mode) != "builtin":
+        from pondpool.backends.pond.syncing import sync_once
+
+        return sync_once(config, mode, wait=wait)
+
     from pondpool.engine.sync import sync
 
+    with show_progress("Importing") as progress:
+        return sync(config, wait=wait, progress=progress)
+
+
+def bring_up_to_date(config: Config) -> None:
+    """A sync that fails is no reason to withhold what the archive has."""
+    if choose(config).mode == "url":
+        return
     try:
-        with show_progress("Importing") as progress:
-            report = sync(config, wait=False, progress=progress)
+        report = import_news(config, wait=False)
     except (RecallError, OSError) as error:
         echo(f"warning: the archive is not up to date: {error}", err=True)
         return
@@ -57,7 +71,6 @@ def bring_up_to_date(config: Config) -> None:
 
 
 def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
-    bring_up_to_date(config)
     if isinstance(first, SqlRequest):
         from pondpool.engine.sql.child import sql_in_child
 

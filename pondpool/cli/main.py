@@ -44,8 +44,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command
-        command = importlib.import_module(f"pondpool.cli.{COMMANDS[cmd_name][0]}").command
+        module = importlib.import_module(f"pondpool.cli.{COMMANDS[cmd_name][0]}")
+        command: click.Command = module.command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,5 +1,7 @@
 """`pondpool sql`"""
 
+import sys
+
 import click
 from msgspec.structs import replace
 
@@ -28,7 +30,7 @@ def command(query: str, timeout: int, as_json: bool) -> None:
     The tables are sessions, messages, parts and files; information_schema.columns describes them.
     """
     if query == "-":
-        query = click.get_text_stream("stdin", "utf-8-sig", errors="replace").read()
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     match select(load_config(), query, timeout):
         case Relayed(text):
             echo(text)

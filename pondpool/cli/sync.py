@@ -3,19 +3,19 @@
 import click
 from msgspec.structs import asdict
 
-from pondpool.backends.choice import choose
+from pondpool.cli.asking import import_news
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.progress import show_progress
-from pondpool.config import Config, load_config
-from pondpool.contract.health import SyncReport
+from pondpool.config import load_config
 from pondpool.contract.markers import counted
+
+_COUNTS = ("sessions", "messages", "records", "skipped")
 
 
 @click.command("sync")
 @json_option
 def command(as_json: bool) -> None:
     """Import what is new. Reading commands and running services do this by themselves."""
-    report = _sync(load_config())
+    report = import_news(load_config(), wait=True)
     for problem in report.problems:
         line = f", line {problem.line}" if problem.line else ""
         echo(f"warning: {problem.location}{line}: {problem.message}", err=True)
@@ -30,19 +30,3 @@ def command(as_json: bool) -> None:
         )
     else:
         echo("Nothing new.")
-
-
-_COUNTS = ("sessions", "messages", "records", "skipped")
-
-
-def _sync(config: Config) -> SyncReport:
-    mode = choose(config).mode
-    if mode != "builtin":
-        from pondpool.backends.pond.syncing import sync_once
-
-        return sync_once(config, mode)
-
-    from pondpool.engine.sync import sync
-
-    with show_progress("Importing") as progress:
-        return sync(config, progress=progress)

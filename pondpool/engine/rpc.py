@@ -98,7 +98,7 @@ class Server:
             case "tools/list":
                 self._send(message.id, result={"tools": self._tools})
             case "initialize":
-                greeting = {
+                greeting: dict[str, object] = {
                     "protocolVersion": message.params.get("protocolVersion"),
                     "capabilities": {"tools": {}},
                     "serverInfo": {"name": "pondpool-worker", "version": __version__},

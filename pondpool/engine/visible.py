@@ -31,7 +31,7 @@ class Visible:
         if self._build != self._catalog.build:
             self._build = self._catalog.build
             self._seen.clear()
-        seen = self._seen[reach] = self._seen.pop(reach, None) or _Seen()
+        seen = self._seen[reach] = self._seen.pop(reach, _Seen())
         if len(self._seen) > _MOST_REACHES:
             del self._seen[next(iter(self._seen))]
         if seen.version != self._catalog.version:

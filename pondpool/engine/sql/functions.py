@@ -75,9 +75,9 @@ def json_array_contains(*arguments: object) -> bool | None:
 class AnyValue:
     value: Any = None
 
-    def step(self, value: Any) -> None:
+    def step(self, *values: Any) -> None:
         if self.value is None:
-            self.value = value
+            (self.value,) = values
 
     def final(self) -> Any:
         return self.value

@@ -38,7 +38,7 @@ class VirtualTable:
             if not info.get_aConstraint_usable(number):
                 if self._table is FTS:
                     return False  # its arguments come from another table, which must go first
-            elif column.name not in equal and info.collation(number).upper() == "BINARY":
+            elif column.name not in equal and _compares_exactly(info, number):
                 equal.append(column.name)
                 info.set_aConstraintUsage_argvIndex(number, len(equal))
                 info.set_aConstraintUsage_omit(number, self._table is FTS)
@@ -53,6 +53,10 @@ class VirtualTable:
 
     def Disconnect(self) -> None:
         pass
+
+
+def _compares_exactly(info: apsw.IndexInfo, constraint: int) -> bool:
+    return info.get_aConstraint_collation(constraint).upper() == "BINARY"
 
 
 class _Plan:
