@@ -27,6 +27,7 @@ SESSION_LENGTH = 0.75
 NAMED_DATE = 2.0
 DAYS_BEFORE = 3  # over which that credit fades, on either side of the date
 DAYS_AFTER = 14
+NEAREST = 200  # messages that get credit for their meaning
 MEANING = 1.0  # in hybrid mode, against the words' 1
 
 # Factors on the whole.

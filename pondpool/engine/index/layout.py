@@ -123,7 +123,9 @@ def tool_tag(name: str) -> str:
     return f"tool {name.rpartition('__')[2].casefold()}"[:200]
 
 
-def between(field: Literal["id", "time"], start: int | None, end: int | None = None) -> Query:
+def between(
+    field: Literal["id", "time", "turn"], start: int | None, end: int | None = None
+) -> Query:
     """From `start`, and before `end`."""
     bound = 1 << 62
     start = -bound if start is None else max(-bound, min(start, bound))

@@ -48,6 +48,10 @@ class Domain:
     ) -> Query:
         return clauses.narrowed(query, [*self._must, *must], [*self._never, *never])
 
+    def spoken(self, after: int = 0) -> Query:
+        """The messages that hold speech, past a row id."""
+        return self.within(layout.between("id", after + 1), [layout.between("turn", 0)])
+
     def counts(self, unit: Unit) -> tuple[int, int]:
         """How many messages hold it, in each text field."""
         if unit not in self._counts:

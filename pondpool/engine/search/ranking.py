@@ -32,6 +32,21 @@ class Stretch(Struct, frozen=True):
     is_own_repo: bool
 
 
+def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
+    """Cosines, best first, as scores: 1 for the nearest message and 0 for the last one kept."""
+    best: dict[int, float] = {}
+    for message, cosine in nearest:
+        if len(best) < weights.NEAREST:
+            best.setdefault(message, cosine)
+    top = max(best.values(), default=0)
+    floor = min(best.values()) if len(best) == weights.NEAREST else 0
+    return {
+        message: (cosine - floor) / (top - floor)
+        for message, cosine in best.items()
+        if cosine > floor
+    }
+
+
 def without_copies(matches: Iterable[Match]) -> list[Match]:
     """One of each message that forks share: the first to be stored."""
     first: dict[int, Match] = {}

@@ -8,12 +8,14 @@ from functools import lru_cache
 from msgspec import Struct
 
 from pondpool.engine.index import analysis
+from pondpool.engine.index.passages import WHOLE_CHARS
 from pondpool.engine.search.query import Unit
 
 _MOST_PLACES = 48  # for each word
 _MOST_TRIES = 400
 _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
 _WORD_END = re.compile(r"[^\W_]{0,64}")
+_CHUNK = re.compile(r"[^\s!-/:-@]{1,64}")
 _HUMP = re.compile("(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z][a-z]")
 
 
@@ -60,6 +62,8 @@ def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
         for number, needle in enumerate(wanted)
         for start, end in _places(text, folded, needle)
     )
+    if not places and not text.isascii():
+        places = _respelt_places(text, wanted)
     weight, first, last = _densest(places, wanted, size)
     start, end = _around(text, first, last, size)
     marked = (text[place.start : place.end] for place in places if start <= place.start < end)
@@ -77,6 +81,18 @@ def _places(text: str, folded: str, needle: Needle) -> Iterator[tuple[int, int]]
         if end:
             found += 1
             yield at, end
+
+
+def _respelt_places(text: str, wanted: list[Needle]) -> list[Place]:
+    """The slow way, for words whose length changes as they are folded, such as `Straße`."""
+    numbers = {needle.term: number for number, needle in enumerate(wanted)}
+    foreign = (word for word in _CHUNK.finditer(text[:WHOLE_CHARS]) if not word[0].isascii())
+    return [
+        Place(word.start(), word.end(), numbers[term])
+        for word in foreign
+        for term in analysis.terms(word[0])
+        if term in numbers
+    ][:_MOST_PLACES]
 
 
 def _word_end(text: str, at: int, needle: Needle) -> int | None:

@@ -1,18 +1,154 @@
-"""The vectors on disk. Nothing here needs numpy."""
+"""The vectors on disk: three files of rows, which only grow. Nothing here needs numpy.
 
-import shutil
+`keys` has each row's message and session, `signs` its vector at one bit a dimension, and `values`
+at one byte. The state file says how many rows count, so a kill loses one batch at most.
+"""
 
-from pondpool.config.settings import Config
+import fcntl
+import os
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from pondpool.config import Config
+from pondpool.config.places import private_folder
+from pondpool.contract.errors import RecallError
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.vectors.fetching import model_name
+
+FORMAT = 1
+KEY_BYTES = 8  # two 32-bit row ids
+FILES = ("keys", "signs", "values")
+
+_COUNTED = 10_000
+_SPOKEN = "SELECT id FROM message WHERE id > ? AND turn IS NOT NULL"
+
+
+class State(msgspec.Struct, frozen=True):
+    format: int
+    build: str
+    model: str
+    """As configured."""
+    fingerprint: str
+    """Of the model's files."""
+    dimensions: int
+    generation: str
+    """Changes whenever a row does, so that readers load all anew."""
+    rows: int = 0
+    message: int = 0
+    """The catalog's rows up to this one are embedded."""
+
+    def row_bytes(self, name: str) -> int:
+        signs = 8 * -(-self.dimensions // 64)
+        return {"keys": KEY_BYTES, "signs": signs, "values": self.dimensions}[name]
+
+
+def read_state(top: Path) -> State | None:
+    """None if there are no vectors, or their files are not whole."""
+    try:
+        written = msgspec.json.decode((top / "state.json").read_bytes(), type=dict[str, object])
+        if isinstance(found := written.get("format"), int) and found > FORMAT:
+            raise RecallError(
+                "unavailable",
+                f"the vectors in {top} are from a newer pondpool; upgrade, or delete that folder",
+            )
+        state = msgspec.convert(written, State)
+        sizes = {name: (top / name).stat().st_size for name in FILES}
+    except (FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError):
+        return None
+    is_whole = all(size >= state.rows * state.row_bytes(name) for name, size in sizes.items())
+    return state if is_whole and state.format == FORMAT else None
+
+
+@contextmanager
+def locked(top: Path) -> Iterator[None]:
+    """Whoever writes holds this."""
+    with _opened(private_folder(top) / "lock") as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def start(top: Path, build: str, model: str, fingerprint: str, dimensions: int) -> State:
+    """Drop every vector."""
+    (top / "state.json").unlink(missing_ok=True)
+    for name in FILES:
+        (top / name).unlink(missing_ok=True)
+        (top / name).touch(0o600)
+    return _record(top, State(FORMAT, build, model, fingerprint, dimensions, os.urandom(6).hex()))
+
+
+def append(top: Path, state: State, rows: dict[str, bytes], message: int) -> State:
+    for name, data in rows.items():
+        with _opened(top / name) as descriptor, open(descriptor, "r+b", closefd=False) as file:
+            file.seek(state.rows * state.row_bytes(name))
+            file.write(data)
+            file.truncate()
+            file.flush()
+            os.fsync(descriptor)
+    count = state.rows + len(rows["keys"]) // KEY_BYTES
+    return _record(top, msgspec.structs.replace(state, rows=count, message=message))
 
 
 def erase(config: Config, catalog: Catalog) -> None:
-    """Leave no vector of a retired message."""
-    shutil.rmtree(config.places.vectors, ignore_errors=True)
+    """Overwrite the vectors of retired messages, from which their text could be guessed."""
+    top = config.places.vectors
+    if not top.is_dir():
+        return
+    with locked(top), catalog.snapshot():
+        state = read_state(top)
+        if state is None or state.build != catalog.build:
+            for name in ("state.json", *FILES):
+                (top / name).unlink(missing_ok=True)
+            return
+        messages = array("I", (top / "keys").read_bytes()[: state.rows * KEY_BYTES])[::2]
+        kept = {row_id for (row_id,) in catalog.db.execute(_SPOKEN, (0,))}
+        gone = [row for row, message in enumerate(messages) if message and message not in kept]
+        for name in reversed(FILES):  # the keys last, so that a second try finds the same rows
+            size = state.row_bytes(name)
+            with _opened(top / name) as descriptor:
+                os.ftruncate(descriptor, state.rows * size)
+                for row in gone:
+                    os.pwrite(descriptor, bytes(size), row * size)
+                os.fsync(descriptor)
+        _record(top, msgspec.structs.replace(state, generation=os.urandom(6).hex()))
 
 
 def backlog(config: Config, catalog: Catalog) -> int | None:
     """How many messages wait to be embedded; None with embeddings off."""
     if not config.vector.enabled:
         return None
-    return int(catalog.db.execute("SELECT count(*) FROM message WHERE turn IS NOT NULL").get)
+    state = read_state(config.places.vectors)
+    if state and (state.build, state.model) == (catalog.build, model_name(config)):
+        return waiting(catalog, state.message)
+    return waiting(catalog, 0)
+
+
+def waiting(catalog: Catalog, after: int) -> int:
+    """Exact up to some thousands. To count a million after each batch would cost more than it."""
+    sql = f"SELECT count(*), max(id) FROM ({_SPOKEN} ORDER BY id LIMIT {_COUNTED})"
+    counted, reached = catalog.db.execute(sql, (after,)).get
+    if counted < _COUNTED:
+        return int(counted)
+    spoken, every = catalog.db.execute("SELECT total(spoken), total(messages) FROM session").get
+    last = catalog.db.execute("SELECT max(id) FROM message").get
+    return int(counted + (last - reached) * spoken / every)
+
+
+def _record(top: Path, state: State) -> State:
+    draft = top / "state.tmp"
+    draft.touch(0o600)
+    draft.write_bytes(msgspec.json.encode(state))
+    draft.replace(top / "state.json")
+    return state
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,100 @@
+"""Search by meaning, and the filling-in of vectors. This module loads without the extra."""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.rows import SearchAnswer, SessionList
+from pondpool.contract.scope import Reach
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.search import Searcher
+from pondpool.engine.search.domain import Domain
+from pondpool.engine.search.ranking import closeness
+from pondpool.engine.vectors import fetching, store
+from pondpool.engine.vectors.texts import texts_after
+
+if TYPE_CHECKING:
+    from pondpool.engine.vectors.model import Model
+    from pondpool.engine.vectors.scan import Scanner
+
+_PARTIAL = (
+    "Some messages are not embedded yet, and only their words can find them. A running pondpool"
+    " fills them in; `pondpool model --embed` does it now."
+)
+
+
+class Embedder:
+    def __init__(self, config: Config, catalog: Catalog, searcher: Searcher) -> None:
+        self._config = config
+        self._catalog = catalog
+        self._searcher = searcher
+        self._top = config.places.vectors
+        self._loaded: tuple[Model, Scanner] | None = None
+
+    def search(self, request: SearchRequest, reach: Reach) -> SearchAnswer | SessionList:
+        """The caller holds a snapshot of the catalog."""
+        return self._searcher.search(request, reach, partial(self._nearest, request.query))
+
+    def fill(self, seconds: float) -> int:
+        """Embed for about that long, and say how many messages still wait."""
+        model, _ = self._load()
+        # The lock comes first: a snapshot from before an erasure would bring its vectors back.
+        with store.locked(self._top), self._catalog.snapshot():
+            state = self._state(model) or store.start(
+                self._top,
+                self._catalog.build,
+                fetching.model_name(self._config),
+                model.fingerprint,
+                model.dimensions,
+            )
+            state = self._fill(model, state, time.monotonic() + seconds)
+            return store.waiting(self._catalog, state.message)
+
+    def _fill(self, model: "Model", state: store.State, deadline: float) -> store.State:
+        from pondpool.engine.vectors.scan import encode
+
+        keys, vectors, last = [], [], state.message
+        with closing(texts_after(self._catalog, state.message)) as messages:
+            for last, session, texts in messages:
+                keys += [(last, session)] * len(texts)
+                vectors += map(model.of_passage, texts)
+                if time.monotonic() > deadline:
+                    break
+        if last == state.message:
+            return state
+        return store.append(self._top, state, encode(keys, vectors), last)
+
+    def _nearest(self, query: str, domain: Domain) -> tuple[Mapping[int, float] | None, list[str]]:
+        try:
+            model, scanner = self._load()
+        except RecallError as error:
+            return None, [f"This searched by words only: {error.message}."]
+        from pondpool.engine.vectors.scan import mask_of
+
+        state = self._state(model)
+        embedded = state.message if state else 0
+        notes = [_PARTIAL] if domain.view.count(domain.spoken(embedded)) else []
+        if state is None:
+            return None, notes
+        sessions = None if domain.sessions is None else mask_of(domain.sessions)
+        messages = None if domain.whole_sessions else mask_of(domain.view.ids(domain.spoken()))
+        return closeness(scanner.nearest(state, model.of_query(query), sessions, messages)), notes
+
+    def _state(self, model: "Model") -> store.State | None:
+        """None if the vectors are of another model, or of another build of the catalog."""
+        state = store.read_state(self._top)
+        ours = (self._catalog.build, fetching.model_name(self._config), model.fingerprint)
+        return state if state and (state.build, state.model, state.fingerprint) == ours else None
+
+    def _load(self) -> tuple["Model", "Scanner"]:
+        if self._loaded is None:
+            model = fetching.load(self._config)
+            from pondpool.engine.vectors.scan import Scanner
+
+            self._loaded = model, Scanner(self._top)
+        return self._loaded

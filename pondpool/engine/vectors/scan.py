@@ -1,0 +1,116 @@
+"""Find the nearest vectors: compare signs with all, then values with the few that came close."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from pondpool.engine.vectors.model import Vector
+from pondpool.engine.vectors.store import KEY_BYTES, State
+
+_BLOCK_ROWS = 65_536  # small enough that a block's working arrays stay in the processor's cache
+_RESCORED = 1_000
+_UNSEEN = np.iinfo(np.uint16).max
+
+Mask = NDArray[np.bool_]
+
+
+class Block(Struct, frozen=True):
+    messages: NDArray[np.uint32]
+    sessions: NDArray[np.uint32]
+    signs: NDArray[np.uint64]
+    """One line for each 64 dimensions, since numpy is fast along long lines only."""
+
+
+def encode(keys: Sequence[tuple[int, int]], listed: Sequence[Vector]) -> dict[str, bytes]:
+    """Rows for the store's files. Cosines ignore length, so each row may fill a byte's range."""
+    vectors = np.array(listed, np.float32, ndmin=2)
+    peaks = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9)
+    return {
+        "keys": np.array(keys, np.uint32).tobytes(),
+        "signs": _signs(vectors).tobytes(),
+        "values": np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes(),
+    }
+
+
+def mask_of(ids: Sequence[int] | frozenset[int]) -> Mask:
+    """Its last entry is False, and stands for all higher ids."""
+    listed = np.fromiter(ids, np.int64, len(ids))
+    mask = np.zeros(listed.max(initial=0) + 2, np.bool_)
+    mask[listed] = True
+    return mask
+
+
+class Scanner:
+    def __init__(self, top: Path) -> None:
+        self._top = top
+        self._generation = ""
+        self._blocks: list[Block] = []
+
+    def nearest(
+        self, state: State, query: Vector, sessions: Mask | None, messages: Mask | None
+    ) -> list[tuple[int, float]]:
+        """Messages that the masks allow, with their cosines, best first. One may come twice."""
+        self._catch_up(state)
+        signs = _signs(query[np.newaxis])[0]
+        rows = [np.empty(0, np.int64)]
+        distances = [np.empty(0, np.uint16)]
+        worst = _UNSEEN - 1
+        for number, block in enumerate(self._blocks):
+            apart = _distances(block, signs, sessions, messages)
+            close = np.flatnonzero(apart <= worst)
+            rows.append(close + number * _BLOCK_ROWS)
+            distances.append(apart[close])
+            if len(so_far := np.concatenate(distances)) > _RESCORED:
+                worst = np.partition(so_far, _RESCORED)[_RESCORED]
+        order = np.argsort(np.concatenate(distances), kind="stable")[:_RESCORED]
+        return self._rescored(state, query, np.concatenate(rows)[order].tolist())
+
+    def _rescored(self, state: State, query: Vector, rows: list[int]) -> list[tuple[int, float]]:
+        size = state.dimensions
+        with (self._top / "values").open("rb", buffering=0) as file:
+            descriptor = file.fileno()
+            data = b"".join([os.pread(descriptor, size, row * size) for row in rows])
+        values = np.frombuffer(data, np.int8).reshape(len(rows), size).astype(np.float32)
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values)).clip(1)
+        cosines = (np.einsum("ij,j->i", values, query) / lengths).tolist()
+        ids = [int(self._blocks[row // _BLOCK_ROWS].messages[row % _BLOCK_ROWS]) for row in rows]
+        return sorted(zip(ids, cosines, strict=True), key=lambda found: -found[1])
+
+    def _catch_up(self, state: State) -> None:
+        if self._generation != state.generation:
+            self._generation, self._blocks = state.generation, []
+        if sum(len(block.messages) for block in self._blocks) == state.rows:
+            return
+        del self._blocks[-1:]  # it may have grown
+        words = state.row_bytes("signs") // 8
+        for first in range(len(self._blocks) * _BLOCK_ROWS, state.rows, _BLOCK_ROWS):
+            count = min(_BLOCK_ROWS, state.rows - first)
+            keys = np.fromfile(self._top / "keys", np.uint32, 2 * count, offset=first * KEY_BYTES)
+            signs = np.fromfile(
+                self._top / "signs", np.uint64, words * count, offset=first * words * 8
+            )
+            self._blocks.append(Block(keys[::2], keys[1::2], signs.reshape(count, words).T.copy()))
+
+
+def _signs(vectors: Vector) -> NDArray[np.uint64]:
+    padded = np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % 64)))
+    return np.packbits(padded, axis=1).view(np.uint64)
+
+
+def _distances(
+    block: Block, signs: NDArray[np.uint64], sessions: Mask | None, messages: Mask | None
+) -> NDArray[np.uint16]:
+    allowed = block.messages != 0  # erased
+    for mask, ids in ((sessions, block.sessions), (messages, block.messages)):
+        if mask is not None:
+            allowed &= mask.take(ids, mode="clip")
+    apart = np.zeros(len(allowed), np.uint16)
+    if allowed.any():
+        for line, word in zip(block.signs, signs, strict=True):
+            apart += np.bitwise_count(line ^ word)
+    apart[~allowed] = _UNSEEN
+    return apart
