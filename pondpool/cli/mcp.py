@@ -1,0 +1,74 @@
+"""`pondpool mcp`. Where a service is running, `pondpool.bridge` has taken over before this."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from pondpool.config import load_config
+from pondpool.service.options import Flags
+
+
+def _not_empty(_: click.Context, __: click.Parameter, value: object) -> object:
+    if value == "" or (isinstance(value, tuple) and "" in value):
+        raise click.BadParameter("it is empty")
+    return value
+
+
+@click.command("mcp")
+@click.option("--gateway", is_flag=True, help="Refuse calls that do not name their caller.")
+@click.option(
+    "--metrics-port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="Serve /metrics on this port of 127.0.0.1.",
+)
+@click.option("--this-repo", is_flag=True, help="Reach only the current folder's repository.")
+@click.option("--agent", callback=_not_empty, help="Reach only this OpenClaw agent.")
+@click.option("--project", callback=_not_empty, help="Reach only this folder or session key.")
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    callback=_not_empty,
+    help="Reach only this harness. May be repeated.",
+)
+def command(
+    gateway: bool,
+    metrics_port: int | None,
+    this_repo: bool,
+    agent: str | None,
+    project: str | None,
+    sources: tuple[str, ...],
+) -> None:
+    """Serve MCP on stdin and stdout.
+
+    Sessions of the current folder's repository rank first. Where `pondpool serve` is running with
+    the same settings, this is only a thin bridge to it.
+    """
+    load = partial(load_config, {} if metrics_port is None else {"metrics_port": metrics_port})
+    config = load()
+    folder = _working_folder()
+    if folder is None and this_repo:
+        raise click.UsageError("--this-repo needs a current folder that exists, with a UTF-8 name")
+    reach = Flags(agent, project, sources, this_repo).reach(folder or "/")
+
+    from pondpool.pool.sdk import defer_sdk_packages
+
+    defer_sdk_packages()
+    import trio
+
+    from pondpool.service.recall import Client
+    from pondpool.service.running import run_service
+    from pondpool.service.stdio import serve_stdio
+
+    client = Client(reach=reach, gateway=gateway, folder=None if gateway else folder)
+    kind = "gateway" if gateway else "mcp"
+    trio.run(run_service, kind, config, load, partial(serve_stdio, client))
+
+
+def _working_folder() -> str | None:
+    try:
+        return str(Path.cwd()).encode().decode()
+    except (OSError, UnicodeError):
+        return None

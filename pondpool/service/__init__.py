@@ -1,0 +1,1 @@
+"""The nursery, the MCP fronts, HTTP, the source watch and metrics."""

@@ -1,0 +1,67 @@
+"""A client's line becomes a message, or else the errors that it is owed. No I/O."""
+
+import json
+
+from mcp_types import (
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCMessage,
+    JSONRPCNotification,
+    JSONRPCRequest,
+    jsonrpc_message_adapter,
+)
+
+from pondpool.pool.framing import BadLine
+
+
+def decode(line: bytes | BadLine, limit: int) -> JSONRPCMessage | list[JSONRPCError]:
+    if isinstance(line, BadLine):
+        complaint = f"the message has {line.size} bytes, and the limit is {limit}"
+        return [_error(line.message_id, INVALID_REQUEST, complaint)]
+    try:
+        return JSONRPCRequest.model_validate_json(line, by_name=False)
+    except ValueError:
+        return _decode_unusual(line)
+
+
+def _decode_unusual(line: bytes) -> JSONRPCMessage | list[JSONRPCError]:
+    try:
+        value = json.loads(line.decode("utf-8-sig"))
+        # JavaScript cuts strings inside an emoji, and then sends the half that is left.
+        mended = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        value = json.loads(mended.decode("utf-16", "replace"))
+    except (ValueError, RecursionError) as error:
+        return [_error(BadLine.of(line).message_id, PARSE_ERROR, _why_unreadable(error))]
+    if isinstance(value, list):
+        ids = [_id_of(item) for item in value[:100]] or [None]
+        complaint = "MCP has no batches; send one message a line"
+        return [_error(each, INVALID_REQUEST, complaint) for each in dict.fromkeys(ids)]
+    try:
+        message = jsonrpc_message_adapter.validate_python(value, by_name=False)
+    except ValueError:
+        complaint = 'a request needs "jsonrpc": "2.0", a method, and params that are an object'
+        return [_error(_id_of(value), INVALID_REQUEST, complaint)]
+
+    notice = isinstance(message, JSONRPCNotification) and message.method
+    if notice and "id" in value and not notice.startswith("notifications/"):
+        return [_error(None, INVALID_REQUEST, "an id is a string or a whole number")]
+    return message
+
+
+def _why_unreadable(error: ValueError | RecursionError) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return f"byte {error.start} is not UTF-8"
+    if isinstance(error, json.JSONDecodeError):
+        return f"not JSON: {error.msg} at character {error.pos}"
+    return "the JSON is nested too deeply, or holds too long a number"
+
+
+def _id_of(value: object) -> int | str | None:
+    found = value.get("id") if isinstance(value, dict) else None
+    return found if isinstance(found, int | str) and not isinstance(found, bool) else None
+
+
+def _error(request_id: int | str | None, code: int, message: str) -> JSONRPCError:
+    return JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=message))

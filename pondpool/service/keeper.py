@@ -1,0 +1,137 @@
+"""Keep the archive level with its sources: watch, sync, embed, and remember how things stand."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+import trio
+
+from pondpool.backends.base import Backend
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.health import ArchiveStats, Problem
+from pondpool.service.metrics import Metrics
+from pondpool.service.tasks import Bell, open_background
+from pondpool.service.watch import Changes, watch
+
+logger = logging.getLogger(__name__)
+
+# Calls wait this long for a first import, or longer while the syncer has yet to say how it goes.
+IMPORT_PATIENCE_SECONDS = 2.0
+START_PATIENCE_SECONDS = 10.0
+# Steady writes must not keep the syncer busy without a break.
+SYNC_GAP_SECONDS = 0.05
+STATS_GAP_SECONDS = 1.0
+STATS_FRESH_SECONDS = 5.0
+MAX_RETRY_SECONDS = 60.0
+
+
+class Keeper:
+    def __init__(self, config: Config, backend: Backend, metrics: Metrics) -> None:
+        self._config = config
+        self._backend = backend
+        self._metrics = metrics
+        self._changes = Changes()
+        self._started = trio.current_time()
+        self._first_sync = trio.Event()
+        self._vectors_wanted = Bell()
+        self._stats_wanted = Bell()
+        self._stats = ArchiveStats()
+        self._stats_time = -math.inf
+        self._reported: set[Problem] = set()
+        self.error: str | None = None  # why the latest sync failed
+
+    async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_synced)
+            nursery.start_soon(self._keep_embedded)
+            nursery.start_soon(self._keep_stats)
+
+    def switch(self, config: Config, backend: Backend) -> None:
+        self._config, self._backend = config, backend
+        self._changes.lose_track()
+
+    def stats(self) -> ArchiveStats:
+        """The last figures known. Asking for old ones has them refreshed, but never waits."""
+        if trio.current_time() - self._stats_time > STATS_FRESH_SECONDS:
+            self._stats_wanted.ring()
+        return self._stats
+
+    async def wait_for_first_sync(self) -> None:
+        if not self._first_sync.is_set():
+            with trio.move_on_at(self._started + START_PATIENCE_SECONDS):
+                await self._first_sync.wait()
+
+    async def _keep_synced(self) -> None:
+        retry_seconds = 0.0
+        while True:
+            try:
+                await self._follow_sources()
+            except Exception as error:
+                retry_seconds = min(2 * retry_seconds, MAX_RETRY_SECONDS) if self.error else 1.0
+                self._note_failure(error)
+                await trio.sleep(retry_seconds)
+
+    async def _follow_sources(self) -> None:
+        """Sync everything, and then each change, until it is time to look at everything again."""
+        self._changes = changes = Changes()
+        async with open_background() as background:
+            # Watch first: what changes during the sync is then noticed.
+            await background.start(watch, await self._backend.watches(), changes)
+            await self._sync(None)
+            deadline = trio.current_time() + self._config.pond.sync_interval_minutes * 60
+            while paths := await changes.take(deadline):
+                await self._sync(paths)
+
+    async def _sync(self, paths: Sequence[str] | None) -> None:
+        while True:
+            report = await self._backend.sync(paths)
+            self._metrics.observe_sync(report)
+            self._log_new(report.problems)
+            self.error = None
+            self._stats_wanted.ring()
+            waited = trio.current_time() - self._started
+            if not report.unfinished or waited > IMPORT_PATIENCE_SECONDS:
+                self._first_sync.set()
+            await trio.sleep(SYNC_GAP_SECONDS)
+            if not report.unfinished:
+                self._vectors_wanted.ring()
+                return
+
+    def _note_failure(self, error: Exception) -> None:
+        expected = isinstance(error, RecallError)
+        reason = str(error) if expected else f"internal: {type(error).__name__}"
+        if reason != self.error:
+            logger.warning("sync failed, and will be retried: %s", reason, exc_info=not expected)
+        self.error = reason
+        self._metrics.sync_failures.inc()
+        self._first_sync.set()
+
+    def _log_new(self, problems: Sequence[Problem]) -> None:
+        if len(self._reported) > 1000:
+            self._reported.clear()
+        for problem in [problem for problem in problems if problem not in self._reported][:10]:
+            line = f":{problem.line}" if problem.line else ""
+            logger.warning("%s%s: %s", problem.location, line, problem.message)
+        self._reported.update(problems)
+
+    async def _keep_embedded(self) -> None:
+        while True:
+            await self._vectors_wanted.wait()
+            try:
+                while self._config.vector.enabled and await self._backend.embed():
+                    self._stats_wanted.ring()
+            except RecallError as error:
+                logger.warning("embedding paused: %s", error)
+                await trio.sleep(MAX_RETRY_SECONDS)
+            self._stats_wanted.ring()
+
+    async def _keep_stats(self) -> None:
+        while True:
+            await self._stats_wanted.wait()
+            try:
+                self._stats = await self._backend.stats()
+            except RecallError as error:
+                logger.debug("no fresh figures: %s", error)
+            self._stats_time = trio.current_time()
+            await trio.sleep(STATS_GAP_SECONDS)

@@ -1,0 +1,100 @@
+"""Bearer tokens, and what each one grants."""
+
+import hmac
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from pondpool.config import Config, ConfigError
+from pondpool.config.places import private_folder
+from pondpool.config.serving import Token
+from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.policy.scope import operator_reach
+
+VARIABLE = "PONDPOOL_TOKEN"
+
+
+class Grant(Struct, frozen=True):
+    name: str
+    reach: Reach | None
+    """None: no tool at all."""
+
+    @property
+    def sees_metrics(self) -> bool:
+        """They count the whole archive, so they are not for a token with a scope."""
+        return self.reach in (None, EVERYTHING)
+
+
+class Tokens:
+    def __init__(self, known: Sequence[tuple[bytes, Grant]] = ()) -> None:
+        self._known = known
+
+    @classmethod
+    def load(cls, config: Config) -> "Tokens":
+        known: dict[bytes, Grant] = {}
+        for secret, grant in _secrets(config):
+            if twin := known.get(secret):
+                raise ConfigError(
+                    f"{twin.name} and {grant.name} have one secret; give each its own"
+                )
+            known[secret] = grant
+        return cls(list(known.items()))
+
+    def grant_for(self, presented: bytes) -> Grant | None:
+        """Every secret is compared, each in constant time."""
+        matches = [grant for secret, grant in self._known if hmac.compare_digest(presented, secret)]
+        return matches[0] if matches else None
+
+
+def main_token_place(config: Config) -> str:
+    return f"${VARIABLE}" if os.environ.get(VARIABLE) else str(config.places.state / "token")
+
+
+def _secrets(config: Config) -> Iterator[tuple[bytes, Grant]]:
+    main = Grant("the main token", EVERYTHING)
+    if given := os.environ.get(VARIABLE):
+        yield _checked(os.fsencode(given), VARIABLE), main
+    else:
+        yield _read(_generated(config.places.state / "token")), main
+    for name, token in config.serve.tokens.items():
+        grant = _grant(f"serve.tokens.{name}", token)
+        yield _read(token.file or _generated(config.places.state / "tokens" / name)), grant
+
+
+def _grant(name: str, token: Token) -> Grant:
+    reach = operator_reach(agent=token.agent, project=token.project, sources=token.sources)
+    if token.metrics_only and reach != EVERYTHING:
+        raise ConfigError(f"{name} has both metrics_only and a scope; make it two tokens")
+    return Grant(name, None if token.metrics_only else reach)
+
+
+def _generated(path: Path) -> Path:
+    if not path.exists():
+        import tempfile
+
+        with tempfile.NamedTemporaryFile("w", dir=private_folder(path.parent)) as draft:
+            draft.write(f"{os.urandom(32).hex()}\n")
+            draft.flush()
+            with suppress(FileExistsError):  # another service was first
+                os.link(draft.name, path)
+    return path
+
+
+def _read(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read the token in {path}: {error.strerror}") from None
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", "replace").encode()
+    return _checked(data.removeprefix(b"\xef\xbb\xbf"), str(path))
+
+
+def _checked(secret: bytes, origin: str) -> bytes:
+    if not re.fullmatch(rb"[!-~]{1,1024}", secret := secret.strip()):
+        raise ConfigError(f"{origin} must hold one token: printable ASCII, with no spaces")
+    return secret

@@ -1,0 +1,1 @@
+"""HTTP: MCP behind a token, metrics and health."""
