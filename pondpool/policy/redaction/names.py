@@ -41,7 +41,9 @@ _KINDS = {
     ),
     _Kind.PARAMETER: re.compile(r"^_(?:key|auth|session|code|sig|(?:x_\w+_)?signature)$"),
 }
-_PUBLIC_KEY = re.compile(r"_(?:primary|foreign|sort|partition|cache|storage|public)_key$")
+_NO_SECRET = re.compile(
+    r"_(?:(?:primary|foreign|sort|partition|cache|storage|public|meta|env)_key|per_token)$"
+)
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 
 _QUOTED = re.compile(
@@ -66,8 +68,8 @@ _PLACEHOLDER = re.compile(
 # What follows the quote that closes a prompt, as in `input("Password: ")`.
 _AFTER_STRING = re.compile(rb"[),;\]]+(?:\s|$)|\s+[+%]\s|\.format\(")
 _EXPRESSION = re.compile(
-    rb"""[=:]\W | [\[{(](?:\W|$) | \[redacted\]$
-       | [&*!(]*[A-Za-z_$]+(?:(?:\??\.|::|->)[A-Za-z_]\w*)*
+    rb"""=\W | :\w | [\[{(](?:\W|$) | \[redacted\]$
+       | [&*!(]*[A-Za-z_$]+(?:\d{1,2}[A-Za-z_]*)?(?:(?:\??\.|::|->)[A-Za-z_]\w*)*
          (?:[(\[](?:[A-Za-z_.]*(?:\W|$)|\d\W)|<[A-Za-z]+\W)
        | [&*]?(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|req|request)\.\w
        | [&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+[!?]?$""",
@@ -94,7 +96,7 @@ def is_secret_field(name: str, value: str) -> bool:
 def _kind(name: bytes) -> _Kind | None:
     spelled = name.decode(errors="replace")
     words = "_" + _WORD_BREAK.sub("_", spelled).lower().strip("_")
-    if spelled == "PWD" or _PUBLIC_KEY.search(words):
+    if spelled == "PWD" or _NO_SECRET.search(words):
         return None
     if spelled.isupper() and spelled.endswith("KEY"):
         return _Kind.TOKEN
@@ -142,13 +144,17 @@ def _is_literal(kind: _Kind, name: bytes, sign: bytes, found: bytes) -> bool:
     """Whether an unquoted value is the secret itself, rather than code or prose about it."""
     value = found.rstrip(b",;:.)]}")
     is_flag = sign.isspace()
-    if _PLACEHOLDER.match(value) or value.lower() in _KEYWORDS or (is_flag and value[:2] == b"--"):
+    if (
+        _PLACEHOLDER.match(value)
+        or value.lower().lstrip(b"(") in _KEYWORDS
+        or (is_flag and value[:2] == b"--")
+    ):
         return False
     if name.isupper() and sign == b"=":  # the shell has no expressions without a `$`
         return True
     if _EXPRESSION.match(found.rstrip(b",;)}")) or _NAMES_A_SECRET.fullmatch(value):
         return False
-    if value.lower() == name.rpartition(b".")[2].lower():
+    if value.lower() == name.rpartition(b".")[2].lower().lstrip(b"_"):
         return False
     is_word = value.replace(b"_", b"").isalpha()
     if is_word and (found.endswith(b")") or (sign != b"=" and found.endswith((b";", b",")))):

@@ -15,7 +15,7 @@ from pondpool.policy.redaction.rule import MASK, Rule, Span, whole_match
 _REVISION = 1
 """Raise it when a rule's code changes: what was derived under the old rules is then rebuilt."""
 
-_RULES = shapes.RULES + names.RULES
+_RULE_SETS = (shapes.RULES + names.RULES, shapes.COUNTING_RULES)
 _MASK = MASK.encode()
 _MASKS = re.compile(re.escape(_MASK))
 _MAX_PASSES = 4
@@ -37,7 +37,8 @@ class Redactor:
     def fingerprint(self) -> str:
         import hashlib
 
-        rules = [_REVISION, [rule.pattern for rule in _RULES], sorted(set(self._patterns))]
+        built_in = [rule.pattern for rules in _RULE_SETS for rule in rules]
+        rules = [_REVISION, built_in, sorted(set(self._patterns))]
         return hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16]
 
     def redact(self, text: str) -> str:
@@ -73,12 +74,11 @@ class Redactor:
         return _JSON_SCALAR.sub(redact_scalar, text)
 
     def _may_match(self, text: str) -> bool:
-        return bool(self._own or _sieve().Match(text.encode(errors="surrogatepass")))
+        return bool(self._own or _matching_rules(text.encode(errors="surrogatepass")))
 
     def _find(self, data: bytes) -> list[Span]:
         spans: list[Span] = []
-        for index in _sieve().Match(data) or ():
-            rule = _RULES[index]
+        for rule in _matching_rules(data):
             spans += rule.pick(data, _compile(rule).finditer(data))
         for pattern in self._own:
             spans += whole_match(data, pattern.finditer(data))
@@ -105,16 +105,21 @@ def _to_json(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
+def _matching_rules(data: bytes) -> list[Rule]:
+    """One pass for each set of rules. For most text, that is all the work there is."""
+    return [rules[index] for rules, sieve in _sieves() for index in sieve.Match(data) or ()]
+
+
 @cache
-def _sieve() -> Any:
-    """Tells in one pass which rules match at all. For most text that is none."""
+def _sieves() -> list[tuple[Sequence[Rule], Any]]:
     import re2
 
-    sieve = re2.Set.SearchSet(_bytewise())
-    for rule in _RULES:
-        sieve.Add(rule.pattern.encode())
-    sieve.Compile()
-    return sieve
+    sieves = [(rules, re2.Set.SearchSet(_bytewise())) for rules in _RULE_SETS]
+    for rules, sieve in sieves:
+        for rule in rules:
+            sieve.Add(rule.pattern.encode())
+        sieve.Compile()
+    return list(sieves)
 
 
 @cache

@@ -32,13 +32,14 @@ _AT_WORD_START = "|".join(
         r"(?:gAAAA|ATATT|ATBB)[\w+/=-]{16,}(?:\.[\w=-]+)*",
         r"dapi[0-9a-f]{32,}(?:-\d)?",
         r"(?:xai-|fw[-_]|fpk_|sbp_|dd[pw]_)[A-Za-z0-9]{30}[\w-]*",
-        r"(?:bot)?\d{6,}:[\w-]{20,}",  # Telegram
     ]
 )
 _ALSO_IN_CODE = (
     r"(?:sk_|am_|fal_|nfp_|pypi-)[\w-]{10,}"
     r"|(?:hf_|npm_|r8_|exa_|syt_|brv_|mem0_|hsk-|fc-)[A-Za-z0-9]{10}[\w-]*"
 )
+_TELEGRAM = r"(?:bot)?\d{6,}:[\w-]{20,}"
+_DISCORD = r"[\w-]{24,}\.[\w-]{6}\.[\w-]{27,}"
 _PLAIN_WORDS = re.compile(rb"[a-z0-9]+(?:[_-](?:[a-z]{1,14}|v?\d{1,3}))+")
 _SYLLABLES = re.compile(rb"[a-z]{4,}")
 
@@ -58,6 +59,10 @@ def _is_no_identifier(token: bytes) -> bool:
     return not _PLAIN_WORDS.fullmatch(token)
 
 
+def _is_no_uuid(token: bytes) -> bool:
+    return not re.search(rb":[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$", token)
+
+
 def _is_no_word(token: bytes) -> bool:
     return not (token.isalpha() and token.islower() and len(token) < 8)
 
@@ -70,7 +75,8 @@ def _is_aws_secret(run: bytes) -> bool:
     """Forty characters of base64 that are no hash, no path and no long name."""
     return (
         len(run) == 40
-        and not (run.islower() or run.isupper() or run.isalpha())
+        and not (run.isupper() or run.isalpha())
+        and len(re.findall(rb"[A-Z]", run)) >= 7
         and not re.fullmatch(rb"[0-9A-Fa-f]+", run)
         and sum(map(len, _SYLLABLES.findall(run))) < 22
     )
@@ -80,16 +86,11 @@ RULES = (
     Rule(_UNMISTAKABLE, whole_match),
     Rule(rf"{_WORD_START}({_AT_WORD_START})"),
     Rule(rf"{_WORD_START}({_ALSO_IN_CODE})", first_group_if(_is_no_identifier)),
-    Rule(r"\b([\w-]{24,}\.[\w-]{6}\.[\w-]{27,})", first_group_if(re.compile(rb"\d").search)),
+    Rule(rf"{_WORD_START}({_TELEGRAM})", first_group_if(_is_no_uuid)),
     Rule(r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})"),
-    Rule(r"(?:^|[^\w+/\\-]|\\[nrt])([A-Za-z0-9+/]{40}[\w+/=-]*)", first_group_if(_is_aws_secret)),
-    # A private key: whole, then with its end or its beginning cut off.
+    # A private key: whole, or with its end cut off.
     Rule(rf"-----BEGIN{_KEY_LABEL}(?:-{{0,4}}[^-])*-{{5,}}END{_KEY_LABEL}", whole_match),
     Rule(rf"-----BEGIN{_KEY_LABEL}(?:{_LINE_BREAK}[\w-]+: [\w,-]+)*{_KEY_LINES}", whole_match),
-    Rule(
-        rf"(?:{_BASE64}{{16,}}{_LINE_BREAK})+(?:{_BASE64}+{_LINE_BREAK})?-----END{_KEY_LABEL}",
-        whole_match,
-    ),
     Rule(r"(?i:bearer)\s+([\w.~+/=-]{18,})", first_group_if(_is_no_identifier)),
     Rule(r"Bearer\s+([\w.~+/=-]{18,})"),
     Rule(
@@ -111,5 +112,17 @@ RULES = (
     Rule(
         rf"""\bcurl (?:[^\n]* )?(?:-u ?|--user[= ]){_QUOTE}?[^\s:]+:([^\s"'\\]+)""",
         first_group_if(_is_no_reference),
+    ),
+)
+
+# These count the characters of every word: in one automaton with the rest, they would multiply
+# its states until RE2 could no longer cache them.
+COUNTING_RULES = (
+    Rule(rf"\b({_DISCORD})", first_group_if(re.compile(rb"\d").search)),
+    Rule(r"(?:^|[^\w+/\\.-]|\\[nrt])([A-Za-z0-9+/]{40}[\w+/=-]*)", first_group_if(_is_aws_secret)),
+    # A private key with its beginning cut off.
+    Rule(
+        rf"(?:{_BASE64}{{16,}}{_LINE_BREAK})+(?:{_BASE64}+{_LINE_BREAK})?-----END{_KEY_LABEL}",
+        whole_match,
     ),
 )
