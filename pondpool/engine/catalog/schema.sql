@@ -2,8 +2,8 @@
 --
 -- Readers and the index rely on three rules:
 --   * Row ids only grow, and are never used again.
---   * A session row's owner (source_agent, project, agent_id, parent_key) never changes, nor do a
---     message row's parts. A change makes new rows, and lists the old messages in `retired`.
+--   * A session row's owner (source_agent, project, agent_id, parent_key, repo) never changes,
+--     nor do a message row's parts. A change makes new rows, and lists the old in `retired`.
 --   * `meta.build` changes when the catalog is built anew; all that derives from it must follow.
 
 CREATE TABLE meta (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
@@ -32,6 +32,7 @@ CREATE TABLE session (
 ) STRICT;
 CREATE INDEX session_by_id ON session (session_id);
 CREATE INDEX session_by_parent ON session (parent_session_id) WHERE parent_session_id IS NOT NULL;
+CREATE INDEX session_by_project ON session (project, created_at);
 
 CREATE TABLE message (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -56,7 +57,8 @@ CREATE TABLE message (
     slot INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX message_by_position ON message (session, position);
-CREATE INDEX message_by_id ON message (message_id);
+CREATE INDEX message_by_id ON message (message_id, session);
+CREATE INDEX message_by_original ON message (copy_of) WHERE copy_of IS NOT NULL;
 
 CREATE TABLE file (
     message INTEGER NOT NULL,
@@ -67,3 +69,52 @@ CREATE TABLE file (
 
 -- Messages that are gone, in the order in which they went, for the index and the vectors to drop.
 CREATE TABLE retired (id INTEGER PRIMARY KEY AUTOINCREMENT, message INTEGER NOT NULL) STRICT;
+
+-- The rest is the catalog's own bookkeeping.
+
+-- The parts of the messages that one archive block gave, as a zstd frame of MessagePack. The
+-- block's first `length` bytes are its dictionary, so that the text is not stored a second time.
+CREATE TABLE text (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL,
+    generation INTEGER NOT NULL,
+    block INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX text_by_session ON text (session);
+
+-- How far each of the archive's sessions has been derived.
+CREATE TABLE derivation (
+    source INTEGER PRIMARY KEY,           -- the archive's session
+    harness TEXT NOT NULL,
+    pending INTEGER NOT NULL DEFAULT 1,
+    session INTEGER,                      -- its row here, from its first message on
+    adopted INTEGER NOT NULL DEFAULT 0,   -- its parent_session_id comes from its parent_key
+    skipped INTEGER NOT NULL DEFAULT 0,
+    state BLOB
+) STRICT;
+CREATE INDEX derivation_pending ON derivation (source) WHERE pending;
+CREATE INDEX derivation_by_session ON derivation (session);
+
+-- The first few records of each session that could not be parsed.
+CREATE TABLE skipped (
+    source INTEGER NOT NULL,
+    location TEXT NOT NULL,
+    line INTEGER NOT NULL,
+    reason TEXT NOT NULL
+) STRICT;
+CREATE INDEX skipped_by_source ON skipped (source);
+
+-- By 64-bit digest: the message that forks copy, and the one on which a response is counted.
+-- A row whose message is gone counts as absent.
+CREATE TABLE original (fingerprint INTEGER PRIMARY KEY, message INTEGER NOT NULL) STRICT;
+CREATE TABLE response (
+    key INTEGER PRIMARY KEY,
+    message INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost_usd REAL
+) STRICT;

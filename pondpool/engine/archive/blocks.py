@@ -1,0 +1,60 @@
+"""Blocks: how a stream's bytes are cut up, compressed and recognised."""
+
+from hashlib import sha256
+from typing import Literal
+
+import zstandard
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pondpool.engine.archive.database import Damaged
+
+BLOCK_BYTES = 64 * 1024
+LINE_LIMIT = 32 * 1024 * 1024
+"""A longer line is archived, but not parsed."""
+
+Kind = Literal["open", "sealed", "fragment"]
+
+
+class Block(Struct, frozen=True):
+    """A block's place in a generation, and what it stands for."""
+
+    id: int
+    number: int
+    kind: Kind
+    size: int
+    digest: bytes
+
+    def closed(self) -> "Block":
+        return replace(self, kind="sealed") if self.kind == "open" else self
+
+    def came_from(self, data: bytes) -> bool:
+        return len(data) == self.size and digest(data) == self.digest
+
+
+class Codec:
+    """zstd's contexts are slow to make, and cannot be shared between threads."""
+
+    def __init__(self) -> None:
+        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def pack(self, data: bytes) -> bytes:
+        return self._compressor.compress(data)
+
+    def unpack(self, frame: bytes) -> bytes:
+        return unpack(self._decompressor, frame)
+
+
+def unpack(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:
+    try:
+        # A damaged header may claim any size, and zstd would allocate it.
+        if zstandard.frame_content_size(frame) > 16 * LINE_LIMIT:
+            raise Damaged("a block claims an impossible size")
+        return decompressor.decompress(frame)
+    except zstandard.ZstdError as error:
+        raise Damaged(f"a block does not decompress: {error}") from None
+
+
+def digest(data: bytes) -> bytes:
+    return sha256(data).digest()[:16]

@@ -1,0 +1,150 @@
+"""What the archive and the catalog share as SQLite files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+from msgspec import Struct
+
+from pondpool.contract.errors import RecallError
+
+DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+_BUSY_MS = 20_000
+
+
+class Damaged(Exception):
+    """Stored bytes fail their checksum, or are missing."""
+
+
+class Layout(Struct, frozen=True):
+    name: str
+    format: int
+    application_id: int
+    schema: Path
+    synchronous: str
+    cache_kib: int
+
+
+class Database:
+    """A connection that knows when its file has been deleted or replaced."""
+
+    def __init__(self, path: Path, layout: Layout, *, writable: bool = False) -> None:
+        self.path = path
+        self._layout = layout
+        if writable:
+            # Only if it is new: closing a file drops this process's SQLite locks on it.
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        self._inode = inode(path)
+        self.db = _connect(path, writable)
+        try:
+            if writable:
+                self._prepare()
+        except BaseException:
+            self.db.close()
+            raise
+
+    @property
+    def is_stale(self) -> bool:
+        return inode(self.path) != self._inode
+
+    def format(self) -> int:
+        """0 while the file is still empty. A newer format is refused."""
+        found: int = self.value("PRAGMA user_version")
+        if found > self._layout.format:
+            raise RecallError(
+                "unavailable",
+                f"{self.path} is from a newer pondpool (format {found}; this one knows"
+                f" {self._layout.format}) and was left as it is; upgrade pondpool",
+            )
+        return found
+
+    def value(self, sql: str, *bindings: Any) -> Any:
+        """The first column of the only row, or None."""
+        rows = self.db.execute(sql, bindings).fetchall()
+        return rows[0][0] if rows else None
+
+    def meta(self, name: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE name = ?", name)
+
+    def set_meta(self, name: str, value: str | int) -> None:
+        self.db.execute("REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+    def empty_log(self, *, patience_ms: int = 0) -> bool:
+        """Fold the write-ahead log into the file and truncate it. False if a reader is in it."""
+        self.db.set_busy_timeout(patience_ms)
+        try:
+            return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.db.set_busy_timeout(_BUSY_MS)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _prepare(self) -> None:
+        layout = self._layout
+        is_new = not self.format() and not self.value("SELECT count(*) FROM sqlite_schema")
+        if not is_new and self.value("PRAGMA application_id") != layout.application_id:
+            raise apsw.NotADBError(f"it is not a pondpool {layout.name}")
+        self.db.execute(
+            # Erasure depends on secure_delete having been on for every write there ever was.
+            "PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;"
+            f"PRAGMA synchronous = {layout.synchronous}; PRAGMA fullfsync = ON;"
+            f"PRAGMA cache_size = -{layout.cache_kib}; PRAGMA journal_size_limit = 1048576"
+        ).fetchall()
+        if is_new:
+            self.db.execute(
+                f"BEGIN; {layout.schema.read_text()}; PRAGMA user_version = {layout.format};"
+                f"PRAGMA application_id = {layout.application_id};"
+                "INSERT INTO meta VALUES ('identity', lower(hex(randomblob(16)))); COMMIT"
+            )
+
+
+def inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def remove(path: Path) -> None:
+    """Delete a database. The file goes first, so that its log is never applied to another."""
+    for suffix in ("", "-wal", "-shm", "-journal"):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure of storage into an error that names the cause and the fix."""
+    try:
+        yield
+    except (*DAMAGE, Damaged) as error:
+        raise RecallError(
+            "unavailable", f"the data in {folder} is damaged ({error}); run `pondpool verify`"
+        ) from error
+    except apsw.BusyError as error:
+        raise RecallError(
+            "unavailable", f"another program has locked a database in {folder}; close it"
+        ) from error
+    except (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, OSError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise RecallError(
+            "unavailable",
+            f"cannot write in {folder} ({cause}); nothing is lost: make sure that the folder is"
+            " writable and that its disk has room, then run `pondpool sync`",
+        ) from error
+
+
+def _connect(path: Path, writable: bool) -> apsw.Connection:
+    access = apsw.SQLITE_OPEN_READWRITE if writable else apsw.SQLITE_OPEN_READONLY
+    # Where no log exists and none can be made, SQLite reads only on a promise of no writers.
+    is_frozen = not (
+        writable or os.access(path.parent, os.W_OK) or path.with_name(f"{path.name}-wal").exists()
+    )
+    uri = path.absolute().as_uri() + ("?immutable=1" if is_frozen else "")
+    db = apsw.Connection(uri, flags=access | apsw.SQLITE_OPEN_URI)
+    db.set_busy_timeout(_BUSY_MS)
+    return db

@@ -1,0 +1,190 @@
+"""The archive's tables. Whoever writes holds the write lock and a transaction."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
+from pondpool.engine.archive.database import Damaged, Database, Layout
+from pondpool.engine.model import Facts
+
+LAYOUT = Layout(
+    name="archive",
+    format=1,
+    application_id=int.from_bytes(b"ppAR"),
+    schema=Path(__file__).with_name("schema.sql"),
+    synchronous="FULL",
+    cache_kib=4096,
+)
+_PAGE = 256  # blocks listed at a time
+_BLOCKS = """
+    SELECT b.id, p.number, b.kind, b.size, b.digest FROM piece p JOIN block b ON b.id = p.block
+    WHERE p.generation = ?
+"""
+
+
+class Source(Struct, frozen=True):
+    """A session as the archive knows it."""
+
+    id: int
+    session_id: str
+    harness: str
+    agent: str
+    epoch: int
+
+
+class Generation(Struct, frozen=True):
+    id: int
+    stream: int
+    format: str
+    name: str
+    precedence: int
+    location: bytes
+    origin: bytes | None
+    cursor: str | None
+    size: int
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Of two generations that hold the same message, the higher wins."""
+        return self.precedence, self.id
+
+    @property
+    def where(self) -> str:
+        return printable(self.location)
+
+
+def printable(path: bytes | str | Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+class Archive(Database):
+    def __init__(self, path: Path, *, writable: bool = False) -> None:
+        super().__init__(path, LAYOUT, writable=writable)
+        self.codec = Codec()
+
+    @classmethod
+    def existing(cls, path: Path) -> Self | None:
+        """Open it to read, if anything was ever archived."""
+        if not path.exists():
+            return None
+        archive = cls(path)
+        if archive.format():
+            return archive
+        archive.close()
+        return None
+
+    @property
+    def revision(self) -> int:
+        return self.meta("revision") or 0
+
+    def touch(self, session: int) -> None:
+        """Note that the catalog has something to learn of this session."""
+        revision = self.revision + 1
+        self.set_meta("revision", revision)
+        self.db.execute("UPDATE session SET revision = ? WHERE id = ?", (revision, session))
+
+    def sources(self, where: str = "1", *bindings: str | int) -> list[Source]:
+        sql = f"SELECT id, session_id, harness, agent, epoch FROM session WHERE {where} ORDER BY id"
+        return [Source(*row) for row in self.db.execute(sql, bindings)]
+
+    def stream_facts(self, session: int) -> list[Facts]:
+        """What each stream's source knew, the least trusted first."""
+        sql = "SELECT facts FROM stream WHERE session = ? ORDER BY precedence, id"
+        rows = self.db.execute(sql, (session,))
+        return [msgspec.json.decode(facts, type=Facts) for (facts,) in rows]
+
+    def is_sighted(self, session: int) -> bool:
+        return bool(self.value("SELECT 1 FROM sighting WHERE session = ? LIMIT 1", session))
+
+    def generations(self, session: int) -> list[Generation]:
+        """Oldest first."""
+        rows = self.db.execute(
+            "SELECT g.id, s.id, s.format, s.name, s.precedence, g.location, g.origin, g.cursor,"
+            " g.size FROM stream s JOIN generation g ON g.stream = s.id WHERE s.session = ?"
+            " ORDER BY g.id",
+            (session,),
+        )
+        return [Generation(*row) for row in rows]
+
+    def add_generation(self, stream: int, like: int | None = None, blocks: int = 0) -> int:
+        """Start a generation with the first `blocks` blocks of another."""
+        self.db.execute("INSERT INTO generation (stream, location) VALUES (?, x'')", (stream,))
+        new = self.db.last_insert_rowid()
+        self.db.execute(
+            "INSERT INTO piece SELECT ?1, number, block FROM piece"
+            " WHERE generation = ?2 AND number < ?3;",
+            (new, like, blocks),
+        )
+        self.db.execute(
+            "UPDATE generation SET size = (SELECT coalesce(sum(b.size), 0) FROM piece p"
+            " JOIN block b ON b.id = p.block WHERE p.generation = ?1) WHERE id = ?1",
+            (new,),
+        )
+        return new
+
+    def size(self, generation: int) -> int:
+        return int(self.value("SELECT size FROM generation WHERE id = ?", generation))
+
+    def blocks(self, generation: int, start: int = 0) -> Iterator[Block]:
+        """No statement stays open between blocks, so the caller is free to write."""
+        sql = f"{_BLOCKS} AND p.number >= ? ORDER BY p.number LIMIT {_PAGE}"
+        while rows := self.db.execute(sql, (generation, start)).fetchall():
+            page = [Block(*row) for row in rows]
+            yield from page
+            start = page[-1].number + 1
+
+    def last_blocks(self, generation: int, count: int) -> list[Block]:
+        """The last first."""
+        sql = f"{_BLOCKS} ORDER BY p.number DESC LIMIT ?"
+        return [Block(*row) for row in self.db.execute(sql, (generation, count))]
+
+    def read(self, block: int) -> bytes:
+        frame = self.value("SELECT data FROM block WHERE id = ?", block)
+        if not isinstance(frame, bytes):
+            raise Damaged(f"block {block} is missing")
+        return self.codec.unpack(frame)
+
+    def add_block(self, generation: int, number: int, kind: Kind, data: bytes) -> None:
+        self.db.execute(
+            "INSERT INTO block (kind, size, digest, data) VALUES (?, ?, ?, ?);"
+            "INSERT INTO piece VALUES (?, ?, last_insert_rowid());"
+            "UPDATE generation SET size = size + ? WHERE id = ?",
+            (*self._columns(kind, data), generation, number, len(data), generation),
+        )
+
+    def extend_block(self, generation: int, block: Block, kind: Kind, data: bytes) -> None:
+        """`data` starts with what the open block held."""
+        self.db.execute(
+            "UPDATE block SET kind = ?, size = ?, digest = ?, data = ? WHERE id = ?;"
+            "UPDATE generation SET size = size + ? WHERE id = ?",
+            (*self._columns(kind, data), block.id, len(data) - block.size, generation),
+        )
+
+    def scrub_block(self, block: int, data: bytes) -> None:
+        """Its size and digest stay, so that its source is still recognised."""
+        self.db.execute(
+            "UPDATE block SET scrubbed = 1, data = ?, kind = iif(kind = 'open', 'sealed', kind)"
+            " WHERE id = ?",
+            (self.codec.pack(data), block),
+        )
+        self.db.execute("INSERT OR IGNORE INTO meta VALUES ('erasure', 'logs')")
+
+    def unfinished(self, generation: int) -> bytes:
+        frame = self.value("SELECT unfinished FROM generation WHERE id = ?", generation)
+        return self.codec.unpack(frame) if frame else b""
+
+    def set_unfinished(self, generation: int, line: bytes) -> None:
+        frame = self.codec.pack(line) if line else None
+        self.db.execute("UPDATE generation SET unfinished = ? WHERE id = ?", (frame, generation))
+
+    def contents(self, generation: int) -> Iterator[bytes]:
+        yield from (self.read(block.id) for block in self.blocks(generation))
+        yield self.unfinished(generation)
+
+    def _columns(self, kind: Kind, data: bytes) -> tuple[str, int, bytes, bytes]:
+        return kind, len(data), digest(data), self.codec.pack(data)

@@ -1,0 +1,17 @@
+"""Which catalog this is."""
+
+from pathlib import Path
+
+from pondpool.engine.archive.database import Layout
+
+LAYOUT = Layout(
+    name="catalog",
+    format=1,
+    application_id=int.from_bytes(b"ppCA"),
+    schema=Path(__file__).with_name("schema.sql"),
+    synchronous="NORMAL",  # what a power cut takes is derived again
+    cache_kib=32_768,
+)
+
+DERIVATION = 1
+"""Raise it when the same records would now give other rows: every catalog is then built anew."""

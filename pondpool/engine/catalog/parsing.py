@@ -1,0 +1,96 @@
+"""Walk a generation's blocks as records and events."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from pondpool.engine.archive.blocks import LINE_LIMIT, Block
+from pondpool.engine.archive.forgotten import HUSK, without_title
+from pondpool.engine.archive.store import Generation, Source
+from pondpool.engine.model import Event, Facts, Message, Spend
+from pondpool.engine.sources import HARNESSES
+from pondpool.engine.sources.base import BrokenRecord
+
+TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
+
+
+class Bookmark(Struct, array_like=True):
+    """Where parsing stands in a generation."""
+
+    number: int = 0
+    offset: int = 0
+    """In the block of that number."""
+    line: int = 0
+    is_mid_line: bool = False
+    """The last record had no line end yet."""
+    parser: bytes | None = None
+
+
+class Record(Struct, gc=False):
+    line: int
+    data: bytes
+    events: Sequence[Event] = ()
+    fault: str | None = None
+
+
+class Reading:
+    def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
+        self._parser = HARNESSES[generation.format].parser(
+            source.session_id, generation.name, start.parser
+        )
+        self._number, self._offset = start.number, start.offset
+        self._line, self._is_mid_line = start.line, start.is_mid_line
+
+    def bookmark(self) -> Bookmark:
+        state = self._parser.state()
+        return Bookmark(self._number, self._offset, self._line, self._is_mid_line, state)
+
+    def is_past(self, block: Block) -> bool:
+        return self._number > block.number
+
+    def records(self, block: Block, data: bytes) -> list[Record]:
+        """Those of the block's records that were not yet read."""
+        unread = data[self._offset :]
+        if block.kind == "open":
+            self._number, self._offset = block.number, len(data)
+        else:
+            self._number, self._offset = block.number + 1, 0
+        if block.kind == "fragment":
+            return [self._fragment(unread)]
+        if not unread:
+            return []
+        lines = unread.split(b"\n")
+        was_mid_line, self._is_mid_line = self._is_mid_line, bool(lines[-1])
+        if not lines[-1]:
+            lines.pop()
+        if was_mid_line:  # the rest of that line, which is usually just its end
+            if lines[0].strip():
+                self._line -= 1
+            else:
+                del lines[0]
+        first = self._line + 1
+        self._line += len(lines)
+        return [self._parse(number, line) for number, line in enumerate(lines, first)]
+
+    def _fragment(self, data: bytes) -> Record:
+        record = Record(self._line + 1, data.removesuffix(b"\n"))
+        if data.endswith(b"\n"):
+            self._line += 1
+            record.fault = None if data.startswith(HUSK) else TOO_LONG
+        return record
+
+    def _parse(self, number: int, line: bytes) -> Record:
+        try:
+            record = Record(number, line, tuple(self._parser.feed(line)))
+        except BrokenRecord as error:
+            record = Record(number, line, fault=str(error))
+        except Exception as error:  # a parser's own fault must not stop the import for ever
+            record = Record(number, line, fault=f"the parser failed with {type(error).__name__}")
+        if line.startswith(HUSK):
+            record.fault = None
+            record.events = [
+                without_title(event) if isinstance(event, Facts) else event
+                for event in record.events
+                if not isinstance(event, Message | Spend)
+            ]
+        return record

@@ -1,0 +1,128 @@
+"""Read the catalog. Readers take no lock, and never wait for a writer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import apsw
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.rows import Part
+from pondpool.engine.archive.database import DAMAGE, Damaged, Database
+from pondpool.engine.archive.store import Archive
+from pondpool.engine.catalog.layout import LAYOUT
+from pondpool.engine.catalog.texts import Texts
+
+
+class Catalog:
+    """Until something has been imported, it reads as an empty catalog."""
+
+    def __init__(self, config: Config) -> None:
+        self._places = config.places
+        self._file: Database | None = None
+        self._empty: apsw.Connection | None = None
+        self._archive: Archive | None = None
+        self._texts: Texts | None = None
+        self._meta: dict[str, Any] | None = None
+        """Set for as long as a snapshot is held."""
+
+    @property
+    def db(self) -> apsw.Connection:
+        """A connection to the catalog alone. It is another one after a rebuild."""
+        if self._meta is None:
+            with self.snapshot():
+                return self.db
+        if self._file:
+            return self._file.db
+        if self._empty is None:
+            self._empty = apsw.Connection(":memory:")
+            self._empty.execute(LAYOUT.schema.read_text())
+        return self._empty
+
+    @property
+    def build(self) -> str:
+        """Changes when the catalog is built anew, and row ids with it."""
+        return str(self.meta.get("build", "empty"))
+
+    @property
+    def version(self) -> tuple[str, int]:
+        """Changes with every commit."""
+        meta = self.meta
+        return meta.get("build", "empty"), meta.get("commits", 0)
+
+    @property
+    def importing(self) -> bool:
+        """Whether an import of several batches is under way, or was cut short."""
+        return bool(self.meta.get("importing"))
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        if self._meta is None:
+            with self.snapshot():
+                return self.meta
+        return self._meta
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Hold one state of the catalog. Snapshots nest."""
+        if self._meta is not None:
+            yield
+            return
+        try:
+            self._meta = self._begin()
+            yield
+        except (*DAMAGE, Damaged) as error:
+            self.close()
+            raise RecallError(
+                "unavailable",
+                f"the data in {self._places.data} is being erased from, or is damaged ({error});"
+                " try again, then run `pondpool verify`",
+            ) from error
+        finally:
+            self._meta = None
+            if self._file and self._file.db.in_transaction:
+                self._file.db.execute("ROLLBACK")
+
+    def parts(self, block: int, slot: int) -> tuple[Part, ...]:
+        """A message's redacted parts, from the `block` and `slot` of its row."""
+        if self._texts is None:
+            db = self.db
+            self._archive = Archive.existing(self._places.archive)
+            if self._archive is None:
+                raise Damaged("the archive is missing")
+            self._texts = Texts(db, self._archive)
+        return self._texts.parts(block, slot)
+
+    def close(self) -> None:
+        """It opens again when it is next used."""
+        for opened in (self._file, self._archive):
+            if opened:
+                opened.close()
+        self._file = self._archive = self._texts = None
+
+    def _begin(self) -> dict[str, Any]:
+        if any(opened and opened.is_stale for opened in (self._file, self._archive)):
+            self.close()
+        while self._file or self._places.catalog.exists():
+            try:
+                meta = self._read_meta()
+            except apsw.CantOpenError as error:
+                if self._places.catalog.exists():
+                    message = f"cannot open {self._places.catalog}; check its permissions"
+                    raise RecallError("unavailable", message) from error
+            else:
+                if "build" not in meta:
+                    break
+                if self._file and not self._file.is_stale:
+                    return meta
+            self.close()  # a rebuild replaced it while it was being opened
+        self.close()
+        return {}
+
+    def _read_meta(self) -> dict[str, Any]:
+        file = self._file = self._file or Database(self._places.catalog, LAYOUT)
+        file.db.execute("BEGIN")
+        if file.format() != LAYOUT.format:
+            return {}
+        return dict(file.db.execute("SELECT name, value FROM meta"))

@@ -1,0 +1,134 @@
+"""The catalog's rows, as they are held while one block is derived."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import apsw
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+
+class MessageRow(Struct, gc=False):
+    """The `message` table's columns, in its order."""
+
+    id: int
+    session: int
+    position: int
+    turn: int | None
+    message_id: str
+    timestamp: int
+    role: str
+    stretch: int
+    sender: str | None
+    rewound: int = 0
+    approved: int | None = None
+    copy_of: int | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+    block: int = 0
+    slot: int = 0
+
+
+_SAVE = f"REPLACE INTO message VALUES ({', '.join('?' * len(MessageRow.__struct_fields__))})"
+
+
+def key(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def as_list(values: Iterable[str | int]) -> str:
+    """For `json_each`, which looks many values up in one statement."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+def next_id(db: apsw.Connection, table: str) -> int:
+    rows = db.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).fetchall()
+    return int(rows[0][0]) + 1 if rows else 1
+
+
+class Rows:
+    """Message rows are changed in memory and saved together, which is several times faster."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._next = next_id(db, "message")
+        self._held: dict[int, MessageRow] = {}
+        self._changed: set[int] = set()
+        self._retired: dict[int, int | None] = {}
+        """With the row that inherits the references to it, if any does."""
+        self._files: dict[int, set[tuple[str, str]]] = {}
+
+    def take_id(self) -> int:
+        self._next += 1
+        return self._next - 1
+
+    def select(self, rest: str, *bindings: str | int) -> list[MessageRow]:
+        """`rest` follows `SELECT m.* FROM`, and sees only what has been saved."""
+        found = self._db.execute(f"SELECT m.* FROM {rest}", bindings).fetchall()
+        return [
+            self._held.setdefault(row[0], MessageRow(*row))
+            for row in found
+            if row[0] not in self._retired
+        ]
+
+    def span(self, session: int, start: int, end: int) -> list[MessageRow]:
+        """A session's messages from position `start` and before `end`, in order."""
+        self.select(
+            "message m WHERE session = ? AND position >= ? AND position < ?", session, start, end
+        )
+        found = (r for r in self._held.values() if r.session == session)
+        return sorted((r for r in found if start <= r.position < end), key=lambda r: r.position)
+
+    def get(self, row_id: int) -> MessageRow | None:
+        if row := self._held.get(row_id):
+            return row
+        if row_id in self._retired:
+            heir = self._retired[row_id]
+            return self.get(heir) if heir else None
+        return next(iter(self.select("message m WHERE id = ?", row_id)), None)
+
+    def put(self, row: MessageRow) -> None:
+        self._held[row.id] = row
+        self._changed.add(row.id)
+
+    def files(self, row: MessageRow) -> set[tuple[str, str]]:
+        """Its paths and actions, for the caller to change."""
+        if row.id not in self._files:
+            sql = "SELECT path, action FROM file WHERE message = ?"
+            self._files[row.id] = set(self._db.execute(sql, (row.id,)))
+        return self._files[row.id]
+
+    def retire(self, row: MessageRow, heir: int | None = None) -> None:
+        self._retired[row.id] = heir
+        self._changed.discard(row.id)
+        del self._held[row.id]
+        self._files[row.id] = set()
+
+    def renew(self, row: MessageRow, *, keep_references: bool) -> None:
+        """Give a row a new id, so that the index reads again what is about to change in it."""
+        files, new = self.files(row), self.take_id()
+        self.retire(row, new if keep_references else None)
+        row.id = new
+        self._files[new] = files
+        self.put(row)
+
+    def save(self) -> None:
+        db = self._db
+        db.executemany(_SAVE, [astuple(self._held[row_id]) for row_id in sorted(self._changed)])
+        db.executemany("DELETE FROM file WHERE message = ?", zip(self._files))
+        db.executemany(
+            "INSERT INTO file VALUES (?, ?, ?)",
+            [(row_id, *use) for row_id, uses in self._files.items() for use in uses],
+        )
+        for row_id, heir in self._retired.items():
+            db.execute(
+                "DELETE FROM message WHERE id = ?; INSERT INTO retired (message) VALUES (?)",
+                (row_id, row_id),
+            )
+            for table in ("original", "response") if heir else ():
+                db.execute(f"UPDATE {table} SET message = ? WHERE message = ?", (heir, row_id))

@@ -1,0 +1,118 @@
+"""Session rows: make, update and drop them, and find their parents."""
+
+from typing import cast
+
+import msgspec
+
+from pondpool.engine.archive.database import Database
+from pondpool.engine.archive.store import Source
+from pondpool.engine.catalog.state import Owner, State
+from pondpool.engine.model import Facts
+
+_MESSAGES = "(SELECT id FROM message WHERE session = ?)"
+
+# A key names many sessions over time. The parent is the one that was current at the child's birth.
+_ADOPT = """
+    UPDATE session AS child SET parent_session_id = found.parent FROM (
+        SELECT c.id, coalesce(
+            (SELECT p.session_id FROM session p
+             WHERE p.project = c.parent_key AND p.harness = c.harness AND p.id != c.id
+               AND p.created_at <= c.created_at ORDER BY p.created_at DESC LIMIT 1),
+            (SELECT p.session_id FROM session p
+             WHERE p.project = c.parent_key AND p.harness = c.harness AND p.id != c.id
+             ORDER BY p.created_at LIMIT 1)
+        ) AS parent
+        FROM derivation d JOIN session c ON c.id = d.session WHERE d.adopted
+    ) AS found
+    WHERE child.id = found.id AND child.parent_session_id IS NOT found.parent
+"""
+
+
+def owner(source: Source, facts: Facts) -> Owner:
+    unknown = f"agent:{source.agent}" if source.agent else facts.cwd or ""
+    return (
+        facts.source_agent or source.harness,
+        facts.project or unknown,
+        facts.agent_id,
+        facts.parent_key,
+        facts.repo,
+    )
+
+
+def create(catalog: Database, source: Source, belongs_to: Owner) -> int:
+    catalog.db.execute(
+        "INSERT INTO session (session_id, harness, source_agent, project, agent_id, parent_key,"
+        " repo, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0)",
+        (source.session_id, source.harness, *belongs_to),
+    )
+    return catalog.db.last_insert_rowid()
+
+
+def update(catalog: Database, row: int, facts: Facts, state: State) -> None:
+    times = [time for time in (facts.created_at, state.first_time) if time is not None]
+    catalog.db.execute(
+        "UPDATE session SET parent_session_id = coalesce(?, parent_session_id),"
+        " parent_message_id = ?, created_at = ?, updated_at = ?, title = ?, cwd = ?, branch = ?,"
+        " deleted = ?, messages = ?, spoken = ?, stretches = ?, options = ? WHERE id = ?",
+        (
+            facts.parent_session_id,
+            facts.parent_message_id,
+            times[0],
+            state.last_time,
+            facts.title or state.prompt,
+            facts.cwd,
+            facts.branch,
+            bool(facts.deleted),
+            state.messages,
+            state.spoken,
+            state.stretches,
+            msgspec.json.encode(facts.options or {}).decode(),
+            row,
+        ),
+    )
+
+
+def adopt(catalog: Database) -> None:
+    catalog.db.execute(_ADOPT)
+
+
+def is_fork(catalog: Database, other: int, source: Source, facts: Facts, began: int) -> bool:
+    """Whether the session in row `other`, which shares messages with `source`, is the copy."""
+    sql = "SELECT session_id, parent_session_id, created_at FROM session WHERE id = ?"
+    session_id, parent, created_at = cast(
+        tuple[str, str | None, int], catalog.db.execute(sql, (other,)).get
+    )
+    if facts.parent_session_id == session_id:
+        return False
+    return parent == source.session_id or created_at > (facts.created_at or began)
+
+
+def drop(catalog: Database, row: int) -> None:
+    """Drop a session to be derived again, with its forks, which may now hold the originals."""
+    db = catalog.db
+    doomed, dropped = [row], set()
+    while doomed:
+        if (row := doomed.pop()) in dropped:
+            continue
+        dropped.add(row)
+        forks = db.execute(
+            f"SELECT DISTINCT session FROM message WHERE copy_of IN {_MESSAGES}", (row,)
+        )
+        doomed += [fork for (fork,) in forks]
+        db.execute(
+            f"INSERT INTO retired (message) SELECT id FROM {_MESSAGES};"
+            f"DELETE FROM file WHERE message IN {_MESSAGES}; DELETE FROM message WHERE session = ?;"
+            "DELETE FROM text WHERE session = ?; DELETE FROM session WHERE id = ?",
+            (row,) * 5,
+        )
+        sql = "SELECT source, state FROM derivation WHERE session = ?"
+        for source, state in db.execute(sql, (row,)).fetchall():
+            restart(catalog, source, State.decode(state))
+
+
+def restart(catalog: Database, source: int, state: State) -> None:
+    catalog.db.execute(
+        "UPDATE derivation SET pending = 1, session = NULL, skipped = 0, state = ?"
+        " WHERE source = ?; DELETE FROM skipped WHERE source = ?",
+        (state.afresh().encode(), source, source),
+    )

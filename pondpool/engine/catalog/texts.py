@@ -1,0 +1,60 @@
+"""Messages' redacted parts, stored as their difference from the archive block that gave them."""
+
+from collections.abc import Sequence
+
+import apsw
+import msgspec
+import zstandard
+
+from pondpool.contract.rows import Part
+from pondpool.engine.archive.blocks import unpack
+from pondpool.engine.archive.database import Damaged
+from pondpool.engine.archive.store import Archive
+
+_CACHE_BYTES = 2 * 1024 * 1024
+
+encode_parts = msgspec.msgpack.Encoder().encode
+_decode_parts = msgspec.msgpack.Decoder(tuple[Part, ...]).decode
+_decode_slots = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+
+
+def pack(slots: Sequence[msgspec.Raw], raw: bytes) -> bytes:
+    compressor = zstandard.ZstdCompressor(3, _dictionary(raw), write_checksum=True)
+    return compressor.compress(encode_parts(slots))
+
+
+class Texts:
+    def __init__(self, catalog: apsw.Connection, archive: Archive) -> None:
+        self._catalog = catalog
+        self._archive = archive
+        self._cache: dict[int, tuple[list[msgspec.Raw], int]] = {}
+        self._cached_bytes = 0
+
+    def parts(self, text: int, slot: int) -> tuple[Part, ...]:
+        cached = self._cache.get(text)
+        # Slots are only ever added, so a cached block is at worst too short.
+        slots = cached[0] if cached and slot < len(cached[0]) else self._remember(text)
+        return _decode_parts(slots[slot])
+
+    def slots(self, text: int) -> list[msgspec.Raw]:
+        return _decode_slots(self._load(text))
+
+    def _remember(self, text: int) -> list[msgspec.Raw]:
+        encoded = self._load(text)
+        self._cached_bytes += len(encoded) - self._cache.pop(text, (None, 0))[1]
+        while self._cache and self._cached_bytes > _CACHE_BYTES:
+            self._cached_bytes -= self._cache.pop(next(iter(self._cache)))[1]
+        slots = _decode_slots(encoded)
+        self._cache[text] = slots, len(encoded)
+        return slots
+
+    def _load(self, text: int) -> bytes:
+        sql = "SELECT block, length, data FROM text WHERE id = ?"
+        for block, length, frame in self._catalog.execute(sql, (text,)).fetchall():
+            raw = self._archive.read(block)[:length]
+            return unpack(zstandard.ZstdDecompressor(_dictionary(raw)), frame)
+        raise Damaged(f"text {text} is missing")
+
+
+def _dictionary(raw: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(raw, zstandard.DICT_TYPE_RAWCONTENT)

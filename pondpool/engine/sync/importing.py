@@ -1,0 +1,103 @@
+"""Work through a survey's jobs, batch by batch."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import closing
+from os import fsencode
+
+from pondpool.config import Config
+from pondpool.contract.health import SyncReport
+from pondpool.engine.archive.appender import Overtaken
+from pondpool.engine.archive.store import Archive
+from pondpool.engine.sync.intake import Intake, drop_unit
+from pondpool.engine.sync.room import low_disk
+from pondpool.engine.sync.survey import Survey, is_due, last_read
+from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
+
+_BATCH_SECONDS = 1.0
+"""Reading many tiny or slow sources must not keep other writers out for long."""
+
+
+class Import:
+    def __init__(
+        self,
+        config: Config,
+        found: Survey,
+        deadline: float | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        self._config = config
+        self._found = found
+        self._deadline = deadline
+        self._progress = progress
+        self._jobs = deque(found.jobs)
+        self._problems = list(found.problems)
+        self._total = sum(job.size for job in found.jobs)
+        self._reading: tuple[Archive, Generator[int, None, None]] | None = None
+        self.is_complete = False
+
+    def run(self) -> SyncReport:
+        paused = None
+        with closing(Writer(self._config)) as writer:
+            try:
+                while not self.is_complete and not (paused := low_disk(self._config)):
+                    with writer.batch() as batch:
+                        batch.has_more = self._fill(batch)
+                    self.is_complete = batch.is_level and not batch.has_more
+                    self._tell(writer.tally.bytes)
+                    if self._deadline is not None and time.monotonic() >= self._deadline:
+                        break
+            finally:
+                self._stop_reading()
+            if writer.tally.bytes > BATCH_BYTES // 64:
+                writer.trim()
+        tally = writer.tally
+        return SyncReport(
+            sessions=len(tally.sessions),
+            messages=max(0, tally.messages),
+            records=tally.records,
+            skipped=tally.skipped,
+            problems=(*filter(None, [paused]), *self._problems, *tally.problems),
+            unfinished=not (self.is_complete or paused),
+        )
+
+    def _fill(self, batch: Batch) -> bool:
+        """Archive a batch's worth. True if there is more."""
+        if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
+            self._stop_reading()
+        stored = 0
+        end = time.monotonic() + _BATCH_SECONDS
+        while self._jobs:
+            if stored >= BATCH_BYTES or time.monotonic() >= end:
+                return True
+            self._reading = self._reading or (batch.archive, self._read(batch))
+            try:
+                stored += next(self._reading[1])
+            except StopIteration:
+                self._reading = None
+                self._jobs.popleft()
+            except Overtaken:
+                self._reading = None
+        for harness, path in self._found.vanished:  # last, so that a moved file is never missed
+            drop_unit(batch.archive, harness, path)
+        self._found.vanished.clear()
+        return False
+
+    def _read(self, batch: Batch) -> Generator[int, None, None]:
+        job = self._jobs[0]
+        last = last_read(batch.archive, job.harness.name, fsencode(job.unit.path))
+        if is_due(self._config, job.unit, last):  # or another process got there first
+            intake = Intake(self._config, batch.archive, job, batch.cleaner.text)
+            yield from intake.run()
+            self._problems += intake.problems
+
+    def _stop_reading(self) -> None:
+        if self._reading:
+            self._reading[1].close()
+            self._reading = None
+
+    def _tell(self, derived: int) -> None:
+        if self._progress:
+            total = max(self._total, derived)
+            self._progress(total if self.is_complete else min(derived, total), total)

@@ -1,0 +1,149 @@
+"""Take one unit into the archive, and remember how that went."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from pondpool.config import Config
+from pondpool.contract.health import Problem
+from pondpool.engine.archive import forgotten
+from pondpool.engine.archive.store import Archive, printable
+from pondpool.engine.catalog.cleaning import merge
+from pondpool.engine.model import Facts
+from pondpool.engine.sources.base import FileStream, RowStream, SourceError
+from pondpool.engine.sync.copying import Copier
+from pondpool.engine.sync.exclusion import is_excluded
+from pondpool.engine.sync.origins import blamed_on_source
+from pondpool.engine.sync.survey import Job, excluding
+
+_FIRST_RETRY_SECONDS = 5
+_LAST_RETRY_SECONDS = 3600
+_MOST_PROBLEMS = 10
+
+
+class Intake:
+    def __init__(
+        self, config: Config, archive: Archive, job: Job, redact: Callable[[str], str]
+    ) -> None:
+        self._config = config
+        self._archive = archive
+        self._job = job
+        self._redact = redact
+        self._stamp = job.unit.stamp
+        self._sessions: set[int] = set()
+        self.problems: list[Problem] = []
+
+    def run(self) -> Iterator[int]:
+        """Yields the bytes just stored, wherever the batch may end."""
+        job = self._job
+        unit = self._archive.value(
+            "INSERT INTO unit (format, path, stamp) VALUES (?, ?, '')"
+            " ON CONFLICT DO UPDATE SET stamp = '' RETURNING id",
+            job.harness.name,
+            os.fsencode(job.unit.path),
+        )
+        for stream in self._streams():
+            try:
+                yield from self._take(stream, unit)
+            except SourceError as error:
+                where = stream.path if isinstance(stream, FileStream) else stream.location
+                self._note(Problem(job.harness.name, printable(where), str(error)))
+        self._finish(unit)
+
+    def _streams(self) -> Iterator[FileStream | RowStream]:
+        job = self._job
+        try:
+            with blamed_on_source():
+                for found in job.harness.streams(job.root, job.unit):
+                    if isinstance(found, Problem):
+                        self._note(found)
+                    else:
+                        yield found
+        except SourceError as error:
+            self._note(Problem(job.harness.name, printable(job.unit.path), str(error)))
+
+    def _take(self, stream: FileStream | RowStream, unit: int) -> Iterator[int]:
+        archive, job = self._archive, self._job
+        if is_excluded(self._config, stream.facts):
+            self._stamp = excluding(self._config, job.unit.stamp)
+            return
+        with blamed_on_source():  # names and facts that are not Unicode
+            msgspec.json.encode((stream.session_id, stream.name, stream.facts))
+        session = self._session(stream)
+        self._sessions.add(session)
+        archive.db.execute("INSERT OR IGNORE INTO sighting VALUES (?, ?)", (session, unit))
+        if archive.db.changes():
+            archive.touch(session)
+        copier = Copier(archive, session, self._stream(session, stream))
+        if isinstance(stream, FileStream):
+            yield from copier.copy_file(stream, job.root)
+        else:
+            yield from copier.copy_rows(stream)
+
+    def _session(self, stream: FileStream | RowStream) -> int:
+        """Equal ids are one session only within one agent of one harness."""
+        facts = stream.facts
+        harness = (facts.source_agent or self._job.harness.name).partition("/")[0]
+        names = (stream.session_id, harness, facts.agent_id or "")
+        sql = "SELECT id FROM session WHERE session_id = ? AND harness = ? AND agent = ?"
+        insert = "INSERT INTO session (session_id, harness, agent) VALUES (?, ?, ?) RETURNING id"
+        return int(self._archive.value(sql, *names) or self._archive.value(insert, *names))
+
+    def _stream(self, session: int, stream: FileStream | RowStream) -> int:
+        archive = self._archive
+        names = (session, self._job.harness.name, stream.name)
+        sql = "SELECT id, facts FROM stream WHERE session = ? AND format = ? AND name = ?"
+        row, stored = archive.db.execute(sql, names).get or (None, "{}")
+        facts = merge(msgspec.json.decode(stored, type=Facts), stream.facts)
+        encoded = msgspec.json.encode(facts).decode()
+        if encoded != stored and forgotten.UNTITLED in forgotten.load(archive, session):
+            encoded = msgspec.json.encode(forgotten.without_title(facts)).decode()
+        if row is None or encoded != stored:
+            row = archive.value(
+                "INSERT INTO stream (session, format, name, precedence, facts)"
+                " VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET facts = excluded.facts RETURNING id",
+                *names,
+                stream.precedence,
+                encoded,
+            )
+            archive.touch(session)
+        return int(row)
+
+    def _note(self, problem: Problem) -> None:
+        if len(self.problems) < _MOST_PROBLEMS:
+            location, message = (
+                self._redact(printable(text)) for text in (problem.location, problem.message)
+            )
+            self.problems.append(replace(problem, location=location, message=message))
+
+    def _finish(self, unit: int) -> None:
+        archive = self._archive
+        failures, retry_at, problems = 0, None, None
+        if self.problems:
+            failures = (archive.value("SELECT failures FROM unit WHERE id = ?", unit) or 0) + 1
+            delay = min(_FIRST_RETRY_SECONDS << min(failures - 1, 20), _LAST_RETRY_SECONDS)
+            retry_at, problems = time.time() + delay, msgspec.json.encode(self.problems).decode()
+        elif self._stamp == self._job.unit.stamp:
+            _lose_sight(archive, unit, but=self._sessions)
+        archive.db.execute(
+            "UPDATE unit SET stamp = ?, failures = ?, retry_at = ?, problems = ? WHERE id = ?",
+            (self._stamp, failures, retry_at, problems, unit),
+        )
+
+
+def drop_unit(archive: Archive, harness: str, path: bytes) -> None:
+    """Its sessions stay archived."""
+    sql = "DELETE FROM unit WHERE format = ? AND path = ? RETURNING id"
+    if unit := archive.value(sql, harness, path):
+        _lose_sight(archive, unit, but=set())
+
+
+def _lose_sight(archive: Archive, unit: int, *, but: set[int]) -> None:
+    sighted = archive.db.execute("SELECT session FROM sighting WHERE unit = ?", (unit,))
+    for session in {session for (session,) in sighted} - but:
+        archive.db.execute("DELETE FROM sighting WHERE session = ? AND unit = ?", (session, unit))
+        archive.touch(session)

@@ -1,0 +1,160 @@
+"""Write in batches, each under the write lock: first the archive, then what derives from it.
+
+A kill between two commits leaves the later store behind, never ahead, and the next batch of any
+process catches it up.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+import apsw
+
+from pondpool import __version__
+from pondpool.config import Config
+from pondpool.engine.archive import database, locks, patterns
+from pondpool.engine.archive.database import DAMAGE, Database
+from pondpool.engine.archive.store import Archive
+from pondpool.engine.catalog import stamp
+from pondpool.engine.catalog.cleaning import Cleaner
+from pondpool.engine.catalog.deriving import Deriver, Tally
+from pondpool.engine.catalog.layout import LAYOUT
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import writer as index
+from pondpool.engine.vectors import store as vectors
+from pondpool.policy.redaction import Redactor
+
+BATCH_BYTES = 16 * 1024 * 1024
+_READERS_PATIENCE_MS = 10_000
+
+
+class Batch:
+    """What a caller may use while it holds the lock."""
+
+    def __init__(self, archive: Archive, catalog: Database, cleaner: Cleaner) -> None:
+        self.archive = archive
+        self.catalog = catalog
+        self.cleaner = cleaner
+        self.has_more = False
+        """The caller's to set: another batch is to follow."""
+        self.is_level = False
+        """Set at the end: all that is archived has been derived."""
+
+
+class Writer:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._places = config.places
+        self._archive: Archive | None = None
+        self._catalog: Database | None = None
+        self._cleaner: tuple[tuple[str, ...], Redactor, Cleaner] | None = None
+        self.tally = Tally()
+
+    @contextmanager
+    def batch(self) -> Iterator[Batch]:
+        """The body may write to the archive. All is derived, committed and indexed at its end."""
+        with locks.writing(self._places.data):
+            try:
+                batch = self._begin()
+                yield batch
+                self._commit(batch)
+            except BaseException:
+                self.close()  # which rolls back
+                raise
+            self._index(batch)
+
+    def settle(self) -> None:
+        """Derive all that is pending."""
+        while True:
+            with self.batch() as batch:
+                pass
+            if batch.is_level:
+                return
+
+    def discard_derived(self) -> None:
+        """Have the next batch build all anew. The caller holds the write lock."""
+        if self._catalog:
+            self._catalog.close()
+            self._catalog = None
+        database.remove(self._places.catalog)
+        for folder in (self._places.index, self._places.vectors):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def trim(self) -> None:
+        """Give back the room that large batches took in the logs, unless readers are in them."""
+        for opened in filter(None, (self._archive, self._catalog)):
+            opened.empty_log()
+
+    def close(self) -> None:
+        for opened in filter(None, (self._archive, self._catalog)):
+            with suppress(apsw.Error):
+                opened.close()
+        self._archive = self._catalog = None
+
+    def _begin(self) -> Batch:
+        if any(opened and opened.is_stale for opened in (self._archive, self._catalog)):
+            self.close()
+        archive = self._archive = self._archive or Archive(self._places.archive, writable=True)
+        archive.format()
+        in_force = patterns.wanted(patterns.stored(archive), self._config)
+        if self._cleaner is None or self._cleaner[0] != tuple(in_force):
+            redactor = Redactor(tuple(in_force))
+            self._cleaner = tuple(in_force), redactor, Cleaner(redactor)
+        _, redactor, cleaner = self._cleaner
+        catalog = self._fitting_catalog(archive, redactor.fingerprint)
+        archive.db.execute("BEGIN IMMEDIATE")
+        patterns.store(archive, in_force)
+        catalog.db.execute("BEGIN IMMEDIATE")
+        return Batch(archive, catalog, cleaner)
+
+    def _fitting_catalog(self, archive: Archive, redaction: str) -> Database:
+        with suppress(*DAMAGE):
+            catalog = self._catalog or Database(self._places.catalog, LAYOUT, writable=True)
+            self._catalog = catalog
+            if catalog.format() == LAYOUT.format:
+                meta = dict(catalog.db.execute("SELECT name, value FROM meta"))
+                if stamp.fits(meta, archive, redaction):
+                    return catalog
+        self.discard_derived()
+        catalog = self._catalog = Database(self._places.catalog, LAYOUT, writable=True)
+        fresh = {"build": catalog.meta("identity"), "release": __version__, "revision": 0}
+        with catalog.db:
+            for name, value in (stamp.stamp(archive, redaction) | fresh).items():
+                catalog.set_meta(name, value)
+            catalog.set_meta("importing", 1)
+        return catalog
+
+    def _commit(self, batch: Batch) -> None:
+        archive, catalog = batch.archive, batch.catalog
+        # Deriving comes before the archive's commit, since it scrubs what must not come back.
+        deriver = Deriver(archive, catalog, batch.cleaner, self.tally)
+        batch.is_level = deriver.advance(2 * BATCH_BYTES if batch.has_more else BATCH_BYTES + 2**21)
+        catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
+        catalog.set_meta("commits", (catalog.meta("commits") or 0) + 1)
+        archive.db.execute("COMMIT")
+        catalog.db.execute("COMMIT")
+
+    def _index(self, batch: Batch) -> None:
+        with closing(Catalog(self._config)) as catalog:
+            erasure = batch.archive.meta("erasure") if batch.is_level else None
+            if erasure == "all":
+                index.erase(self._config, catalog)
+                vectors.erase(self._config, catalog)
+            elif index.is_behind(self._config, catalog):
+                index.catch_up(self._config, catalog)
+        if erasure:
+            _purge(batch, is_thorough=erasure == "all")
+
+
+def _purge(batch: Batch, *, is_thorough: bool) -> None:
+    """Rid both databases of erased text. If a reader is in the way, the next sync tries again."""
+    both = (batch.archive, batch.catalog)
+    if is_thorough:
+        batch.archive.set_meta("erasure", "logs")
+        for opened in both:
+            # secure_delete has zeroed what was deleted; this returns the room, where there is any.
+            with suppress(apsw.FullError):
+                opened.db.execute("VACUUM")
+    patience = _READERS_PATIENCE_MS if is_thorough else 0
+    if [opened.empty_log(patience_ms=patience) for opened in both] == [True, True]:
+        batch.archive.db.execute("DELETE FROM meta WHERE name = 'erasure'")

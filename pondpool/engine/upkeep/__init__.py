@@ -1,0 +1,1 @@
+"""Look after the archive: measure, restore, back up, verify and forget."""
