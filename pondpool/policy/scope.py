@@ -10,6 +10,7 @@ from pondpool.contract.scope import CALLER_META, EVERYTHING, Caller, Circle, Lim
 from pondpool.policy import keys
 
 _OWN_TREE = "this chat and the sessions it spawned"
+_POND_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
 
 
 def parse_caller(value: object) -> Caller:
@@ -80,9 +81,8 @@ def narrow(a: Reach, b: Reach) -> Reach:
 
 
 def source_matches(entries: Iterable[str], source_agent: str) -> bool:
-    return any(
-        entry in ("*", source_agent) or source_agent.startswith(f"{entry}/") for entry in entries
-    )
+    path = _source_path(source_agent)
+    return any(entry == "*" or path.startswith(_source_path(entry)) for entry in entries)
 
 
 def sql_refusal(reach: Reach) -> RecallError:
@@ -91,6 +91,11 @@ def sql_refusal(reach: Reach) -> RecallError:
         'pond_sql needs tools.sessions.visibility "all", outside groups and sandboxes '
         f"(scope: {reach.label}); use pond_search instead",
     )
+
+
+def _source_path(source: str) -> str:
+    harness, slash, rest = f"{source}/".partition("/")
+    return _POND_NAMES.get(harness, harness) + slash + rest
 
 
 def _unidentified(cause: str) -> RecallError:
