@@ -1,15 +1,16 @@
 """The pool itself: calls, replay, and the ways to change or end it."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import trio
-from mcp_types import CallToolResult
+from mcp.client.session import ClientSession
+from mcp_types import CallToolResult, ReadResourceResult, RequestParamsMeta
 
-from .call import Call
+from .call import READ_RESOURCE, Call
 from .errors import Unavailable
 from .events import CallReplayed, Event, ExitReason
 from .role import Role
@@ -99,19 +100,33 @@ class Pool:
         Waiting calls are served in turn by `caller`. `timeout` limits the wait for a worker and,
         separately, the run: a worker is never blamed for time that a call spent in the queue.
         """
-        if role not in self._roles:
-            raise ValueError(f"no role {role!r}; the pool has {', '.join(self._roles)}")
-        if not timeout > 0:
-            raise ValueError(f"timeout must be positive, not {timeout}")
-        await trio.lowlevel.checkpoint_if_cancelled()
-        if self._closing:
-            raise Unavailable("the pool has stopped taking calls")
-        self._calls += 1
-        try:
-            return await self._run(role, Call(tool, arguments or {}, meta, caller, timeout))
-        finally:
-            self._calls -= 1
-            self._note_if_drained()
+
+        def send(session: ClientSession) -> Awaitable[CallToolResult]:
+            given = cast("RequestParamsMeta | None", meta)
+            return session.call_tool(tool, dict(arguments or {}), meta=given)
+
+        result: CallToolResult = await self._submit(role, Call(tool, send, caller, timeout))
+        return result
+
+    async def read(
+        self,
+        role: str,
+        uri: str,
+        *,
+        caller: Hashable = "",
+        timeout: float = 60.0,  # noqa: ASYNC109
+    ) -> ReadResourceResult:
+        """Read a resource, on the same terms as `call`."""
+        call = Call(READ_RESOURCE, lambda session: session.read_resource(uri), caller, timeout)
+        result: ReadResourceResult = await self._submit(role, call)
+        return result
+
+    async def server_name(self, role: str) -> str | None:
+        """What the role's workers call themselves. None if none has ever been needed."""
+        workers = self._role(role)
+        if workers.server_name is None:
+            await workers.wait_ready()
+        return workers.server_name
 
     async def wait_ready(self) -> None:
         """Wait for every role's `min_workers`. Raise `Unavailable` if they cannot start."""
@@ -149,9 +164,25 @@ class Pool:
         for role in self._roles.values():
             await role.wait_stopped()
 
-    async def _run(self, role: str, call: Call) -> CallToolResult:
+    def _role(self, name: str) -> Role:
+        if name not in self._roles:
+            raise ValueError(f"no role {name!r}; the pool has {', '.join(self._roles)}")
+        return self._roles[name]
+
+    async def _submit(self, role: str, call: Call) -> Any:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if self._closing:
+            raise Unavailable("the pool has stopped taking calls")
+        self._calls += 1
+        try:
+            return await self._run(role, call)
+        finally:
+            self._calls -= 1
+            self._note_if_drained()
+
+    async def _run(self, role: str, call: Call) -> Any:
         while True:
-            worker = await self._roles[role].acquire(call)
+            worker = await self._role(role).acquire(call)
             try:
                 return await worker.answer(call)
             except Interrupted:

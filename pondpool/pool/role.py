@@ -50,6 +50,7 @@ class Role:
         queue_limit: int,
         queue_seconds: float,
     ) -> None:
+        self.server_name: str | None = None  # of the latest worker to become ready
         self._spec = spec
         self._nursery = nursery
         self._emit = emit
@@ -260,6 +261,7 @@ class Role:
 
     def _on_ready(self, worker: Worker) -> None:
         self._attempts_left, self._dial_error = DIAL_ATTEMPTS, None
+        self.server_name = worker.server_name
         lost_at = self._lost_at.pop(worker.slot, None)
         respawn = None if lost_at is None else worker.ready_at - lost_at
         took = worker.ready_at - worker.started_at

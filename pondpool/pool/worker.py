@@ -3,7 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import mcp_types
 import trio
@@ -11,7 +11,7 @@ from mcp.client.session import ClientSession
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
-from .call import Call
+from .call import READ_RESOURCE, Call
 from .child import Child
 from .errors import CallRefused, DeadlineExceeded, Unavailable
 from .events import Event, ExitReason, Noise, WorkerStderr
@@ -59,6 +59,7 @@ class Worker:
         self.state = WorkerState.BACKOFF
         self.calls: set[Call] = set()
         self.answered = 0
+        self.server_name = ""
         self.repeatable_tools: frozenset[str] = frozenset()
         self.started_at = self.ready_at = self.ended_at = math.inf
         self.reason: ExitReason | None = None
@@ -146,7 +147,8 @@ class Worker:
         dispatcher = _Dispatcher(streams, on_close=lambda: self.end(ExitReason.CRASHED))
         self._session = ClientSession(dispatcher=dispatcher, validate_tool_results=False)
         async with self._session, trio.open_nursery() as nursery:
-            await self._dial_step("initialize", self._session.initialize)
+            greeting = await self._dial_step("initialize", self._session.initialize)
+            self.server_name = greeting.server_info.name
             self.repeatable_tools = await self._dial_step("tools/list", self._list_repeatable)
             await trio.lowlevel.checkpoint_if_cancelled()
             self.state, self.ready_at = WorkerState.READY, trio.current_time()
@@ -172,7 +174,7 @@ class Worker:
             params = mcp_types.PaginatedRequestParams(cursor=page.next_cursor)
             page = await self._session.list_tools(params=params)
             tools += page.tools
-        return frozenset(
+        return frozenset([READ_RESOURCE]).union(
             tool.name
             for tool in tools
             if (hints := tool.annotations) and (hints.read_only_hint or hints.idempotent_hint)
@@ -226,7 +228,7 @@ class Worker:
                 self.end(self.reason)
         self._on_change()
 
-    async def answer(self, call: Call) -> mcp_types.CallToolResult:
+    async def answer(self, call: Call) -> Any:
         """Run an accepted call. If it is cancelled, the SDK tells the worker so."""
         with trio.move_on_after(call.timeout):
             return await self._send(call)
@@ -235,10 +237,9 @@ class Worker:
         self._kill(ExitReason.DEADLINE, "overran another call's deadline")
         raise DeadlineExceeded(f"{call.tool} ran for more than {call.timeout:g} s", queued=False)
 
-    async def _send(self, call: Call) -> mcp_types.CallToolResult:
-        meta = cast("mcp_types.RequestParamsMeta | None", call.meta)
+    async def _send(self, call: Call) -> Any:
         try:
-            result = await self._session.call_tool(call.tool, dict(call.arguments), meta=meta)
+            result = await call.send(self._session)
         except _DISCONNECTED:
             self.end(ExitReason.CRASHED)
             raise Interrupted from None

@@ -1,0 +1,1 @@
+"""An existing pond as the store: a supervised binary, or a server at a URL."""

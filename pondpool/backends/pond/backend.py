@@ -1,0 +1,243 @@
+"""pond as a backend: the workers that it needs, and which way each request goes."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import urlsplit
+
+import msgspec
+import trio
+
+from pondpool.backends.failures import as_recall_error
+from pondpool.backends.pond import binary, peer
+from pondpool.backends.pond.connection import ROLE, Connection, text_of
+from pondpool.backends.pond.directory import Directory
+from pondpool.backends.pond.querying import run_sql
+from pondpool.backends.pond.reading import Reader
+from pondpool.backends.pond.searching import Search
+from pondpool.backends.pond.syncing import last_sync
+from pondpool.config import Config, ConfigError
+from pondpool.config.handover import worker_environment
+from pondpool.config.settings import Mode
+from pondpool.contract import jobs
+from pondpool.contract.errors import RecallError
+from pondpool.contract.health import ArchiveStats, SourceStats, SyncReport, Watch
+from pondpool.contract.requests import (
+    MessageRequest,
+    Request,
+    SearchRequest,
+    SessionRequest,
+    SqlRequest,
+)
+from pondpool.contract.rows import Answer, SessionPage
+from pondpool.contract.scope import EVERYTHING, Caller, Reach
+from pondpool.contract.transcript import Transcript
+from pondpool.policy import keys
+from pondpool.policy.redaction import Redactor
+from pondpool.policy.scope import source_matches
+from pondpool.pool import Pool, PoolError, WorkerSpec
+
+_HOST = "host"  # the role that reads OpenClaw's list of current sessions
+_HOUSEKEEPING = "pondpool"
+_SYNC_POLL_SECONDS = 0.2
+_COUNT_SECONDS = 60  # counting scans the store, which may be far away
+_MOST_KEYS = 1024
+
+
+def workers(config: Config, mode: Mode) -> list[WorkerSpec]:
+    pond = partial(
+        WorkerSpec,
+        ROLE,
+        idle_seconds=config.pool.idle_seconds,
+        max_line_bytes=512 << 20,  # an export of up to 100 MiB, escaped
+        answers_pings_while_busy=True,
+    )
+    host = WorkerSpec(
+        _HOST,
+        command=jobs.WORKER_COMMAND,
+        env=worker_environment(config),
+        min_workers=0,
+        idle_seconds=config.pool.idle_seconds,
+    )
+    if mode == "url":
+        try:
+            return [pond(url=_url(config), headers=config.pond.headers, calls_per_worker=32), host]
+        except ValueError as error:
+            raise ConfigError(f"pond.headers: {error}") from None
+    program = str(binary.locate(config).path)
+    minutes = str(int(config.pond.sync_interval_minutes))
+    serve = [program, "serve", "--transport", "stdio", "--with-sync", "--sync-every", minutes]
+    managed = pond(
+        command=[*serve, *binary.bootstrap_arguments(config)],
+        extra_command=[program, "mcp"],
+        env=binary.environment(config),
+        nice=19,
+        max_workers=config.pool.readers,
+        max_rss_bytes=config.pool.rss_limit_mib << 20,
+    )
+    return [managed, host]
+
+
+def _url(config: Config) -> str:
+    url = config.pond.url or ""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise ConfigError("pond.url must be an address such as http://127.0.0.1:9797/mcp")
+
+
+class _Tally(msgspec.Struct):
+    source_agent: str
+    session_count: int
+    message_count: int
+
+
+class PondBackend:
+    def __init__(self, config: Config, pool: Pool, mode: Mode) -> None:
+        self.pool = pool
+        self._config = config
+        self._is_managed = mode == "managed"
+        self._redactor = Redactor(config.redaction.patterns)
+        self._directory = Directory()
+        self._keys: dict[tuple[str | None, str], str] = {}
+        self._reported_sync = time.time()
+        self._has_synced = False
+        self._tallies: list[_Tally] = []
+        self._counted_at = -math.inf
+
+    async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
+        pond = self._connection(client)
+        if await self._is_peer():
+            return await peer.ask_peer(pond, self._redactor, request, reach)
+        match request:
+            case SearchRequest():
+                return await Search(pond, self._directory, self._redactor, reach, request).answer()
+            case SessionRequest():
+                return await self._reader(pond, reach).page(request)
+            case MessageRequest():
+                return await self._reader(pond, reach).thread(request)
+            case SqlRequest():
+                return await run_sql(pond, self._directory, request, reach)
+
+    async def transcript(self, session_id: str, reach: Reach) -> Transcript:
+        if await self._is_peer():
+            raise RecallError("invalid", "whole transcripts stay at pond.url; run this there")
+        return await self._reader(self._connection(_HOUSEKEEPING), reach).transcript(session_id)
+
+    async def stored_key(self, caller: Caller) -> str | None:
+        if (session_id := caller.session_id) is None:
+            return None
+        agent = caller.agent_id or keys.agent_of(caller.session_key or "")
+        if known := self._keys.get((agent, session_id)):
+            return known
+        key = await self._archived_key(session_id)
+        # Two agents can use one id, and pond keeps only the first.
+        if key is None or (agent and keys.agent_of(key) not in (None, agent.lower())):
+            key = await self._current_key(caller)
+        if key is not None:  # a session never moves to another key
+            if len(self._keys) >= _MOST_KEYS:
+                self._keys.clear()
+            self._keys[agent, session_id] = key
+        return key
+
+    async def watches(self) -> Sequence[Watch]:
+        return ()
+
+    async def sync(self, changed: Sequence[str] | None = None) -> SyncReport:
+        """Say how pond's own syncing goes. It is unfinished until a first run has ended."""
+        await self._is_peer()  # which fails if pond cannot start
+        if not self._is_managed:
+            return SyncReport()
+        outcome = last_sync(self._config)
+        if (
+            outcome
+            and outcome.finished_at
+            and outcome.finished_at.timestamp() > self._reported_sync
+        ):
+            report = outcome.report()
+            self._reported_sync = outcome.finished_at.timestamp()
+            self._has_synced, self._counted_at = True, -math.inf
+            await self._directory.refresh(self._connection(_HOUSEKEEPING), max_age=0)
+            return report
+        if not self._has_synced:
+            await trio.sleep(_SYNC_POLL_SECONDS)
+        return SyncReport(unfinished=not self._has_synced)
+
+    async def embed(self) -> int:
+        return 0
+
+    async def stats(self) -> ArchiveStats:
+        if await self._is_peer():
+            return ArchiveStats()  # it exports its own
+        if trio.current_time() > self._counted_at + _COUNT_SECONDS:
+            self._tallies = await self._connection(_HOUSEKEEPING).select(
+                _Tally,
+                "SELECT source_agent, count(DISTINCT session_id) AS session_count,"
+                " count(*) AS message_count FROM messages GROUP BY source_agent",
+            )
+            self._counted_at = trio.current_time()
+        sessions, messages = Counter[str](), Counter[str]()
+        for tally in self._tallies:
+            harness = tally.source_agent.partition("/")[0]
+            sessions[harness] += tally.session_count
+            messages[harness] += tally.message_count
+        outcome = last_sync(self._config) if self._is_managed else None
+        when = None
+        if outcome and outcome.finished_at and not outcome.error:
+            when = outcome.finished_at.timestamp()
+        return ArchiveStats(
+            sources=tuple(
+                SourceStats(s, sessions[s], messages[s], 0, when) for s in sorted(sessions)
+            ),
+            importing=self._is_managed and not self._has_synced,
+        )
+
+    def _connection(self, client: str) -> Connection:
+        return Connection(self.pool, client, self._config.pool.call_timeout_seconds)
+
+    def _reader(self, pond: Connection, reach: Reach) -> Reader:
+        return Reader(pond, self._directory, self._redactor, reach)
+
+    async def _is_peer(self) -> bool:
+        try:
+            return await self.pool.server_name(ROLE) == peer.SERVER_NAME
+        except PoolError as error:
+            raise as_recall_error(error) from error
+
+    async def _archived_key(self, session_id: str) -> str | None:
+        pond = self._connection(session_id)
+        if await self._is_peer():
+            request = SessionRequest(session_id, limit=1)
+            try:
+                page = await peer.ask_peer(pond, self._redactor, request, EVERYTHING)
+            except RecallError as error:
+                if error.code in ("not_found", "invalid"):
+                    return None
+                raise
+            session = page.session if isinstance(page, SessionPage) else None
+        else:
+            await self._directory.learn(pond, [session_id])
+            entry = self._directory.entries.get(session_id)
+            session = entry.as_row() if entry else None
+        if session is None or session.session_id != session_id:
+            return None
+        is_openclaw = source_matches(["openclaw"], session.source_agent)
+        return session.project if is_openclaw and keys.is_whole(session.project) else None
+
+    async def _current_key(self, caller: Caller) -> str | None:
+        job = jobs.FindKey(caller)
+        try:
+            result = await self.pool.call(
+                _HOST, job.tool, job.arguments(), caller=caller.session_id
+            )
+        except PoolError as error:
+            raise as_recall_error(error) from error
+        if result.is_error:
+            raise RecallError.parse(text_of(result))
+        key: str | None = msgspec.json.decode(text_of(result))
+        return key

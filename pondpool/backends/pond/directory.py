@@ -1,0 +1,101 @@
+"""Whose each of pond's sessions is, learned through SQL. Every scope decision rests on this."""
+
+import math
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+
+import trio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pondpool.backends.pond import sql
+from pondpool.backends.pond.connection import Connection
+from pondpool.contract.rows import Session
+from pondpool.contract.scope import Owner, Reach
+from pondpool.policy.scope import admits
+
+_FRESH_SECONDS = 1.0
+_BATCH = 2000
+_OUR_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
+_ENTRIES = """
+    SELECT session_id, source_agent, project, created_at, parent_session_id,
+        json_get_string(options, 'source', 'agent_id') AS agent_id,
+        json_get_string(options, 'openclaw', 'parent_session_key') AS parent_key
+    FROM sessions WHERE {}"""
+
+
+class Entry(Struct, frozen=True, gc=False):
+    session_id: str
+    source_agent: str
+    project: str
+    created_at: datetime
+    parent_session_id: str | None
+    agent_id: str | None
+    parent_key: str | None
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.source_agent, self.project, self.agent_id, self.parent_key)
+
+    @property
+    def source_names(self) -> set[str]:
+        """pond's name for its harness, and ours."""
+        harness, slash, kind = self.source_agent.partition("/")
+        return {self.source_agent, _OUR_NAMES.get(harness, harness) + slash + kind}
+
+    def is_in(self, reach: Reach) -> bool:
+        owners = (replace(self.owner, source_agent=name) for name in self.source_names)
+        return any(admits(reach, owner) for owner in owners)
+
+    def as_row(self, messages: int = 0) -> Session:
+        started = sql.milliseconds(self.created_at)
+        return Session(
+            self.session_id, self.source_agent, self.project, started=started, messages=messages
+        )
+
+
+class _Count(Struct):
+    total: int
+
+
+class _Id(Struct):
+    session_id: str
+
+
+class Directory:
+    """pond never removes a session or changes its owner, so an entry is good for ever."""
+
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._checked_at = -math.inf
+        self._checking = trio.Lock()
+        self._within = lru_cache(maxsize=64)(self._find_within)
+
+    def within(self, reach: Reach) -> dict[str, Entry]:
+        return self._within(reach)
+
+    async def learn(self, pond: Connection, session_ids: Iterable[str]) -> None:
+        """Look up those that are new. Some may not exist."""
+        unknown = sorted(set(session_ids) - self.entries.keys())
+        for start in range(0, len(unknown), _BATCH):
+            condition = sql.one_of("session_id", unknown[start : start + _BATCH])
+            if found := await pond.select(Entry, _ENTRIES.format(condition)):
+                self.entries.update((entry.session_id, entry) for entry in found)
+                self._within.cache_clear()
+
+    async def refresh(self, pond: Connection, max_age: float = _FRESH_SECONDS) -> None:
+        """Know every session that pond had `max_age` ago."""
+        wanted = trio.current_time() - max_age
+        async with self._checking:
+            if self._checked_at > wanted:
+                return
+            now = trio.current_time()
+            (count,) = await pond.select(_Count, "SELECT count(*) AS total FROM sessions")
+            if count.total != len(self.entries):
+                found = await pond.select(_Id, "SELECT session_id FROM sessions")
+                await self.learn(pond, (row.session_id for row in found))
+            self._checked_at = now
+
+    def _find_within(self, reach: Reach) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.entries.items() if entry.is_in(reach)}
