@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
+# Compiling the sources anew at each start would cost every command its speed.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-host test-pond lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C

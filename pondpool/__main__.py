@@ -1,12 +1,22 @@
 """The entry point of the `pondpool` command."""
 
 import os
+import sys
 
 
 def main() -> None:
     os.umask(0o077)  # all that we write is private, whichever library writes it
+
+    from pondpool.bridge import try_bridge
+
+    try_bridge(sys.argv[1:])  # before any other import: a bridge must stay tiny
+
+    import io
+
     from pondpool.cli.main import cli
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack UTF-8
     cli(prog_name="pondpool")
 
 

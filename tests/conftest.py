@@ -30,6 +30,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PONDPOOL_HOME", str(tmp_path / "pondpool"))
     monkeypatch.setenv("PONDPOOL_POND_MODE", "builtin")  # even where pond is on PATH
     monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each child would compile anew
     return folder
 
 

@@ -21,6 +21,7 @@ from pondpool.pool import DeadlineExceeded, Pool, PoolError, WorkerSpec
 
 _SYNC_SLICE_SECONDS = 5
 _EMBED_SLICE_SECONDS = 0.25  # a search by meaning waits behind one slice
+_SYNCER_IDLE_SECONDS = 15
 _EMBEDDER_IDLE_SECONDS = 60
 _MOST_KEYS = 1024
 _HOUSEKEEPING = "pondpool"
@@ -40,7 +41,9 @@ def workers(config: Config) -> list[WorkerSpec]:
     return [
         on_demand("reader", min_workers=1, max_workers=config.pool.readers, calls_per_worker=16),
         on_demand("sql", max_workers=2),
-        on_demand("syncer", nice=19),
+        on_demand(
+            "syncer", nice=19, idle_seconds=min(config.pool.idle_seconds, _SYNCER_IDLE_SECONDS)
+        ),
         on_demand("embedder", nice=19, idle_seconds=_EMBEDDER_IDLE_SECONDS),
     ]
 

@@ -22,4 +22,5 @@ def echo(text: str, *, err: bool = False) -> None:
 
 def echo_json(value: object) -> None:
     text = msgspec.json.encode(value, enc_hook=str).decode()
-    click.echo(_ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    click.echo(escaped.encode())  # as bytes: JSON is UTF-8 in any locale

@@ -1,7 +1,7 @@
 """What a built-in worker can be asked to do. A job is the arguments of the tool that it names."""
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -28,6 +28,11 @@ class Job(msgspec.Struct, frozen=True, tag=str.lower, tag_field="job"):
 class Ask(Job, frozen=True):
     request: Request
     reach: Reach
+
+    @property
+    def tool(self) -> str:
+        """The public tool's name, which the pool's metrics then carry."""
+        return str(self.request.__struct_config__.tag)
 
 
 class Transcribe(Job, frozen=True):
@@ -57,3 +62,9 @@ class Measure(Job, frozen=True):
 
 
 AnyJob = Ask | Transcribe | FindKey | Sync | ListWatches | Embed | Measure
+
+WORKER_TOOLS = tuple(
+    kind.__struct_config__.tag
+    for kind in (*get_args(Request), *get_args(AnyJob))
+    if kind is not Ask
+)

@@ -9,7 +9,7 @@ from pondpool.contract.errors import RecallError
 Role = Literal["user", "assistant", "tool", "system"]
 
 
-class SearchRequest(Struct, frozen=True, tag="search", omit_defaults=True):
+class SearchRequest(Struct, frozen=True, tag="pond_search", omit_defaults=True):
     query: str = ""
     """Empty: list the sessions that pass the filters, newest first."""
     mode: Literal["fts", "vector", "hybrid"] = "fts"
@@ -40,7 +40,7 @@ class SearchRequest(Struct, frozen=True, tag="search", omit_defaults=True):
         return self.mode != "fts" and bool(self.query)
 
 
-class SessionRequest(Struct, frozen=True, tag="session", omit_defaults=True):
+class SessionRequest(Struct, frozen=True, tag="pond_get_session", omit_defaults=True):
     id: str
     limit: int = 20
     from_end: bool = False
@@ -50,7 +50,7 @@ class SessionRequest(Struct, frozen=True, tag="session", omit_defaults=True):
     outline: bool = False
 
 
-class MessageRequest(Struct, frozen=True, tag="message", omit_defaults=True):
+class MessageRequest(Struct, frozen=True, tag="pond_get_message", omit_defaults=True):
     id: str
     session_id: str | None = None
     context_before: int = 3
@@ -58,7 +58,7 @@ class MessageRequest(Struct, frozen=True, tag="message", omit_defaults=True):
     offset: int = 0
 
 
-class SqlRequest(Struct, frozen=True, tag="sql", omit_defaults=True):
+class SqlRequest(Struct, frozen=True, tag="pond_sql", omit_defaults=True):
     query: str
     format: Literal["text", "ndjson", "parquet"] = "text"
     timeout_seconds: int = 30

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from functools import partial
-from typing import Any, assert_never, get_args
+from typing import Any, assert_never
 
 import msgspec
 
@@ -21,7 +21,7 @@ _REST_AFTER_SECONDS = 30
 def main() -> None:
     os.umask(0o077)
     config = worker_config(os.environ)
-    server = Server(kind.__struct_config__.tag for kind in get_args(jobs.AnyJob))
+    server = Server(jobs.WORKER_TOOLS)
     engine = Engine(config, server.is_cancelled)
     gc.freeze()  # the collector need not walk all that was imported, again and again
     server.serve(partial(_run, config, engine), partial(_rest, engine), _REST_AFTER_SECONDS)

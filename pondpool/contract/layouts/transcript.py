@@ -68,7 +68,7 @@ def thread(answer: MessageView, omitted: int = 0) -> str:
     for number, turn in enumerate(answer.before, 1):
         lines += _turn(number, turn)
     lines += _heading(f"[{len(answer.before) + 1}] >", target)
-    lines.append(escape_cut(target.text))
+    lines.append(escape_cut(target.text) if answer.offset else target.text)
     for number, turn in enumerate(answer.after, len(answer.before) + 2):
         lines += _turn(number, turn)
     lines.append(_footer(answer.session))
