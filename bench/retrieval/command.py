@@ -1,0 +1,119 @@
+"""`python -m bench retrieval`: import each set into a scratch archive, and ask its questions."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import click
+import trio
+
+from bench.retrieval import labelled, locomo
+from pondpool.config import load_config
+from pondpool.contract.rows import SearchAnswer
+from pondpool.service.recall import open_recall
+
+Ask = tuple[str, Mapping[str, str] | None]
+"""A query and its caller."""
+Outcome = tuple[SearchAnswer, int]
+"""An answer, and the bytes of its text."""
+
+
+@click.command()
+@click.option("--locomo", "dataset", type=click.Path(True, path_type=Path), help="locomo10.json.")
+@click.option("--sessions", type=click.Path(True, path_type=Path), help="The public sessions.")
+@click.option("--model", type=click.Path(True, path_type=Path), help="Also score this model.")
+@click.option("--most", type=click.IntRange(1), help="Ask only this many, evenly spread.")
+def main(dataset: Path | None, sessions: Path | None, model: Path | None, most: int | None) -> None:
+    """Score pond_search, with its default arguments, on LoCoMo and on coding sessions."""
+    if not dataset and not sessions:
+        raise click.UsageError("give --locomo, --sessions or both")
+    modes = ("fts", "hybrid", "vector") if model else ("fts",)
+    if dataset:
+        with _scratch(model) as environ:
+            questions = _spread(locomo.write(dataset, Path(environ["HOME"])), most)
+            asks = [(question.text, question.caller) for question in questions]
+            _report_locomo(questions, _ask(environ, asks, modes))
+    if sessions:
+        with _scratch(model) as environ:
+            queries = _spread(labelled.write(sessions, Path(environ["HOME"])), most)
+            _report_sessions(queries, _ask(environ, [(q.query, None) for q in queries], modes))
+
+
+def _spread(items: list[Any], most: int | None) -> list[Any]:
+    return items[:: max(1, len(items) // most)][:most] if most else items
+
+
+@contextmanager
+def _scratch(model: Path | None) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as top:
+        environ = {
+            "PATH": os.environ.get("PATH", ""),
+            "HOME": f"{top}/home",
+            "PONDPOOL_HOME": f"{top}/pondpool",
+            "PONDPOOL_POND_MODE": "builtin",
+            "TZ": "UTC",
+        }
+        if model:
+            environ["PONDPOOL_VECTOR_ENABLED"] = "true"
+            environ["PONDPOOL_VECTOR_MODEL"] = str(model.absolute())
+        yield environ
+
+
+def _ask(
+    environ: dict[str, str], asks: Sequence[Ask], modes: Sequence[str]
+) -> dict[str, list[Outcome]]:
+    prepare = ["model", "--embed"] if len(modes) > 1 else ["sync"]
+    command = [sys.executable, "-m", "pondpool", *prepare]
+    subprocess.run(command, env=environ, check=True, stdout=subprocess.DEVNULL)
+    outcomes: dict[str, list[Outcome]] = {mode: [] for mode in modes}
+
+    async def ask_all() -> None:
+        async with open_recall(load_config(environ=environ)) as recall:
+            for mode in modes:
+                for query, caller in asks:
+                    reply = await recall.call("pond_search", {"query": query, "mode": mode}, caller)
+                    if not isinstance(reply.answer, SearchAnswer) or reply.truncated:
+                        raise RuntimeError(f"{query!r} got: {reply.text[:300]}")
+                    outcomes[mode].append((reply.answer, len(reply.text.encode())))
+
+    trio.run(ask_all)
+    return outcomes
+
+
+def _report_locomo(questions: list[locomo.Question], outcomes: dict[str, list[Outcome]]) -> None:
+    _row("LoCoMo", "mode", "questions", "session Hit@1", "turn R@10", "mean bytes")
+    for mode, answered in outcomes.items():
+        for name, first in (("last five", locomo.TUNED_ON), ("all ten", 0)):
+            scores = [
+                (*locomo.score(question, answer), size)
+                for question, (answer, size) in zip(questions, answered, strict=True)
+                if question.conversation >= first
+            ]
+            if scores:
+                hit, recall, size = map(fmean, zip(*scores, strict=True))
+                _row(
+                    name, mode, len(scores), f"{hit * 100:.1f}", f"{recall * 100:.1f}", round(size)
+                )
+
+
+def _report_sessions(queries: list[labelled.Query], outcomes: dict[str, list[Outcome]]) -> None:
+    _row("Sessions", "mode", "queries", "Hit@1", "Hit@3", "mean bytes")
+    for mode, answered in outcomes.items():
+        for kind in (*dict.fromkeys(query.kind for query in queries), "all"):
+            ranks = [
+                (labelled.rank(query, answer) or sys.maxsize, size)
+                for query, (answer, size) in zip(queries, answered, strict=True)
+                if kind in (query.kind, "all")
+            ]
+            within = (f"{100 * fmean(rank <= top for rank, _ in ranks):.0f}" for top in (1, 3))
+            _row(kind, mode, len(ranks), *within, round(fmean(size for _, size in ranks)))
+
+
+def _row(name: str, *cells: object) -> None:
+    click.echo(f"{name:<10}" + "".join(f"{cell!s:>15}" for cell in cells))
