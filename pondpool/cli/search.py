@@ -78,7 +78,8 @@ def _show(answer: SearchAnswer) -> None:
         showing.show_resume(group.session, indent="  ")
         for hit in group.hits:
             showing.show_message_heading(hit, indent="  ")
-            snippet = "…" * bool(hit.chars_before) + hit.snippet + "…" * bool(hit.chars_after)
+            lines = "\n".join(filter(str.strip, hit.snippet.split("\n")))
+            snippet = "…" * bool(hit.chars_before) + lines + "…" * bool(hit.chars_after)
             click.echo(showing.indented(showing.highlighted(snippet, answer.terms), "    "))
         click.echo()
     if answer.groups:

@@ -15,6 +15,7 @@ from pondpool.contract.rows import Hit, Session, SessionList, Turn
 from pondpool.contract.times import as_iso
 from pondpool.contract.windows import part_line
 
+_WIDTH = 80
 _RESUME = {
     "claude-code": ("claude", "--resume"),
     "codex": ("codex", "resume"),
@@ -64,7 +65,8 @@ def show_sessions(listing: SessionList, as_json: bool) -> None:
 
 
 def show_session_heading(session: Session) -> None:
-    click.secho(_joined([session.title or "(no title)"]), bold=True)
+    title = _joined([session.title or "(no title)"])
+    click.secho(title if len(title) <= _WIDTH else title[: _WIDTH - 1] + "…", bold=True)
     click.secho(f"  {_joined([session.session_id])}", fg="cyan")
     click.secho(f"  {_joined([session.source_agent, session.project, session.branch])}", dim=True)
 

@@ -21,7 +21,7 @@ _GROUPS = {
     "source": "s.source_agent",
 }
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_BAR_CELLS = 12
+_BAR_CELLS = 10
 
 
 @click.command("usage")
@@ -75,7 +75,7 @@ def _show(by: str, rows: Sequence[dict[str, Any]]) -> None:
     from rich.text import Text
 
     grid = Grid(box=None, pad_edge=False, collapse_padding=True)
-    grid.add_column(by, overflow="fold")
+    grid.add_column(by, overflow="fold", max_width=30)
     for heading in ("input", "output", "cache read", "cache write", "cost"):
         grid.add_column(heading, justify="right", max_width=9)
     grid.add_column("all tokens", style="cyan", width=_BAR_CELLS)
