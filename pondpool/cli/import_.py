@@ -1,0 +1,102 @@
+"""`pondpool import`"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import click
+
+from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.progress import show_progress
+from pondpool.config import Config, load_config
+from pondpool.config.places import private_folder
+from pondpool.contract.errors import RecallError
+from pondpool.contract.health import SyncReport
+from pondpool.contract.markers import counted
+
+_MOST_WARNINGS = 20
+
+
+@click.group("import")
+def command() -> None:
+    """Take over the history that a pond holds."""
+
+
+@command.command("pond")
+@click.option(
+    "--file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read what `pond copy --from @ --to FILE.jsonl` wrote, such as on another machine.",
+)
+@json_option
+def import_pond(file: Path | None, as_json: bool) -> None:
+    """Add to the built-in archive what only pond still holds.
+
+    Nothing is doubled, so it is safe to repeat. pond and its store are left as they are.
+    """
+    from pondpool.backends.choice import choose
+
+    config = load_config()
+    mode = choose(config).mode  # settled first: having an archive would decide a first start
+    with _export(config, file) as export:
+        reports = _take(config, export)
+    problems = [problem for report in reports for problem in report.problems]
+    for problem in problems[:_MOST_WARNINGS]:
+        line = f", line {problem.line}" if problem.line else ""
+        echo(f"warning: {problem.location}{line}: {problem.message}", err=True)
+    messages = sum(report.messages for report in reports)
+    if as_json:
+        echo_json({"messages": messages, "problems": problems})
+        return
+    echo(f"Added {counted(messages, 'message')} that only pond held.")
+    if mode != "builtin":
+        echo(
+            f'To use the archive, set mode = "builtin" under [pond] in {config.places.config_file}'
+        )
+
+
+@contextmanager
+def _export(config: Config, given: Path | None) -> Iterator[Path]:
+    if given:
+        with given.open("rb") as file:
+            if b'"kind"' not in file.read(4096):
+                fault = (
+                    f"{given} is no export of pond; `pond copy --from @ --to FILE.jsonl` makes one"
+                )
+                raise RecallError("invalid", fault)
+        yield given.absolute()
+        return
+
+    from pondpool.backends.pond.syncing import failure, run_pond
+
+    # It holds unredacted text. Under one name, a copy left by a crash goes with the next run.
+    path = private_folder(config.places.data) / "pond-export.jsonl"
+    try:
+        path.touch(0o600)
+        done = run_pond(config, "copy", "--from", "@", "--to", str(path))
+        if done.returncode:
+            raise failure(done)
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def _take(config: Config, export: Path) -> list[SyncReport]:
+    from pondpool.engine.archive.store import Archive
+    from pondpool.engine.sources.pond import STREAM, OpenClawInPond, Pond
+    from pondpool.engine.sync import sync, take
+
+    with show_progress("Importing") as progress:
+        sync(config, progress=progress)  # so that the harnesses' own copies come first
+        held = set()
+        if archive := Archive.existing(config.places.archive):
+            with closing(archive):
+                rows = archive.db.execute(
+                    "SELECT harness, session_id FROM session"
+                    " WHERE id IN (SELECT session FROM stream WHERE name != ?)",
+                    (STREAM,),
+                )
+                held = {(harness, session_id) for harness, session_id in rows}
+        return [
+            take(config, kind(held), export, progress=progress) for kind in (OpenClawInPond, Pond)
+        ]
