@@ -1,4 +1,4 @@
-"""Find transcript files, and look at their first records."""
+"""Find transcript files, and learn from their first records where a session belongs."""
 
 import io
 import os
@@ -9,8 +9,10 @@ from typing import IO
 
 import zstandard
 
+from pondpool.config.repos import repo_on_disk
+from pondpool.engine.model import Facts
 from pondpool.engine.sources.base import Unit
-from pondpool.engine.sources.values import BLANK, Json, embedded
+from pondpool.engine.sources.values import BLANK, Json, embedded, encodable
 
 _HEAD_LINES = 200
 _HEAD_LINE_BYTES = 16 << 20
@@ -87,7 +89,7 @@ def _is_new_link(entry: os.DirEntry[str], linked: set[str]) -> bool:
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
     reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-    return io.BufferedReader(reader)  # type: ignore[type-var]
+    return io.BufferedReader(reader)
 
 
 def head(path: Path) -> Iterator[Json]:
@@ -101,3 +103,9 @@ def head(path: Path) -> Iterator[Json]:
                     yield entry
         except zstandard.ZstdError:
             yield {}  # sync reads the file next, and reports it
+
+
+def place(cwd: str | None) -> Facts:
+    """What the disk knows of a session that began in `cwd`."""
+    repo = repo_on_disk(cwd) if cwd else None
+    return Facts(project=cwd, cwd=cwd, repo=repo and encodable(repo))

@@ -6,12 +6,12 @@ from typing import ClassVar
 import msgspec
 from msgspec import Struct, field
 
+from pondpool.config.repos import presumed_repo
 from pondpool.contract.rows import Part
 from pondpool.engine.model import Event, Facts, FileUse, Unused
 from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.branches import Branches
 from pondpool.engine.sources.file_uses import file_uses
-from pondpool.engine.sources.repos import presumed_repo
 from pondpool.engine.sources.values import (
     BLANK,
     Json,
@@ -100,7 +100,7 @@ class JsonParser:
         """Open a call, and add the files that it uses to those of its message."""
         calls = self.seen.calls
         uses = file_uses(tool, arguments, self.seen.cwd)
-        if again := files and [use for use in uses if use in files]:
+        if uses and (again := set(uses).intersection(files)):
             # Two calls use one file: the failure of either does not show that it went unused.
             for other in calls.values():
                 other.files = tuple(use for use in other.files if use not in again)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from pondpool.contract.health import Watch
 from pondpool.engine.sources.base import FileStream, Parser, Unit
-from pondpool.engine.sources.finding import file_units, folder_from, head, home_of
+from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, place
 from pondpool.engine.sources.pi_entries import EntryParser
-from pondpool.engine.sources.repos import place
 from pondpool.engine.sources.values import encodable, name
 
 

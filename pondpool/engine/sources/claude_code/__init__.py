@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from pondpool.contract.health import Watch
 from pondpool.engine.sources.base import FileStream, Parser, Unit
 from pondpool.engine.sources.claude_code.parser import ClaudeCodeParser
-from pondpool.engine.sources.finding import file_units, folder_from, head, home_of
-from pondpool.engine.sources.repos import place
+from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, place
 from pondpool.engine.sources.values import Json, embedded, encodable, name
 
 

@@ -12,9 +12,8 @@ from pondpool.contract.health import Watch
 from pondpool.engine.sources.base import FileStream, Parser, Unit
 from pondpool.engine.sources.codex.items import cwd_in, is_header, prompt_parts
 from pondpool.engine.sources.codex.parser import CodexParser
-from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, stamp
+from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, place, stamp
 from pondpool.engine.sources.parsing import blocks
-from pondpool.engine.sources.repos import place
 from pondpool.engine.sources.values import digest, embedded, encodable, mapping, name
 
 _TITLES = "session_index.jsonl"

@@ -7,12 +7,11 @@ from pathlib import Path
 from pondpool.contract.health import Problem, Watch
 from pondpool.engine.sources.base import Parser, RowStream, SourceError, Unit
 from pondpool.engine.sources.databases import SIDE_FILES, database_stamp, open_database
-from pondpool.engine.sources.finding import entries, folder_from, home_of
-from pondpool.engine.sources.opencode.database import database_sessions
+from pondpool.engine.sources.finding import entries, folder_from, home_of, place
+from pondpool.engine.sources.opencode.database import check_nothing_is_missed, database_sessions
 from pondpool.engine.sources.opencode.parser import OpenCodeParser
 from pondpool.engine.sources.opencode.records import Session, read_changes
 from pondpool.engine.sources.opencode.tree import TreeSession, tree_units
-from pondpool.engine.sources.repos import place
 from pondpool.engine.sources.values import encodable, name
 
 
@@ -53,6 +52,7 @@ class OpenCode:
             with open_database(unit.path) as database:
                 for session in database_sessions(database):
                     yield _stream(session, unit.path, encodable(unit.path.name), precedence=1)
+                check_nothing_is_missed(database)
         except SourceError as error:
             yield Problem(self.name, str(unit.path), str(error))
 

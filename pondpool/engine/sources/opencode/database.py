@@ -1,12 +1,13 @@
-"""opencode's database. Only the tables `session`, `message` and `part` are read."""
+"""opencode's database. The tables that hold credentials are never read."""
 
 from collections.abc import Iterator
 
+from pondpool.engine.sources.base import SourceError
 from pondpool.engine.sources.databases import Database, leniently, repaired
 from pondpool.engine.sources.values import Json, digest, name
 
 _SECRETS = ("share_url",)
-_CREATED = "iif(json_valid(data), data ->> '$.time.created', NULL)"
+_CREATED = "iif(json_valid(data), json_extract(data, '$.time.created'), NULL)"
 
 
 def database_sessions(database: Database) -> Iterator["StoredSession"]:
@@ -20,6 +21,20 @@ def database_sessions(database: Database) -> Iterator["StoredSession"]:
         if session_id := name(row["id"]):
             yield StoredSession(
                 tables, row, digest(row, messages.get(session_id), parts.get(session_id))
+            )
+
+
+def check_nothing_is_missed(database: Database) -> None:
+    """Newer releases have a second table for messages, which none is yet known to fill alone."""
+    if {"session_id", "type"} <= set(database.columns("session_message")):
+        [(missed,)] = database.query(
+            "SELECT count(DISTINCT session_id) FROM session_message WHERE type = 'user' "
+            "AND session_id NOT IN (SELECT session_id FROM message)"
+        )
+        if missed:
+            raise SourceError(
+                f"unknown database schema: {missed} session(s) have their messages only in the "
+                "table session_message, and are NOT being archived. Upgrade pondpool"
             )
 
 

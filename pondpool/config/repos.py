@@ -1,10 +1,7 @@
-"""The repository that a working directory belongs to."""
+"""The git repository that a folder belongs to."""
 
 import re
 from pathlib import Path
-
-from pondpool.engine.model import Facts
-from pondpool.engine.sources.values import encodable
 
 _WORKTREE_FOLDER = r"[/\\](?:\.claude[/\\]worktrees|\.worktrees)[/\\]"
 
@@ -27,7 +24,7 @@ def repo_on_disk(cwd: str) -> str | None:
             if marker.is_dir():
                 return str(folder)
             if marker.is_file():
-                return encodable(str(_main_work_tree(marker)))
+                return str(_main_work_tree(marker))
     except (OSError, ValueError, RuntimeError):
         pass
     return None
@@ -43,8 +40,3 @@ def _main_work_tree(marker: Path) -> Path:
     if ".." in common.parts:
         common = common.resolve()
     return common.parent if common.name.startswith(".") else common
-
-
-def place(cwd: str | None) -> Facts:
-    """What the disk knows of a session that began in `cwd`."""
-    return Facts(project=cwd, cwd=cwd, repo=repo_on_disk(cwd) if cwd else None)
