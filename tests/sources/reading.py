@@ -87,6 +87,11 @@ def write_lines(path, entries):
     return path
 
 
+def snapshot(folder):
+    """Every file below a folder, to show that reading changed and added nothing."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def parse(harness, entries, session_id="s1"):
     return Transcript().feed(HARNESSES[harness].parser(session_id, "", None), lines(entries))
 

@@ -1,5 +1,6 @@
 """Notice when a conversation goes back to an earlier point, or returns to an abandoned one."""
 
+from itertools import islice
 from zlib import crc32
 
 from msgspec import Struct, field
@@ -7,6 +8,7 @@ from msgspec import Struct, field
 from pondpool.engine.model import Rewind
 
 REMEMBERED_TURNS = 400
+_MAX_POINTS = 2000
 _ROOT = 0
 
 
@@ -40,6 +42,13 @@ class Branches(Struct, array_like=True):
         if turn != self.cursor and self.latest:
             self.points.setdefault(crc32(self.latest.encode()), self.cursor)
         self.cursor, self.latest = turn, entry
+
+    def mark(self) -> None:
+        """Remember the latest entry too as a point that the user may go back to."""
+        if self.latest:
+            self.points[crc32(self.latest.encode())] = self.cursor
+        if len(self.points) > _MAX_POINTS:
+            self.points = dict(islice(self.points.items(), _MAX_POINTS // 4, None))
 
     def prompt(self, entry: str, parent: str | None) -> list[Rewind]:
         """Start a turn at the entry just followed."""

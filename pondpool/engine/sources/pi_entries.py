@@ -82,6 +82,7 @@ class EntryParser(JsonParser):
                 self.events += self.seen.branches.prompt(entry_id, name(entry.get("parentId")))
         elif role == "assistant":
             self.answer(entry_id, message)
+            self.seen.branches.mark()  # pi lets the user go on from any answer
         elif role == "toolResult":
             text, failed = result_text(message.get("content")), message.get("isError") is True
             part = self.result(message.get("toolCallId"), text, failed, self.tool_of(message))

@@ -18,6 +18,7 @@ from pondpool.engine.sources.values import Json, amount, as_text, count, mapping
 from pondpool.engine.sources.wrappers import piece
 
 _UUID_LENGTH = 36
+_PLAN_HANDOVER = "Implement the following plan:"
 _REMINDER = "<system-reminder>"
 
 
@@ -93,6 +94,10 @@ class ClaudeCodeParser(JsonParser):
         self._emit(uuid, "tool" if has_result and not spoken else "user", parts)
         if spoken and not has_result and not self._in_sidechain:
             self.events += self.seen.branches.prompt(uuid, name(entry.get("parentUuid")))
+            # "Approve, and clear the context" is written as a rejection, then as this prompt.
+            plan = self.seen.notes.pop("rejected plan", None)
+            if plan and any(part.text.startswith(_PLAN_HANDOVER) for part in parts):
+                self.events.append(Verdict(plan, approved=True))
 
     def _written(self, text: str, entry: Json) -> list[Part]:
         if entry.get("isCompactSummary"):
@@ -114,6 +119,7 @@ class ClaudeCodeParser(JsonParser):
         text, said, rejected = reply_to_call(tool, text, failed, entry.get("toolUseResult"))
         if call and tool in PLAN_TOOLS and (rejected or not failed):
             self.events.append(Verdict(call.message_id, approved=not failed))
+            self.seen.notes["rejected plan"] = call.message_id if failed and not said else ""
         result = self.result(block.get("tool_use_id"), text, failed)
         return [result, *reminder, *piece("text", said)] if said else [result, *reminder]
 

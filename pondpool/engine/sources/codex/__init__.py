@@ -29,17 +29,19 @@ class Codex:
         return [Watch(str(folder)) for folder in _folders(root)]
 
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
-        paths = None if changed is None else list(changed)
+        paths = (
+            None if changed is None else [p for one in changed for p in (one, Path(f"{one}.zst"))]
+        )
         titles = _titles(root)
         for folder in _folders(root):
             for unit in file_units(folder, _is_rollout, paths):
+                if unit.path.suffix == ".zst" and unit.path.with_suffix("").exists():
+                    continue  # both forms exist for a moment, and the plain one is what grows
                 title = titles.get(_id_in(unit.path)) if titles else None
                 yield Unit(unit.path, f"{unit.stamp} {digest(title)}") if title else unit
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream]:
         path = unit.path
-        if path.suffix == ".zst" and path.with_suffix("").exists():
-            return  # both forms exist for a moment, and the plain one is the one that grows
         first = list(islice(head(path), 8))
         if not first:
             return  # the header, which names the session, is still to come

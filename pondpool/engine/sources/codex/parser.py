@@ -102,7 +102,7 @@ class CodexParser(JsonParser):
     def _spend(self, info: Json) -> None:
         """An event that leaves the running total as it was repeats the one before."""
         last, notes = mapping(info.get("last_token_usage")), self.seen.notes
-        total = digest(info.get("total_token_usage") or self.seen.position)
+        total = digest(sorted(mapping(info.get("total_token_usage")).items()) or self.seen.position)
         if not last or total == notes.get("total"):
             return
         notes["total"] = total

@@ -87,7 +87,7 @@ def _file_units(agent: Path, folder: Path, changed: set[Path]) -> Iterator[Unit]
         try:
             files = [entry.name for entry in entries(folder) if not entry.is_dir()]
         except OSError:
-            yield Unit(folder / "unreadable.jsonl", "unreadable")  # opening it says why
+            yield Unit(agent / INDEX, "unreadable")  # opening it says why
             return
     listing = None
     for file in files:

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from pondpool.contract.rows import Part
-from pondpool.engine.sources.values import embedded, name
+from pondpool.engine.sources.values import Json, embedded, name
 from pondpool.engine.sources.wrappers import piece
 
 _TO_BLANK_LINE = r"(?:\n[^\n]+)*+"
 _HEADING = r"[^\n]{0,200}(?:\(untrusted[^\n)]{0,200}\):|⟦openclaw:ctx⟧)"
 _BLOCK = rf"{_HEADING}(?:\n```json(?:\n(?!```)[^\n]*)*+\n```|{_TO_BLANK_LINE})(?=\n|\Z)"
 
-_LEADING = "|".join(
+_OPENINGS = "|".join(
     (
         _BLOCK,
         r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,40}\]",
@@ -30,6 +31,7 @@ _LEADING = "|".join(
         r"(?:\[OpenClaw heartbeat poll\]|Pre-compaction memory flush\.)(?s:.*)",
     )
 )
+_LEADING = rf"(?:{_OPENINGS})\s*"
 _TRAILING = (
     r"\n(?:Untrusted context \(metadata"
     r"|Current time: [^\n]{0,200}(?:UTC|\))(?:\n|\Z)"
@@ -41,7 +43,7 @@ _INTERNAL = (
     r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>(?s:.*?)(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
 )
 _ANYWHERE = rf"(?m:^){_BLOCK}|{_INTERNAL}"
-_SENDER = r"(?m)^(Sender|Conversation info)\b[^\n]{0,80}\n```json\n(\{(?s:.{0,4000}?)\})\n```"
+_SENDER = r"(Sender|Conversation info)\b[^\n]{0,80}\n```json\n(\{(?s:.{0,4000}?)\})\n```"
 
 
 def unwrap(text: str) -> list[Part]:
@@ -61,7 +63,7 @@ def unwrap(text: str) -> list[Part]:
 def _trim(text: str) -> list[Part]:
     """Peel wrappers from both ends of a text."""
     text = text.strip()
-    leading = re.compile(rf"(?:{_LEADING})\s*")
+    leading = re.compile(_LEADING)
     start = 0
     while wrapper := leading.match(text, start):
         start = wrapper.end()
@@ -76,12 +78,10 @@ def _trim(text: str) -> list[Part]:
 
 def sender_in(parts: Sequence[Part]) -> str | None:
     """Who the host's own blocks name. What follows the first speech may be forged."""
-    for part in parts:
-        if part.kind != "injected":
-            break
-        if block := re.search(_SENDER, part.text):
-            fields = embedded(block[2])
-            keys = ("name", "username", "label", "id") if block[1] == "Sender" else ("sender",)
-            if sender := next(filter(None, (name(fields.get(key)) for key in keys)), None):
-                return sender
-    return None
+    blocks: dict[str, Json] = {}
+    for part in takewhile(lambda part: part.kind == "injected", parts):
+        if block := re.match(_SENDER, part.text):
+            blocks.setdefault(block[1], embedded(block[2]))
+    sender, chat = blocks.get("Sender", {}), blocks.get("Conversation info", {})
+    names = (sender.get("name"), chat.get("sender"), sender.get("username"), sender.get("label"))
+    return next(filter(None, map(name, names)), None)

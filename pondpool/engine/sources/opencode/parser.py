@@ -2,7 +2,7 @@
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
-from pondpool.engine.model import Facts, FileUse, Message, Rewind, Usage
+from pondpool.engine.model import Facts, FileUse, Message, Rewind, Unused, Usage
 from pondpool.engine.sources.file_uses import file_uses
 from pondpool.engine.sources.parsing import (
     JsonParser,
@@ -67,6 +67,7 @@ class OpenCodeParser(JsonParser):
         role: Role = "user" if data.get("role") == "user" else "assistant"
         parts: list[Part] = []
         files: list[FileUse] = []
+        failed: list[FileUse] = []
         results: list[Message] = []
         for number, part_row in enumerate(part_rows):
             part = mapping(part_row.get("data"))
@@ -77,8 +78,8 @@ class OpenCodeParser(JsonParser):
             parts.append(
                 Part("tool_call", as_text(state.get("input")), tool, name(part.get("callID")))
             )
-            if state.get("status") != "error":
-                files += file_uses(tool, state.get("input"), self.seen.cwd)
+            uses = failed if state.get("status") == "error" else files
+            uses += file_uses(tool, state.get("input"), self.seen.cwd)
             if state.get("status") in ("completed", "error"):
                 result_id = name(part_row.get("id")) or digest(message_id, number)
                 results.append(_result(result_id, parts[-1], state, time))
@@ -92,6 +93,8 @@ class OpenCodeParser(JsonParser):
             Message(message_id, role, time, tuple(parts), None, model, usage, used, fingerprint),
             *results,
         )
+        if unused := tuple(use for use in failed if use not in used):
+            self.events.append(Unused(message_id, unused))  # an earlier form may have had them
 
 
 def _content(part: Json, *, is_summary: bool) -> list[Part]:
