@@ -47,7 +47,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
             origin=origin or 0,
             session=session,
             stretch=layout.stretch_key(session, stretch),
-            turn=-1 if turn is None else turn,
+            turn=layout.turn_key(session, turn),
             time=time,
             tag=tags,
         )
@@ -68,7 +68,7 @@ def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
     work = "\n".join(passage(part) for part in parts if not is_speech(part))
     if not said and not work:
         return {}
-    fields: dict[str, object] = {}
+    fields: dict[str, object] = {"asks": int(said.rstrip().endswith(("?", "？")))}
     for field, text, kind in (("said", said, weights.SAID), ("work", work, weights.WORK)):
         weight = 0.0
         if text:

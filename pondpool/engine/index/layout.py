@@ -10,7 +10,7 @@ from tantivy import FieldType, Index, Query, SchemaBuilder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 1
+FORMAT = 2
 
 TextField = Literal["said", "work"]
 """What people and agents said; and tool calls, tool output, reasoning and summaries."""
@@ -22,6 +22,7 @@ WEIGHT_SCALE = 64
 BACKGROUND_TAG = "background"
 
 _STRETCH_BITS = 20
+_TURN_BITS = 24
 
 
 def _schema() -> SchemaBuilder:
@@ -35,7 +36,8 @@ def _schema() -> SchemaBuilder:
     builder.add_integer_field("origin", fast=True)  # 0, or the message that a fork copied
     builder.add_integer_field("session", indexed=True)
     builder.add_integer_field("stretch", indexed=True, fast=True)
-    builder.add_integer_field("turn", fast=True)
+    builder.add_integer_field("turn", indexed=True, fast=True)
+    builder.add_integer_field("asks", fast=True)  # 1 if it ends with a question
     builder.add_integer_field("time", fast=True)
     return builder
 
@@ -97,6 +99,11 @@ def is_damage(error: BaseException) -> bool:
 
 def stretch_key(session: int, stretch: int) -> int:
     return session << _STRETCH_BITS | min(stretch, (1 << _STRETCH_BITS) - 1)
+
+
+def turn_key(session: int, turn: int | None) -> int:
+    """Neighbours have consecutive keys. A message without speech has -1."""
+    return -1 if turn is None else (session << _TURN_BITS) + turn
 
 
 def split_stretch_key(key: int) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Fetch from the index the matches that are worth ranking."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from tantivy import DocAddress, Query
 
@@ -48,10 +49,10 @@ class Gathering:
         found = self._view.searcher.search(query, _DEPTH["said"], False, order_by_field="time")
         self._add([address for _, address in found.hits])
 
-    def add_known(self, ids: Sequence[int]) -> list[Match]:
+    def add_known(self, field: Literal["id", "turn"], keys: Sequence[int]) -> list[Match]:
         """Those of these messages that the domain, the phrases and the exclusions allow."""
-        query = self._within(None, [clauses.one_of("id", ids)])
-        found = self._view.searcher.search(query, len(ids) or 1, False, order_by_field="id")
+        query = self._within(None, [clauses.one_of(field, keys)])
+        found = self._view.searcher.search(query, len(keys) or 1, False, order_by_field="id")
         return self._add([address for _, address in found.hits])
 
     def score(self, ids: Sequence[int]) -> None:
@@ -94,7 +95,7 @@ class Gathering:
     def _add(self, addresses: list[DocAddress]) -> list[Match]:
         if not addresses:
             return []
-        names = ("id", "origin", "stretch", "turn", "time")
+        names = ("id", "origin", "stretch", "turn", "asks", "time")
         columns = [self._view.column(name, addresses) for name in names]
         return list(map(self.matches.setdefault, columns[0], map(Match, *columns)))
 

@@ -63,6 +63,9 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     words = [_weighed(unit, domain) for unit in wanted.phrases if must]
     words += _found(units, domain, notes)
     words = _strongest([word for word in words if any(word.counts)])
+    if (verbatim := wanted.verbatim) and words and any(counts := domain.counts(verbatim)):
+        worth = weights.VERBATIM * sum(word.weight for word in words)
+        words.append(Word(verbatim, worth, counts, admits=False))
     weight = {word.unit.terms[0]: word.weight for word in words if len(word.unit.terms) == 1}
     close = {
         (left, right): weights.PAIR * (weight[left] + weight[right]) / 2

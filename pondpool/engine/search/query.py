@@ -61,6 +61,8 @@ class Wanted(Struct, frozen=True):
     words: tuple[Unit, ...] = ()
     phrases: tuple[Unit, ...] = ()
     excluded: tuple[Unit, ...] = ()
+    verbatim: Unit | None = None
+    """All of it in a row, as a pasted error or command stood where it came from."""
 
 
 def parse(query: str) -> Wanted:
@@ -79,9 +81,11 @@ def parse(query: str) -> Wanted:
     if not words and not phrases:  # nothing to exclude them from, so they were pasted
         words, excluded = excluded, []
     telling = [unit for unit in words if not _is_stop(unit)]
-    return Wanted(
-        _distinct(telling if telling or phrases else words), _distinct(phrases), _distinct(excluded)
-    )
+    units = _distinct(telling if telling or phrases else words)
+    is_plain = len(words) + len(phrases) > 1 and not excluded
+    terms = tuple(analysis.terms(query[:MOST_CHARS])[:_MOST_TERMS]) if is_plain else ()
+    verbatim = Unit(query[:80].strip(), (terms,)) if terms else None
+    return Wanted(units, _distinct(phrases), _distinct(excluded), verbatim)
 
 
 def word_unit(word: str) -> Unit:

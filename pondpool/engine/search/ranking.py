@@ -1,5 +1,6 @@
 """From matches to an order. Pure: every number comes in as an argument or from `weights`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
@@ -16,7 +17,8 @@ class Match(Struct, gc=False):
     stretch: int
     """Its session and the stretch in it, as one key."""
     turn: int
-    """Among its session's spoken messages; -1 for the others."""
+    """One more than that of the spoken message before it."""
+    asks: int
     time: int
     said: float = 0
     work: float = 0
@@ -55,18 +57,28 @@ def without_copies(matches: Iterable[Match]) -> list[Match]:
     return list(first.values())
 
 
-def score_turns(matches: Sequence[Match], span: Span | None) -> None:
-    """Score each by its own words, its neighbours', its meaning and its date."""
-    spoken = {(match.stretch, match.turn): match.said for match in matches if match.said}
-    around = weights.NEIGHBOURS.items()
+def lent_credit(matches: Iterable[Match]) -> dict[int, float]:
+    """What each turn gets from the matches around it: an answer seldom repeats its question."""
+    credit: dict[int, float] = defaultdict(float)
+    shares = weights.NEIGHBOURS.items()
     for match in matches:
-        # A word in both fields of a message is still one word.
-        score = max(match.said, match.work) + weights.OTHER_FIELD * min(match.said, match.work)
-        if match.said:
-            stretch, turn = match.stretch, match.turn
-            for offset, share in around:
-                score += share * spoken.get((stretch, turn + offset), 0)
-        match.score = score
+        if said := match.said:
+            turn = match.turn
+            for offset, share in shares:
+                credit[turn + offset] += share * said
+            if match.asks:
+                credit[turn + 1] += weights.REPLY * said
+    return credit
+
+
+def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Span | None) -> None:
+    """Score each by its own words, its neighbours', its meaning and its date."""
+    for match in matches:
+        said, work = match.said, match.work
+        if said >= work:
+            match.score = said + weights.OTHER_FIELD * work + credit.get(match.turn, 0)
+        else:
+            match.score = work + weights.OTHER_FIELD * said
     best = max((match.score for match in matches), default=0) or 1
     for match in matches:
         match.score = match.score / best + weights.MEANING * match.meaning

@@ -1,5 +1,6 @@
 """One search, from its plan to its answer."""
 
+import heapq
 from collections.abc import Callable, Mapping
 
 import msgspec
@@ -20,6 +21,8 @@ from pondpool.engine.search.query import parse
 from pondpool.engine.search.ranking import Match, Stretch
 
 _TOPICAL_WORDS = 8
+_QUESTION_WORDS = 3
+_MOST_REPLIES = 16
 _SESSIONS = """
     SELECT id, spoken, stretches, source_agent, coalesce(repo, cwd) FROM session
     WHERE id IN (SELECT value FROM json_each(?))
@@ -56,7 +59,10 @@ class Run:
             echo.said, echo.work, echo.meaning = (
                 weights.ECHO * score for score in (echo.said, echo.work, echo.meaning)
             )
-        ranking.score_turns(matches, self._span)
+        credit = ranking.lent_credit(matches)
+        if by_score and matched > showing.most_hits(self._request.limit):
+            matches = ranking.without_copies(matches + self._replies(credit))
+        ranking.score_turns(matches, credit, self._span)
         ranked, rows = self._by_score(matches) if by_score else self._by_time(matches)
         if echoes and by_score:
             ranking.put_last(ranked, {echo.id for echo in echoes})
@@ -74,7 +80,7 @@ class Run:
                 )
                 for key, group in hits.items()
             ),
-            matched=max(matched, len(self._gathering.matches)),
+            matched=max(matched, len(meaning or ())),
             searchable=self._domain.size,
             terms=marked,
             notes=(*(self._plan.notes if by_words else ()), *notes),
@@ -113,11 +119,19 @@ class Run:
                 return
 
     def _gather_nearest(self, meaning: Mapping[int, float], by_words: bool) -> None:
-        self._gathering.add_known(list(meaning))
+        self._gathering.add_known("id", list(meaning))
         for row_id, match in self._gathering.matches.items():
             match.meaning = meaning.get(row_id, 0)
         if by_words:
             self._gathering.score(list(meaning))
+
+    def _replies(self, credit: Mapping[int, float]) -> list[Match]:
+        """Turns with none of a question's words, which their neighbours lift past weak matches."""
+        if sum(word.admits for word in self._plan.words) < _QUESTION_WORDS:
+            return []
+        known = {match.turn for match in self._gathering.matches.values()}
+        lifted = heapq.nlargest(_MOST_REPLIES, credit.keys() - known, key=credit.__getitem__)
+        return self._gathering.add_known("turn", lifted)
 
     def _by_score(self, matches: list[Match]) -> tuple[list[Match], dict[int, showing.Row]]:
         limit = self._request.limit
@@ -145,7 +159,7 @@ class Run:
         newest = [match for match in newest if match.id in rows]
         if self._request.mode != "vector":
             self._gathering.score([match.id for match in newest])
-        ranking.score_turns(newest, self._span)
+        ranking.score_turns(newest, {}, self._span)
         self._stretches([match.stretch for match in newest])
         return newest, rows
 

@@ -85,7 +85,7 @@ def hits(
             chars_before=cut.start,
             chars_after=len(text) - cut.end,
             sender=row.sender,
-            labels=(*_kind_labels(part), *labels(row.rewound, row.approved)),
+            labels=(*_kind_labels(part, match), *labels(row.rewound, row.approved)),
         )
         groups.setdefault(match.stretch, []).append(hit)
     return groups, tuple(dict.fromkeys(marked))
@@ -101,11 +101,11 @@ def _best_part(
     return max(cuts, key=lambda choice: choice[2].weight)
 
 
-def _kind_labels(part: Part) -> tuple[str, ...]:
+def _kind_labels(part: Part, match: Match) -> tuple[str, ...]:
     tool = part.tool_name or "tool"
     match part.kind:
         case "text":
-            return ()
+            return () if match.said or match.meaning else ("near a match",)
         case "tool_call":
             return (f"{tool} call",)
         case "tool_result":
