@@ -96,7 +96,7 @@ class Connection(trio.abc.Channel[SessionMessage]):
 
     async def _read(self) -> None:
         with trio.CancelScope() as self._reading:
-            data = b""
+            data: bytes | bytearray = b""
             with suppress(*_BROKEN):
                 data = await self._incoming.receive_some()
             self._lines += self._splitter.feed(data) if data else self._splitter.flush()

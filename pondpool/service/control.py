@@ -84,7 +84,7 @@ async def _read_opening(stream: trio.SocketStream) -> Any:
     return None
 
 
-def _admit(config: Config, opening: Mapping[str, Any]) -> Client | None:
+def _admit(config: Config, opening: Mapping[Any, Any]) -> Client | None:
     """Take a bridge on only where it would, on its own, have answered just as we do."""
     try:
         folder = opening["folder"]

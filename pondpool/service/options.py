@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.scope import Reach
-from pondpool.engine.sources.repos import presumed_repo, repo_on_disk
 from pondpool.policy.scope import narrow, operator_reach
 
 

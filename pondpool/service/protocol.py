@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import mcp_types as types
+import msgspec
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
 
 from pondpool import __version__
+from pondpool.backends.pond.relay import RELAY_META
 from pondpool.contract.scope import CALLER_META
 from pondpool.service.recall import Client, Recall
 
@@ -34,11 +37,17 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         meta: Any = params.meta or {}
+        client = client_of(context)
+        if RELAY_META in meta:
+            client = attrs.evolve(client, relay=meta[RELAY_META])
         reply = await recall.call(
-            params.name, params.arguments, meta.get(CALLER_META), client=client_of(context)
+            params.name, params.arguments, meta.get(CALLER_META), client=client
         )
         content: list[types.ContentBlock] = [types.TextContent(text=reply.text)]
-        return types.CallToolResult(content=content, is_error=reply.is_error)
+        result = types.CallToolResult(content=content, is_error=reply.is_error)
+        if client.relay is not None and reply.answer is not None:
+            result.meta = {RELAY_META: msgspec.to_builtins(reply.answer)}
+        return result
 
     server: Server[Any] = Server(
         "pondpool",

@@ -12,13 +12,14 @@ import trio
 
 from pondpool.backends.base import Backend
 from pondpool.backends.choice import Choice, choose
+from pondpool.backends.pond.relay import Relay
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Mode
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import Request
 from pondpool.contract.scope import EVERYTHING, Caller, Reach
 from pondpool.contract.tools import TOOLS, Tool
-from pondpool.policy.scope import parse_caller
+from pondpool.policy.scope import narrow, parse_caller
 from pondpool.pool import Event, Pool, WorkerSpec, open_pool
 from pondpool.recall import Reply, Steps
 from pondpool.service.companions import NAMES, Companions
@@ -38,6 +39,7 @@ class Client:
     reach: Reach = EVERYTHING
     gateway: bool = False  # every call must name its caller
     folder: str | None = None
+    relay: object = None  # what another pondpool, calling for its own client, added to the call
 
 
 OPERATOR = Client()
@@ -142,17 +144,20 @@ class Recall:
         self, tool: str, arguments: dict[str, Any], caller: Caller | None, client: Client
     ) -> Reply:
         steps, backend = self._steps, self.backend
+        relay = None if client.relay is None else Relay.parse(client.relay)
+        base = narrow(client.reach, relay.reach) if relay else client.reach
 
         async def reach_of(request: Request | None = None) -> Reach:
             await self.keeper.wait_for_first_sync()
             stored_key = await backend.stored_key(caller) if caller else None
-            return steps.reach(client.reach, caller, stored_key, request)
+            return steps.reach(base, caller, stored_key, request)
 
         if self.companions.handles(tool, gateway=client.gateway):
             return await self.companions.call(tool, arguments, caller, reach_of)
         request = steps.parse(
             tool, arguments, gateway=client.gateway, caller=caller, folder=client.folder
         )
+        request = relay.adjust(request) if relay else request
         reach = await reach_of(request)
         asker = (caller.session_key or caller.session_id) if caller and client.gateway else None
         answer = await backend.answer(request, reach, client=asker or client.name)

@@ -14,7 +14,7 @@ from pondpool.pool import PoolError
 from pondpool.service.control import open_control_socket, serve_peer
 from pondpool.service.logs import configure_logs
 from pondpool.service.recall import Recall, open_recall
-from pondpool.service.tasks import Bell, open_background
+from pondpool.service.tasks import Bell, open_background, open_tasks
 from pondpool.service.tokens import Tokens
 
 logger = logging.getLogger(__name__)
@@ -26,9 +26,12 @@ Handler = Callable[[trio.SocketStream], Awaitable[None]]
 
 
 async def run_service(
-    kind: str, config: Config, reload: Callable[[], Config], front: Front
+    kind: str, config: Config, reload: Callable[[], Config] | None, front: Front
 ) -> None:
-    """Serve until `front` returns, which it must once `service.stopping` is set."""
+    """Serve until `front` returns, as it must once `service.stopping` is set.
+
+    SIGHUP switches to the config that `reload` gives. Without one, it stops the service.
+    """
     configure_logs(config.log)
     tokens = Tokens.load(config) if kind == "serve" else Tokens()
     with (
@@ -37,23 +40,15 @@ async def run_service(
     ):
         async with open_recall(config) as recall, open_background() as background:
             service = Service(kind, recall, tokens)
-            background.start_soon(service.obey, signals)
-            background.start_soon(service.reload_on_request, reload)
+            background.start_soon(service.obey, signals, reload is not None)
+            if reload:
+                background.start_soon(service.reload_on_request, reload)
             gc.freeze()  # what start-up built lives on, and no collection need walk it again
             with service.draining:
-                async with open_background() as fronts:
-                    peers_gone = trio.Event()
-                    fronts.start_soon(_serve_control, service, control, peers_gone)
+                async with open_tasks() as peers:
+                    peers.start_soon(service.serve, control, partial(serve_peer, service))
                     await front(service)
                     service.stop()
-                    await peers_gone.wait()
-
-
-async def _serve_control(
-    service: "Service", control: Sequence[trio.SocketListener], gone: trio.Event
-) -> None:
-    await service.serve(control, partial(serve_peer, service))
-    gone.set()
 
 
 class Service:
@@ -89,9 +84,9 @@ class Service:
                 accepting.start_soon(serve, contained, list(listeners))
             await self.stopping.wait()
 
-    async def obey(self, signals: AsyncIterator[int]) -> None:
+    async def obey(self, signals: AsyncIterator[int], can_reload: bool) -> None:
         async for number in signals:
-            if number == signal.SIGHUP:
+            if number == signal.SIGHUP and can_reload:
                 self._reload_wanted.ring()
             elif self.stopping.is_set():
                 self.draining.cancel()  # asked twice: wait for nothing

@@ -1,4 +1,4 @@
-"""Two small shapes of concurrency that the service uses throughout."""
+"""Small shapes of concurrency that the service uses throughout."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,16 +7,23 @@ import trio
 
 
 @asynccontextmanager
-async def open_background() -> AsyncIterator[trio.Nursery]:
-    """A nursery whose tasks end with its block, and which hands a lone exception on unwrapped."""
+async def open_tasks() -> AsyncIterator[trio.Nursery]:
+    """A nursery that hands a lone exception on unwrapped."""
     try:
         async with trio.open_nursery() as nursery:
             yield nursery
-            nursery.cancel_scope.cancel()
     except BaseExceptionGroup as group:
         if len(group.exceptions) > 1:
             raise
         raise group.exceptions[0] from group.exceptions[0].__cause__
+
+
+@asynccontextmanager
+async def open_background() -> AsyncIterator[trio.Nursery]:
+    """The same, for tasks that end with the block."""
+    async with open_tasks() as nursery:
+        yield nursery
+        nursery.cancel_scope.cancel()
 
 
 class Bell:

@@ -1,0 +1,1 @@
+"""What `status`, `top` and `doctor` are made of."""

@@ -1,0 +1,64 @@
+"""The lines that `status` and `top` share. They fit 80 columns."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from pondpool.cli.common import for_terminal
+from pondpool.cli.health.figures import ago, size, span
+from pondpool.contract.health import ArchiveStats, Problem
+from pondpool.contract.markers import counted
+from pondpool.service.presence import Running
+
+
+def wrapped(label: str, text: str, fg: str | None = None) -> str:
+    """`text` to the right of `label`. Paths and commands stay whole, so that they can be copied."""
+    width = max(40, shutil.get_terminal_size().columns) - len(label)
+    lines = textwrap.wrap(for_terminal(text), width, break_long_words=False, break_on_hyphens=False)
+    return click.style(label, fg=fg) + ("\n" + " " * len(label)).join(lines)
+
+
+def problem_text(problem: Problem) -> str:
+    line = f", line {problem.line}" if problem.line else ""
+    return f"{problem.location}{line}: {problem.message}"
+
+
+def archive_summary(stats: ArchiveStats) -> str:
+    facts = [
+        counted(sum(source.sessions for source in stats.sources), "session"),
+        counted(sum(source.messages for source in stats.sources), "message"),
+        stats.disk_bytes and size(stats.disk_bytes),
+        f"synced {ago(max((s.last_sync for s in stats.sources if s.last_sync), default=None))}",
+        stats.importing and "importing",
+        stats.embedding_backlog and f"{stats.embedding_backlog} to embed",
+    ]
+    return ", ".join(str(fact) for fact in facts if fact)
+
+
+def heading(process: Running) -> Iterator[str]:
+    name = click.style(f"{process.kind} (pid {process.pid})", bold=True)
+    if not process.responding:
+        yield f"{name}  {click.style('NOT RESPONDING', fg='red')}"
+        return
+    state = click.style("FAULTY", fg="red") if process.faults else click.style("ok", fg="green")
+    facts = [
+        f"up {span(int(process.uptime_seconds))}",
+        process.bridges and counted(process.bridges, "bridge"),
+        process.url,
+    ]
+    yield f"{name}  {state}  {', '.join(str(fact) for fact in facts if fact)}"
+    for fault in process.faults:
+        yield wrapped("  fault: ", fault, fg="red")
+
+
+def workers(process: Running) -> Iterator[str]:
+    row = "  {:<12}{:<10}{:>8}{:>10}{:>9}{:>9}{:>10}".format
+    yield click.style(
+        row("worker", "state", "pid", "memory", "cpu", "running", "answered"), dim=True
+    )
+    for each in process.workers:
+        cpu = "-" if each.cpu_seconds is None else f"{each.cpu_seconds:.1f} s"
+        name, memory = f"{each.role} {each.slot}", size(each.rss_bytes)
+        yield row(name, each.state, each.pid or "-", memory, cpu, each.calls, each.answered)
