@@ -26,7 +26,10 @@ _MARKS = re.compile(
     "\u0e47-\u0e4e\u0ec8-\u0ecd\u1037\u1039\u103a\u17c9-\u17d3\u200c\u200d\u2060]"
 )
 _PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
-_ONLY_WORDS = bytes(byte if byte < 128 and chr(byte).isalnum() else 32 for byte in range(256))
+_SHAPES = bytes(
+    ord(" " if byte > 127 or not chr(byte).isalnum() else "A" if chr(byte).isupper() else "a")
+    for byte in range(256)
+)
 
 
 def _builder() -> TextAnalyzerBuilder:
@@ -55,8 +58,7 @@ def words(text: str) -> list[str]:
 def indexable(text: str) -> str:
     """What tantivy is given: the text, and after it the smaller things that can be looked for."""
     spaced = _spaced(text)
-    mixed = {word for word in set(spaced.encode().translate(_ONLY_WORDS).split()) if _humped(word)}
-    smaller = [" ".join(parts(word.decode())) for word in sorted(mixed)]
+    smaller = [part for word in _humped_words(spaced) for part in parts(word)]
     if not spaced.isascii():
         smaller += sorted(set("".join(_UNSPACED_RUN.findall(spaced))))
     return " ".join([spaced, *smaller])
@@ -66,7 +68,12 @@ def indexable(text: str) -> str:
 def parts(word: str) -> tuple[str, ...]:
     """`HTTPServerError` has HTTP, Server and Error. A plain word or a random string has none."""
     found = _PART.findall(word) if word.isascii() and len(word) <= LONGEST_TERM else []
-    is_name = len(found) > 1 and 2 * len(found) <= len(word) and _humped(word.encode())
+    is_name = (
+        len(found) > 1
+        and 2 * len(found) <= len(word)
+        and not word.isupper()
+        and bool(_humped_words(word))
+    )
     return tuple(found) if is_name else ()
 
 
@@ -74,8 +81,17 @@ def is_unspaced(word: str) -> bool:
     return _UNSPACED_RUN.match(word) is not None
 
 
-def _humped(word: bytes) -> bool:
-    return not (word.islower() or word.istitle() or word.isupper() or word.isdigit())
+def _humped_words(text: str) -> dict[str, None]:
+    """Each once. A regular expression would cost more than all the rest of indexing."""
+    data = text.encode()
+    shapes = data.translate(_SHAPES) + b" "
+    found = {}
+    for hump in (b"aA", b"AAa"):
+        end = 0
+        while (at := shapes.find(hump, end)) >= 0:
+            end = shapes.find(b" ", at)
+            found[data[shapes.rfind(b" ", 0, at) + 1 : end].decode()] = None
+    return found
 
 
 def _spaced(text: str) -> str:

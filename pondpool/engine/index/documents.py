@@ -70,10 +70,10 @@ def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
         return {}
     fields: dict[str, object] = {"asks": int(said.rstrip().endswith(("?", "？")))}
     for field, text, kind in (("said", said, weights.SAID), ("work", work, weights.WORK)):
-        weight = 0.0
+        weight = 0
         if text:
             fields[field] = indexable(capped(text))
-            weight = 2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time)) - 2
+            weight = round(2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time))) - 2
         fields[f"{field}_weight"] = weight
     return fields
 

@@ -10,13 +10,13 @@ from tantivy import FieldType, Index, Query, SchemaBuilder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 2
+FORMAT = 3
 
 TextField = Literal["said", "work"]
 """What people and agents said; and tool calls, tool output, reasoning and summaries."""
 TEXT_FIELDS: tuple[TextField, ...] = ("said", "work")
 
-WEIGHT_SCALE = 64
+WEIGHT_SCALE = 28
 """tantivy multiplies a score by log2(2 + a field's value), which is never below 1."""
 
 BACKGROUND_TAG = "background"
@@ -29,7 +29,7 @@ def _schema() -> SchemaBuilder:
     builder = SchemaBuilder()
     for field in TEXT_FIELDS:
         builder.add_text_field(field, tokenizer_name="words")
-        builder.add_float_field(f"{field}_weight", fast=True)
+        builder.add_integer_field(f"{field}_weight", fast=True)
     builder.add_text_field("sender", tokenizer_name="names")
     builder.add_text_field("tag", tokenizer_name="raw", index_option="basic")
     builder.add_integer_field("id", indexed=True, fast=True)
