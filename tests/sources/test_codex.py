@@ -57,6 +57,13 @@ def test_a_fork_under_fresh_times_is_known_for_a_copy(has_turn_ids):
     assert (fork.facts.parent_session_id, fork.facts.source_agent) == ("parent", None)
 
 
+def test_ids_do_not_depend_on_what_earlier_items_said():
+    """`forget` empties a record, and the messages after it must keep their ids."""
+    lines = [meta(), *exchange(1, "A secret")]
+    emptied = [says("user") if line == says("user", "A secret") else line for line in lines]
+    assert parse("codex", emptied).messages == parse("codex", lines).messages[1:]
+
+
 def test_a_subagent_is_keyed_on_its_own_id(home):
     source = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
     header = meta("child", source=source)

@@ -39,6 +39,8 @@ class State(Struct, omit_defaults=True):
     """All that a parser remembers between records."""
 
     position: int = 0
+    items: int = 0
+    """How many records were of the conversation itself, where a harness counts them."""
     time: int = 0
     cwd: str | None = None
     model: str | None = None

@@ -31,8 +31,8 @@ _RECALL_IN_SCRIPT = r"tools\.(\w*pond_(?:search|get_session|get_message|sql))\("
 
 
 class CodexParser(JsonParser):
-    """Items seldom have ids, and a fork copies them under fresh times. So an item is known by a
-    chain of digests, which starts at its turn's id or else at the id of the session that wrote it.
+    """Items seldom have ids, and a fork copies them under fresh times. So an item is known by its
+    origin: the id of its turn or, in files from before turns had ids, of the session that wrote it.
     """
 
     def read(self, entry: Json) -> None:
@@ -45,17 +45,18 @@ class CodexParser(JsonParser):
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "turn_context":
-            self._start_chain(payload.get("turn_id"), "turn")
+            self._originate(payload.get("turn_id"), "turn")
             self.seen.model = name(payload.get("model")) or self.seen.model
             self.work_in(payload.get("cwd"))
         elif kind == "compacted":
+            self.seen.items += 1
             self._emit("system", piece("summary", string(payload.get("message"))))
         else:
             self._item(entry)
 
     def _header(self, meta: Json) -> None:
         is_first = "writer" not in self.seen.notes
-        self._start_chain(meta.get("id"), "writer")
+        self._originate(meta.get("id"), "writer")
         self.seen.notes.setdefault("writer", "")
         if not is_first:
             return  # a fork's copy of its parent's header
@@ -81,17 +82,17 @@ class CodexParser(JsonParser):
         )
         self.work_in(meta.get("cwd"))
 
-    def _start_chain(self, origin: object, level: str) -> None:
+    def _originate(self, origin: object, level: str) -> None:
         notes = self.seen.notes
         if not (start := name(origin)) or start == notes.get(level):
             return
         if level == "writer" or len(start) >= _SHORTEST_UNIQUE_ID:
-            notes[level] = notes["origin"] = notes["chain"] = start
+            notes[level] = notes["origin"] = start
 
     def _event(self, event: Json) -> None:
         kind = event.get("type")
         if kind == "task_started":
-            self._start_chain(event.get("turn_id"), "turn")
+            self._originate(event.get("turn_id"), "turn")
         elif kind == "token_count":
             self._spend(mapping(event.get("info")))
         elif kind == "thread_rolled_back":
@@ -125,6 +126,7 @@ class CodexParser(JsonParser):
 
     def _item(self, item: Json) -> None:
         kind = string(item.get("type"))
+        self.seen.items += bool(kind)
         if kind == "message":
             self._message(item)
         elif kind == "reasoning":
@@ -169,39 +171,32 @@ class CodexParser(JsonParser):
         if tool == "exec" and (recall := re.search(_RECALL_IN_SCRIPT, string(given))):
             tool = recall[1]
         arguments = (embedded(given) or given) if "arguments" in item else given
-        mark = self._link(
-            "assistant", [Part("tool_call", as_text(given), tool, name(item.get("call_id")))]
-        )
         files: list[FileUse] = []
-        part = self.call(self._id(mark), item.get("call_id"), tool, arguments, files)
-        self._append(mark, "assistant", [part], None, tuple(files))
+        part = self.call(self._item_id(), item.get("call_id"), tool, arguments, files)
+        self._emit("assistant", [part], files=tuple(files))
 
-    def _emit(self, role: Role, parts: list[Part], usage: Usage | None = None) -> str | None:
+    def _item_id(self) -> str:
+        return digest(self.session_id, self.seen.notes.get("origin"), self.seen.items)
+
+    def _emit(
+        self,
+        role: Role,
+        parts: list[Part],
+        usage: Usage | None = None,
+        files: tuple[FileUse, ...] = (),
+    ) -> str | None:
         """Add a message, unless it would be empty, and give its id."""
         if not parts and not usage:
             return None
-        return self._append(self._link(role, parts), role, parts, usage, ())
-
-    def _link(self, role: Role, parts: list[Part]) -> str:
         notes = self.seen.notes
-        notes["chain"] = content_digest(parts, role, notes.get("chain", self.session_id))
-        return notes["chain"]
-
-    def _id(self, mark: str) -> str:
-        return digest(self.session_id, mark)
-
-    def _append(
-        self,
-        mark: str,
-        role: Role,
-        parts: list[Part],
-        usage: Usage | None,
-        files: tuple[FileUse, ...],
-    ) -> str:
         if role == "assistant":
-            self.seen.notes["unpaid"] = "yes"
+            notes["unpaid"] = "yes"
+        origin = notes.get("origin", self.session_id)
+        # A subagent replays only some of a turn's items, so their places cannot count there.
+        place = None if origin == notes.get("turn") else self.seen.items
+        mark = usage.response if usage else content_digest(parts, role, origin, place)
+        message_id = digest(self.session_id, mark) if usage else self._item_id()
         model = self.seen.model if role == "assistant" or usage else None
-        message_id = self._id(mark)
         self.events.append(
             Message(message_id, role, self.seen.time, tuple(parts), None, model, usage, files, mark)
         )

@@ -15,7 +15,7 @@ from pondpool.engine.sources.finding import decompressed
 from pondpool.engine.sources.openclaw.keys import Listing
 from pondpool.engine.sources.values import Json, as_text, count, embedded, mapping, name
 
-MAX_UNPACKED_RECORD = 64 << 20
+MAX_UNPACKED_RECORD = 32 << 20
 
 _EVENTS = "transcript_events"
 _ARCHIVES = "session_transcript_archives"
