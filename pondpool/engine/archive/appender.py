@@ -3,6 +3,7 @@
 import msgspec
 
 from pondpool.engine.archive.blocks import BLOCK_BYTES, LINE_LIMIT, Block, Kind
+from pondpool.engine.archive.database import Damaged
 from pondpool.engine.archive.store import Archive
 
 _FRAGMENT_BYTES = 1024 * 1024
@@ -25,11 +26,10 @@ class Appender:
         self._in_long_line = False
         for last in archive.last_blocks(generation, 1):
             self._number = last.number + 1
-            if last.kind == "open":
-                self._reopened = last
-                self._buffer += archive.read(last.id)
-            elif last.kind == "fragment":
-                self._in_long_line = not archive.read(last.id).endswith(b"\n")
+            try:
+                self._resume(last)
+            except Damaged:  # what is new must still be kept
+                archive.mark_damaged(last.id)
 
     def write(self, data: bytes) -> None:
         self._check_alone()
@@ -47,6 +47,13 @@ class Appender:
         elif lines:
             self._store(lines, "open")
         self._archive.set_unfinished(self._generation, bytes(buffer))
+
+    def _resume(self, last: Block) -> None:
+        if last.kind == "open":
+            self._buffer += self._archive.read(last.id)
+            self._reopened = last
+        elif last.kind == "fragment":
+            self._in_long_line = not self._archive.read(last.id).endswith(b"\n")
 
     def _cut(self) -> bool:
         """Store one full block, if the buffer holds one."""

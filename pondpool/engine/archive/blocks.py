@@ -24,6 +24,8 @@ class Block(Struct, frozen=True):
     kind: Kind
     size: int
     digest: bytes
+    is_scrubbed: bool
+    is_damaged: bool
 
     def closed(self) -> "Block":
         return replace(self, kind="sealed") if self.kind == "open" else self

@@ -64,8 +64,11 @@ class Database:
 
     def value(self, sql: str, *bindings: Any) -> Any:
         """The first column of the only row, or None."""
-        rows = self.db.execute(sql, bindings).fetchall()
+        rows = self.rows(sql, *bindings)
         return rows[0][0] if rows else None
+
+    def rows(self, sql: str, *bindings: Any) -> list[Any]:
+        return self.db.execute(sql, bindings).fetchall()
 
     def meta(self, name: str) -> Any:
         return self.value("SELECT value FROM meta WHERE name = ?", name)

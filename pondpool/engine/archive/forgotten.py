@@ -23,6 +23,7 @@ _LINKS = frozenset(
     {"type", "subtype", "kind", "table", "role", "version", "timestamp", "created", "cwd"}
     | {"id", "uuid", "parentId", "parentUuid", "logicalParentUuid", "targetId", "turn_id"}
     | {"sessionId", "agentId", "isSidechain", "directory", "ordinal", "seq", "time_created"}
+    | {"parent_id", "parentID", "forked_from_id", "call_id"}
 )
 
 
@@ -70,7 +71,7 @@ def add(archive: Archive, session: int, digests: Iterable[bytes]) -> None:
 
 
 def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
-    """Whether this record is, copies or merely echoes something forgotten."""
+    """Whether this record is, or merely echoes, something forgotten."""
     if record.startswith(HUSK) or not record.strip():
         return False
     if record_digest(record) in digests:
@@ -78,10 +79,14 @@ def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
     messages = [event for event in events if isinstance(event, Message)]
     if not messages:
         return any(text_digest(text) in digests for text in texts(record))
+    return any(not digests.isdisjoint(message_digests(message)) for message in messages)
+
+
+def is_copy(digests: set[bytes], events: Sequence[Event]) -> bool:
+    """Whether these events are a fork's copy of a forgotten message."""
     return any(
-        not digests.isdisjoint(message_digests(message))
-        or (message.fingerprint and copy_digest(message.fingerprint) in digests)
-        for message in messages
+        isinstance(event, Message) and copy_digest(event.fingerprint or "") in digests
+        for event in events
     )
 
 
@@ -91,7 +96,7 @@ def husk(record: bytes) -> bytes:
 
 
 def texts(record: bytes) -> Iterator[str]:
-    """Every string that a husk would lose, keys too. JSON inside a string is opened as well."""
+    """Every string that a husk would lose. JSON inside a string is opened as well."""
     whole = _decode(record)
     pending: list[object] = [_without_links(whole)]
     if whole is None:
@@ -99,7 +104,7 @@ def texts(record: bytes) -> Iterator[str]:
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
-            pending += (*value, *value.values())
+            pending += (inner for key, inner in value.items() if key != "type")
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str) and value:

@@ -21,6 +21,14 @@ def writing(data: Path) -> Iterator[None]:
 
 
 @contextmanager
+def indexing(data: Path) -> Iterator[None]:
+    """Keep the catalog still, and be the index's only writer. It comes after `writing`."""
+    with _lock_file(data, "index") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def syncing(data: Path) -> Iterator[bool]:
     """Be known as a process that is syncing. Yields whether no other was."""
     with _lock_file(data, "sync") as lock:
@@ -35,7 +43,7 @@ def syncing(data: Path) -> Iterator[bool]:
 
 @contextmanager
 def _lock_file(data: Path, name: str) -> Iterator[int]:
-    descriptor = os.open(private_folder(data / "locks") / name, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(private_folder(data / "locks") / name, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         yield descriptor
     finally:

@@ -56,6 +56,7 @@ CREATE TABLE block (
     size INTEGER NOT NULL,                -- of the source's bytes,
     digest BLOB NOT NULL,                 -- and the first half of their SHA-256
     scrubbed INTEGER NOT NULL DEFAULT 0,  -- `data` differs from them: something was forgotten
+    damaged INTEGER NOT NULL DEFAULT 0,   -- `data` fails its checksum; sync mends it if it can
     data BLOB NOT NULL                    -- one zstd frame, with its checksum
 ) STRICT;
 

@@ -22,8 +22,8 @@ LAYOUT = Layout(
 )
 _PAGE = 256  # blocks listed at a time
 _BLOCKS = """
-    SELECT b.id, p.number, b.kind, b.size, b.digest FROM piece p JOIN block b ON b.id = p.block
-    WHERE p.generation = ?
+    SELECT b.id, p.number, b.kind, b.size, b.digest, b.scrubbed, b.damaged
+    FROM piece p JOIN block b ON b.id = p.block WHERE p.generation = ?
 """
 
 
@@ -88,6 +88,11 @@ class Archive(Database):
         self.set_meta("revision", revision)
         self.db.execute("UPDATE session SET revision = ? WHERE id = ?", (revision, session))
 
+    def redo(self, session: int) -> None:
+        """Have the session derived again from its start."""
+        self.db.execute("UPDATE session SET epoch = epoch + 1 WHERE id = ?", (session,))
+        self.touch(session)
+
     def sources(self, where: str = "1", *bindings: str | int) -> list[Source]:
         sql = f"SELECT id, session_id, harness, agent, epoch FROM session WHERE {where} ORDER BY id"
         return [Source(*row) for row in self.db.execute(sql, bindings)]
@@ -133,7 +138,7 @@ class Archive(Database):
     def blocks(self, generation: int, start: int = 0) -> Iterator[Block]:
         """No statement stays open between blocks, so the caller is free to write."""
         sql = f"{_BLOCKS} AND p.number >= ? ORDER BY p.number LIMIT {_PAGE}"
-        while rows := self.db.execute(sql, (generation, start)).fetchall():
+        while rows := self.rows(sql, generation, start):
             page = [Block(*row) for row in rows]
             yield from page
             start = page[-1].number + 1
@@ -148,6 +153,10 @@ class Archive(Database):
         if not isinstance(frame, bytes):
             raise Damaged(f"block {block} is missing")
         return self.codec.unpack(frame)
+
+    def salvage(self, block: Block) -> bytes:
+        """Its bytes, or none if they are known to be damaged."""
+        return b"" if block.is_damaged else self.read(block.id)
 
     def add_block(self, generation: int, number: int, kind: Kind, data: bytes) -> None:
         self.db.execute(
@@ -168,11 +177,25 @@ class Archive(Database):
     def scrub_block(self, block: int, data: bytes) -> None:
         """Its size and digest stay, so that its source is still recognised."""
         self.db.execute(
-            "UPDATE block SET scrubbed = 1, data = ?, kind = iif(kind = 'open', 'sealed', kind)"
-            " WHERE id = ?",
+            "UPDATE block SET scrubbed = 1, damaged = 0, data = ?,"
+            " kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?",
             (self.codec.pack(data), block),
         )
         self.db.execute("INSERT OR IGNORE INTO meta VALUES ('erasure', 'logs')")
+
+    def mark_damaged(self, block: int) -> None:
+        """Its source will be read again from the start, in the hope of mending it."""
+        self.db.execute(
+            "UPDATE block SET damaged = 1, kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?;"
+            "UPDATE generation SET cursor = NULL"
+            " WHERE id IN (SELECT generation FROM piece WHERE block = ?);"
+            "UPDATE unit SET stamp = ''",
+            (block, block),
+        )
+
+    def mend_block(self, block: int, data: bytes) -> None:
+        sql = "UPDATE block SET damaged = 0, scrubbed = 0, data = ? WHERE id = ?"
+        self.db.execute(sql, (self.codec.pack(data), block))
 
     def unfinished(self, generation: int) -> bytes:
         frame = self.value("SELECT unfinished FROM generation WHERE id = ?", generation)

@@ -22,7 +22,7 @@ class Cleaner:
         self.name = lru_cache(maxsize=4096)(redactor.redact)
 
     def parts(self, parts: Iterable[Part]) -> tuple[Part, ...]:
-        return tuple([self._part(part) for part in parts])
+        return tuple(map(self._part, parts))
 
     def facts(self, facts: Facts) -> Facts:
         return replace(

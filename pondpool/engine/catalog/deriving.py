@@ -45,8 +45,8 @@ class Deriver:
         self.catalog = catalog
         self.cleaner = cleaner
         self.tally = tally
-        self.texts = Texts(catalog.db, archive)
-        self.forgotten_everywhere = forgotten.load(archive, forgotten.EVERY_SESSION)
+        self.texts = Texts(catalog, archive)
+        self.forgotten_copies = forgotten.load(archive, forgotten.EVERY_SESSION)
         self.has_new_rows = False
 
     def advance(self, budget: int) -> bool:
@@ -83,7 +83,7 @@ class _Derivation:
         self._row, self._skipped, state = self._catalog.db.execute(sql, (source.id,)).get
         self._state = State.decode(state)
         self._generations = {each.id: each for each in self._archive.generations(source.id)}
-        self._forgotten = forgotten.load(self._archive, source.id) | deriver.forgotten_everywhere
+        self._forgotten = forgotten.load(self._archive, source.id)
         self._account: Account | None = None
 
     def advance(self, limit: int) -> None:
@@ -153,7 +153,7 @@ class _Derivation:
             self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
             reading.records(block.closed(), b"")
             return reading
-        before = reading.bookmark() if self._forgotten else None
+        before = reading.bookmark() if self._forgotten or self._deriver.forgotten_copies else None
         records = reading.records(block, data)
         if before and (scrubbed := self._scrub(data, before, records)):
             self._archive.scrub_block(block.id, data := scrubbed)
@@ -171,7 +171,13 @@ class _Derivation:
 
     def _scrub(self, data: bytes, start: Bookmark, records: Sequence[Record]) -> bytes | None:
         """The block with husks for what was forgotten, if it holds any such thing."""
-        doomed = {r.data for r in records if forgotten.holds(self._forgotten, r.data, r.events)}
+        own, copies = self._forgotten, self._deriver.forgotten_copies
+        doomed = {
+            record.data
+            for record in records
+            if (own and forgotten.holds(own, record.data, record.events))
+            or (copies and forgotten.is_copy(copies, record.events))
+        }
         if not doomed:
             return None
         lines = data[start.offset :].split(b"\n")

@@ -15,7 +15,8 @@ from pondpool.engine.catalog.rows import MessageRow, Rows, as_list, next_id
 from pondpool.engine.catalog.state import State
 from pondpool.engine.model import Event, Message, Reset, Rewind, Spend, Unused, Verdict
 
-_BY_IDS = "json_each(?) j CROSS JOIN message m ON m.message_id = j.value AND m.session = ?"
+_ANYWHERE = "json_each(?) j CROSS JOIN message m ON m.message_id = j.value"
+_BY_IDS = f"{_ANYWHERE} AND m.session = ?"
 
 
 class Account(Struct):
@@ -39,13 +40,17 @@ class Ledger:
         self._trail = trail = account.state.trails[generation.id]
         self._events = events
         self._rows = Rows(account.db)
-        self._once = Once(account.db, self._rows, events, account.is_fork)
         self._text = trail.text or next_id(account.db, "text")
         self._slots = account.texts.slots(trail.text) if trail.text else []
         self._parts: dict[int, tuple[Part, ...]] = {}
         """Those that are not yet saved, by slot."""
-        ids = as_list(event.message_id for event in events if isinstance(event, Message))
-        self._by_id = {row.message_id: row for row in self._rows.select(_BY_IDS, ids, account.row)}
+        messages = [event for event in events if isinstance(event, Message)]
+        unique = as_list([m.message_id for m in messages if m.message_id == m.fingerprint])
+        local = as_list([m.message_id for m in messages if m.message_id != m.fingerprint])
+        namesakes = self._rows.select(_ANYWHERE, unique)
+        known = namesakes + self._rows.select(_BY_IDS, local, account.row)
+        self._by_id = {row.message_id: row for row in known if row.session == account.row}
+        self._once = Once(account.db, self._rows, events, namesakes, account.is_fork)
 
     def enter(self, block: int, raw: bytes) -> None:
         """`raw` is all that the archive's block holds so far."""

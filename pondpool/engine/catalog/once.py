@@ -30,29 +30,36 @@ class Once:
         db: apsw.Connection,
         rows: Rows,
         events: Iterable[Event],
+        namesakes: Iterable[MessageRow],
         is_fork: Callable[[int], bool],
     ) -> None:
+        """A fingerprint that is also the message's id needs no table: `namesakes` have those."""
         self._db = db
         self._rows = rows
         self._is_fork = is_fork
+        self._fingerprints: dict[str, int] = {}
         self._keys: dict[str, int] = {}
-        fingerprints, responses = [], []
         for event in events:
-            if isinstance(event, Message) and event.fingerprint:
-                fingerprints.append(self._key(event.fingerprint))
-            if isinstance(event, Message | Spend) and event.usage:
-                responses.append(self._key(event.usage.response))
+            if isinstance(event, Message):
+                if event.fingerprint and event.fingerprint != event.message_id:
+                    self._fingerprints[event.fingerprint] = key(event.fingerprint)
+            elif not isinstance(event, Spend):
+                continue
+            if event.usage:
+                self._keys[event.usage.response] = key(event.usage.response)
         sql = "SELECT t.* FROM json_each(?) j JOIN {} t ON t.rowid = j.value"
-        self._originals = dict(db.execute(sql.format("original"), (as_list(fingerprints),)))
-        found = db.execute(sql.format("response"), (as_list(responses),))
+        found = db.execute(sql.format("original"), (as_list(self._fingerprints.values()),))
+        self._originals: dict[int | str, int] = dict(found)
+        self._originals.update((row.message_id, row.id) for row in namesakes if not row.copy_of)
+        found = db.execute(sql.format("response"), (as_list(self._keys.values()),))
         self._responses = {row[0]: _Response(*row) for row in found}
         self._new_originals: dict[int, int] = {}
         self._new_responses: dict[int, _Response] = {}
 
     def link(self, row: MessageRow, fingerprint: str) -> None:
         """Make `row` an original, or a copy of one."""
-        digest = self._keys[fingerprint]
-        first = self._originals.get(digest)
+        name = self._fingerprints.get(fingerprint, fingerprint)
+        first = self._originals.get(name)
         original = self._rows.get(first) if first else None
         if original and original.session != row.session:
             if not self._is_fork(original.session):
@@ -62,7 +69,8 @@ class Once:
                 self._rows.renew(copy, keep_references=False)
                 copy.copy_of = row.id
                 _clear_usage(copy)  # it is counted again as this session reports it
-        self._originals[digest] = self._new_originals[digest] = row.id
+        if isinstance(name, int):
+            self._originals[name] = self._new_originals[name] = row.id
 
     def count(self, row: MessageRow, usage: Usage) -> None:
         """Count a response on `row`, unless another message already bears it."""
@@ -93,10 +101,6 @@ class Once:
             "REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?)",
             map(astuple, self._new_responses.values()),
         )
-
-    def _key(self, text: str) -> int:
-        digest = self._keys[text] = key(text)
-        return digest
 
     def _add(self, row: MessageRow, response: _Response, sign: int) -> None:
         row.input_tokens = (row.input_tokens or 0) + sign * response.input

@@ -1,14 +1,14 @@
 """Walk a generation's blocks as records and events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
-from pondpool.engine.archive.store import Generation, Source
+from pondpool.engine.archive.store import Archive, Generation, Source
 from pondpool.engine.model import Event, Facts, Message, Spend
-from pondpool.engine.sources import HARNESSES
+from pondpool.engine.sources import FORMATS
 from pondpool.engine.sources.base import BrokenRecord
 
 TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
@@ -35,7 +35,7 @@ class Record(Struct, gc=False):
 
 class Reading:
     def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
-        self._parser = HARNESSES[generation.format].parser(
+        self._parser = FORMATS[generation.format].parser(
             source.session_id, generation.name, start.parser
         )
         self._number, self._offset = start.number, start.offset
@@ -94,3 +94,9 @@ class Reading:
                 if not isinstance(event, Message | Spend)
             ]
         return record
+
+
+def all_records(archive: Archive, source: Source, generation: Generation) -> Iterator[Record]:
+    reading = Reading(source, generation, Bookmark())
+    for block in archive.blocks(generation.id):
+        yield from reading.records(block, archive.salvage(block))

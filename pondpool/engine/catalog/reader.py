@@ -87,11 +87,11 @@ class Catalog:
     def parts(self, block: int, slot: int) -> tuple[Part, ...]:
         """A message's redacted parts, from the `block` and `slot` of its row."""
         if self._texts is None:
-            db = self.db
-            self._archive = Archive.existing(self._places.archive)
-            if self._archive is None:
-                raise Damaged("the archive is missing")
-            self._texts = Texts(db, self._archive)
+            with self.snapshot():
+                self._archive = Archive.existing(self._places.archive)
+                if not (self._file and self._archive):
+                    raise Damaged("the archive or the catalog is missing")
+                self._texts = Texts(self._file, self._archive)
         return self._texts.parts(block, slot)
 
     def close(self) -> None:

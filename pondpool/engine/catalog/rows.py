@@ -47,8 +47,7 @@ def as_list(values: Iterable[str | int]) -> str:
 
 
 def next_id(db: apsw.Connection, table: str) -> int:
-    rows = db.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).fetchall()
-    return int(rows[0][0]) + 1 if rows else 1
+    return (db.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).get or 0) + 1
 
 
 class Rows:
@@ -69,7 +68,7 @@ class Rows:
 
     def select(self, rest: str, *bindings: str | int) -> list[MessageRow]:
         """`rest` follows `SELECT m.* FROM`, and sees only what has been saved."""
-        found = self._db.execute(f"SELECT m.* FROM {rest}", bindings).fetchall()
+        found = self._db.execute(f"SELECT m.* FROM {rest}", bindings)
         return [
             self._held.setdefault(row[0], MessageRow(*row))
             for row in found

@@ -1,7 +1,5 @@
 """Session rows: make, update and drop them, and find their parents."""
 
-from typing import cast
-
 import msgspec
 
 from pondpool.engine.archive.database import Database
@@ -79,12 +77,10 @@ def adopt(catalog: Database) -> None:
 def is_fork(catalog: Database, other: int, source: Source, facts: Facts, began: int) -> bool:
     """Whether the session in row `other`, which shares messages with `source`, is the copy."""
     sql = "SELECT session_id, parent_session_id, created_at FROM session WHERE id = ?"
-    session_id, parent, created_at = cast(
-        tuple[str, str | None, int], catalog.db.execute(sql, (other,)).get
-    )
+    session_id, parent, created_at = catalog.rows(sql, other)[0]
     if facts.parent_session_id == session_id:
         return False
-    return parent == source.session_id or created_at > (facts.created_at or began)
+    return bool(parent == source.session_id or created_at > (facts.created_at or began))
 
 
 def drop(catalog: Database, row: int) -> None:
@@ -106,7 +102,7 @@ def drop(catalog: Database, row: int) -> None:
             (row,) * 5,
         )
         sql = "SELECT source, state FROM derivation WHERE session = ?"
-        for source, state in db.execute(sql, (row,)).fetchall():
+        for source, state in catalog.rows(sql, row):
             restart(catalog, source, State.decode(state))
 
 

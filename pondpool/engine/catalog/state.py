@@ -1,5 +1,6 @@
 """What the catalog remembers of a session between batches."""
 
+import zlib
 from typing import Self
 
 import msgspec
@@ -43,10 +44,10 @@ class State(Struct, array_like=True):
 
     @classmethod
     def decode(cls, data: bytes | None) -> Self:
-        return msgspec.msgpack.decode(data, type=cls) if data else cls()
+        return msgspec.msgpack.decode(zlib.decompress(data), type=cls) if data else cls()
 
     def encode(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        return zlib.compress(msgspec.msgpack.encode(self), 1)
 
     def afresh(self) -> "State":
         """Start over, but with what was learnt of the owner and of the order."""

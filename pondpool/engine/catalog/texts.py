@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-import apsw
 import msgspec
 import zstandard
 
 from pondpool.contract.rows import Part
 from pondpool.engine.archive.blocks import unpack
-from pondpool.engine.archive.database import Damaged
+from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive
 
 _CACHE_BYTES = 2 * 1024 * 1024
@@ -24,7 +23,7 @@ def pack(slots: Sequence[msgspec.Raw], raw: bytes) -> bytes:
 
 
 class Texts:
-    def __init__(self, catalog: apsw.Connection, archive: Archive) -> None:
+    def __init__(self, catalog: Database, archive: Archive) -> None:
         self._catalog = catalog
         self._archive = archive
         self._cache: dict[int, tuple[list[msgspec.Raw], int]] = {}
@@ -50,7 +49,7 @@ class Texts:
 
     def _load(self, text: int) -> bytes:
         sql = "SELECT block, length, data FROM text WHERE id = ?"
-        for block, length, frame in self._catalog.execute(sql, (text,)).fetchall():
+        for block, length, frame in self._catalog.rows(sql, text):
             raw = self._archive.read(block)[:length]
             return unpack(zstandard.ZstdDecompressor(_dictionary(raw)), frame)
         raise Damaged(f"text {text} is missing")

@@ -56,7 +56,7 @@ class Copier:
             try:
                 now = stream.path.stat()
                 cursor = f"{now.st_ino} {now.st_size} {now.st_mtime_ns}"
-                if not now.st_size or (own and own.cursor == cursor):
+                if (self._generations and not now.st_size) or (own and own.cursor == cursor):
                     return
                 file = stream.path.open("rb", buffering=0)
             except FileNotFoundError:  # moved since it was listed: it will be found again
@@ -97,10 +97,11 @@ class Copier:
     def _match_file(self, file: IO[bytes], own: Generation | None) -> tuple[int, Chunks] | None:
         """A file that was moved or compressed continues the generation of its former self."""
         latest = {generation.location: generation for generation in self._generations}
-        *others, last = [own] if own else [*latest.values()] or [None]
+        others = [own] if own else list(latest.values())
+        last = others.pop() if others else None
         for other in others:
             chunks = from_file(file)
-            if other and self._agreement(chunks, other)[1]:
+            if self._agreement(chunks, other)[1]:
                 return other.id, chunks
         chunks = from_file(file)
         target = self._place(chunks, last, is_own=own is not None)
@@ -126,6 +127,9 @@ class Copier:
             if not block.came_from(data):
                 chunks.unread(data)
                 return count, False
+            if block.is_damaged:
+                self._archive.mend_block(block.id, data)
+                self._archive.redo(self._session)
             count += 1
         return count, True
 
@@ -133,7 +137,9 @@ class Copier:
         block = next(self._archive.blocks(generation.id, number))
         rest = chunks.read(block.size)
         chunks.unread(rest)
-        return len(rest) < block.size and self._archive.read(block.id).startswith(rest)
+        if len(rest) == block.size or block.is_damaged:
+            return False
+        return self._archive.read(block.id).startswith(rest)
 
     def _append(self, generation: int, chunks: Chunks) -> Iterator[int]:
         data = chunks.read(CHUNK_BYTES)

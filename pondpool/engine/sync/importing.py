@@ -50,8 +50,8 @@ class Import:
                         break
             finally:
                 self._stop_reading()
-            if writer.tally.bytes > BATCH_BYTES // 64:
-                writer.trim()
+            if writer.tally.bytes > BATCH_BYTES // 64 or writer.is_ahead_of_index:
+                writer.finish()
         tally = writer.tally
         return SyncReport(
             sessions=len(tally.sessions),

@@ -57,7 +57,7 @@ def sync(
 def take(
     config: Config, harness: Harness, root: Path, *, progress: Progress | None = None
 ) -> SyncReport:
-    """Import a root that sync does not look after. `HARNESSES` must know the harness's name."""
+    """Import a root that sync does not look after. `FORMATS` must know the harness's name."""
     found = Survey([job(harness, root, unit) for unit in harness.units(root)])
     with explained(config.places.data), locks.syncing(config.places.data):
         return _work(config, found, None, progress)[0]

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 import apsw
 
 from pondpool import __version__
-from pondpool.config import Config
+from pondpool.config import Config, Places
 from pondpool.engine.archive import database, locks, patterns
 from pondpool.engine.archive.database import DAMAGE, Database
 from pondpool.engine.archive.store import Archive
@@ -21,6 +21,7 @@ from pondpool.engine.catalog.deriving import Deriver, Tally
 from pondpool.engine.catalog.layout import LAYOUT
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
+from pondpool.engine.sync.indexer import Indexer
 from pondpool.engine.vectors import store as vectors
 from pondpool.policy.redaction import Redactor
 
@@ -48,7 +49,12 @@ class Writer:
         self._archive: Archive | None = None
         self._catalog: Database | None = None
         self._cleaner: tuple[tuple[str, ...], Redactor, Cleaner] | None = None
+        self._indexer = Indexer(config)
         self.tally = Tally()
+
+    @property
+    def is_ahead_of_index(self) -> bool:
+        return self._indexer.is_running
 
     @contextmanager
     def batch(self) -> Iterator[Batch]:
@@ -57,11 +63,14 @@ class Writer:
             try:
                 batch = self._begin()
                 yield batch
-                self._commit(batch)
+                self._derive(batch)
+                with locks.indexing(self._places.data):
+                    batch.archive.db.execute("COMMIT")
+                    batch.catalog.db.execute("COMMIT")
+                    self._index(batch)
             except BaseException:
                 self.close()  # which rolls back
                 raise
-            self._index(batch)
 
     def settle(self) -> None:
         """Derive all that is pending."""
@@ -71,21 +80,16 @@ class Writer:
             if batch.is_level:
                 return
 
-    def discard_derived(self) -> None:
-        """Have the next batch build all anew. The caller holds the write lock."""
-        if self._catalog:
-            self._catalog.close()
-            self._catalog = None
-        database.remove(self._places.catalog)
-        for folder in (self._places.index, self._places.vectors):
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def trim(self) -> None:
-        """Give back the room that large batches took in the logs, unless readers are in them."""
+    def finish(self) -> None:
+        """After large batches: index the last, and give back the room they took in the logs."""
+        with locks.indexing(self._places.data), closing(Catalog(self._config)) as catalog:
+            self._indexer.stop()
+            index.catch_up(self._config, catalog)
         for opened in filter(None, (self._archive, self._catalog)):
             opened.empty_log()
 
     def close(self) -> None:
+        self._indexer.stop()
         for opened in filter(None, (self._archive, self._catalog)):
             with suppress(apsw.Error):
                 opened.close()
@@ -115,7 +119,9 @@ class Writer:
                 meta = dict(catalog.db.execute("SELECT name, value FROM meta"))
                 if stamp.fits(meta, archive, redaction):
                     return catalog
-        self.discard_derived()
+        if self._catalog:
+            self._catalog.close()
+        discard_derived(self._places)
         catalog = self._catalog = Database(self._places.catalog, LAYOUT, writable=True)
         fresh = {"build": catalog.meta("identity"), "release": __version__, "revision": 0}
         with catalog.db:
@@ -124,19 +130,19 @@ class Writer:
             catalog.set_meta("importing", 1)
         return catalog
 
-    def _commit(self, batch: Batch) -> None:
+    def _derive(self, batch: Batch) -> None:
         archive, catalog = batch.archive, batch.catalog
         # Deriving comes before the archive's commit, since it scrubs what must not come back.
         deriver = Deriver(archive, catalog, batch.cleaner, self.tally)
         batch.is_level = deriver.advance(2 * BATCH_BYTES if batch.has_more else BATCH_BYTES + 2**21)
         catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
         catalog.set_meta("commits", (catalog.meta("commits") or 0) + 1)
-        archive.db.execute("COMMIT")
-        catalog.db.execute("COMMIT")
 
     def _index(self, batch: Batch) -> None:
+        erasure = batch.archive.meta("erasure") if batch.is_level else None
+        if (batch.has_more or not batch.is_level) and not erasure and self._indexer.prompt():
+            return
         with closing(Catalog(self._config)) as catalog:
-            erasure = batch.archive.meta("erasure") if batch.is_level else None
             if erasure == "all":
                 index.erase(self._config, catalog)
                 vectors.erase(self._config, catalog)
@@ -144,6 +150,14 @@ class Writer:
                 index.catch_up(self._config, catalog)
         if erasure:
             _purge(batch, is_thorough=erasure == "all")
+
+
+def discard_derived(places: Places) -> None:
+    """Have the next batch build all anew. The caller holds the write lock."""
+    with locks.indexing(places.data):
+        database.remove(places.catalog)
+        for folder in (places.index, places.vectors):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _purge(batch: Batch, *, is_thorough: bool) -> None:

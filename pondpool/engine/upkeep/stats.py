@@ -13,6 +13,7 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync.room import low_disk
 from pondpool.engine.sync.running import sync_time_file
 from pondpool.engine.sync.survey import decode_problems, harnesses
+from pondpool.engine.upkeep.backup import backup_log
 from pondpool.engine.vectors.store import backlog
 
 _BY_HARNESS = """
@@ -32,16 +33,11 @@ def stats(config: Config) -> ArchiveStats:
                 for name, figures in counts.items()
             ),
             disk_bytes=disk_bytes(config.places.data),
-            last_backup=_mtime(backup_time_file(config)),
+            last_backup=_mtime(backup_log(config)),
             importing=catalog.importing,
             embedding_backlog=backlog(config, catalog),
             problems=tuple(filter(None, found)),
         )
-
-
-def backup_time_file(config: Config) -> Path:
-    """Lists the backups that were made, a JSON string to a line."""
-    return config.places.data / "backups.jsonl"
 
 
 def disk_bytes(folder: Path) -> int:

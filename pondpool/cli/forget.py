@@ -1,0 +1,155 @@
+"""`pondpool forget`"""
+
+import os
+import sys
+
+import click
+
+from pondpool import atoms, compaction
+from pondpool.backends.choice import require_builtin
+from pondpool.cli.asking import import_news
+from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.filters import When
+from pondpool.config import Config, load_config
+from pondpool.contract.markers import counted
+from pondpool.contract.times import start_of
+from pondpool.engine.upkeep.forget import Plan, Remnant, Wish, carry_out, plan
+
+_SHORTEST_TEXT = 3
+_MOST_SHOWN = 20
+
+
+@click.command("forget")
+@click.argument("session_id", metavar="[ID]", required=False)
+@click.option("--project", help="A session key, or a folder with those below it; exactly.")
+@click.option("--before", type=When(), help="Messages before a local day, a time, or an age.")
+@click.option("--message", metavar="ID", help="One message, and its copies in forks.")
+@click.option(
+    "--matching",
+    metavar="TEXT",
+    help="Messages that hold this text, in any case. With -, it is read from stdin.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what would go, and erase nothing.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@json_option
+def command(
+    session_id: str | None,
+    project: str | None,
+    before: str | None,
+    message: str | None,
+    matching: str | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Erase history for good: no sync or rebuild brings it back. Later messages still import.
+
+    ID or --project says where, and alone takes all that is there. One of --before, --message and
+    --matching says what.
+    """
+    wish = _wish(session_id, project, before, message, matching)
+    config = load_config()
+    require_builtin(config, "forget")
+    if not (yes or dry_run or sys.stdin.isatty()):
+        raise click.UsageError(
+            "this cannot be undone: add --yes, or --dry-run to see what would go"
+        )
+    for problem in import_news(config, wait=True).problems:
+        if problem.line is None:  # what was not imported cannot be marked as forgotten
+            echo(f"warning: {problem.location}: {problem.message}", err=True)
+    made = plan(config, wish)
+    atoms_erased = summaries_erased = 0
+    if made.selections and not dry_run:
+        if not yes:
+            _show_sessions(made, err=True)
+            click.confirm(f"Erase {_extent(made)} for good?", abort=True, err=True)
+        atoms_erased, summaries_erased = _erase(config, made)
+    if as_json:
+        extras = {"atoms": atoms_erased, "summaries": summaries_erased, "remains": made.remains}
+        echo_json({"dry_run": dry_run, **_figures(made), **extras})
+    elif not made.selections:
+        echo("Nothing matches.")
+    else:
+        if dry_run:
+            _show_sessions(made, err=False)
+        echo(f"{'Would erase' if dry_run else 'Erased'} {_extent(made)}.")
+        if atoms_erased or summaries_erased:
+            echo(f"Also {counted(atoms_erased, 'atom')} and {counted(summaries_erased, 'file')}.")
+        _show_remains(made.remains)
+
+
+def _wish(
+    session: str | None,
+    project: str | None,
+    before: str | None,
+    message: str | None,
+    matching: str | None,
+) -> Wish:
+    what = [value for value in (before, message, matching) if value is not None]
+    given = [*what, *(value for value in (session, project) if value is not None)]
+    # An unset shell variable must not widen what is erased.
+    if not given or not all(value.strip() for value in given):
+        raise click.UsageError(
+            "give an ID, --project, --before, --message or --matching, not empty"
+        )
+    if len(what) > 1:
+        raise click.UsageError("give only one of --before, --message and --matching")
+    if matching == "-":
+        is_typed = sys.stdin.isatty()
+        matching = click.prompt("Text", hide_input=True) if is_typed else sys.stdin.read().strip()
+    if matching is not None and len(matching.strip().encode(errors="replace")) < _SHORTEST_TEXT:
+        raise click.UsageError(f"--matching needs at least {_SHORTEST_TEXT} characters")
+    if project and project[0] in "/.~":
+        project = os.path.abspath(os.path.expanduser(project))  # noqa: PTH100, PTH111 - as typed
+    return Wish(
+        session, project, start_of("--before", before) if before else None, message, matching
+    )
+
+
+def _erase(config: Config, made: Plan) -> tuple[int, int]:
+    """The companions go first, while a second try can still find the sessions, and again last,
+    in case they drew on those meanwhile."""
+    sessions = {selection.source.session_id for selection in made.selections}
+    first = atoms.erase(config, sessions), compaction.erase(config, sessions)
+    made.remains += carry_out(config, made)
+    return first[0] + atoms.erase(config, sessions), first[1] + compaction.erase(config, sessions)
+
+
+def _figures(made: Plan) -> dict[str, object]:
+    return {
+        "messages": sum(len(selection.messages) for selection in made.selections),
+        "records": sum(selection.records for selection in made.selections),
+        "sessions": [
+            {"session_id": each.source.session_id, "messages": len(each.messages)}
+            for each in made.selections
+        ],
+    }
+
+
+def _extent(made: Plan) -> str:
+    messages = sum(len(selection.messages) for selection in made.selections)
+    records = sum(selection.records for selection in made.selections)
+    sessions = counted(len(made.selections), "session")
+    return f"{counted(messages, 'message')} ({counted(records, 'record')}) from {sessions}"
+
+
+def _show_sessions(made: Plan, *, err: bool) -> None:
+    lines = [
+        f"{each.source.session_id}  {each.source.harness}  {counted(len(each.messages), 'message')}"
+        for each in made.selections
+    ]
+    _show_some(lines, err=err)
+
+
+def _show_remains(remains: list[Remnant]) -> None:
+    echo("Out of reach:")
+    for kind in dict.fromkeys(remnant.kind for remnant in remains):
+        _show_some([f"{kind} {r.name}: {r.note}" for r in remains if r.kind == kind], err=False)
+    echo("  answers already given, copies made by other means, and ids, times and folder names")
+
+
+def _show_some(lines: list[str], *, err: bool) -> None:
+    for line in lines[:_MOST_SHOWN]:
+        echo(f"  {line}", err=err)
+    if len(lines) > _MOST_SHOWN:
+        echo(f"  and {len(lines) - _MOST_SHOWN} more (--json lists all)", err=err)

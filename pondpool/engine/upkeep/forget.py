@@ -1,0 +1,202 @@
+"""Erase history for good.
+
+`plan` only reads. `carry_out` commits the digests of what is to go, and the rest is an ordinary
+derivation, which any process finishes if this one is killed.
+"""
+
+import os
+from contextlib import closing
+
+import msgspec
+from msgspec import Struct, field
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.engine.archive import forgotten, locks
+from pondpool.engine.archive.database import explained
+from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.rows import as_list
+from pondpool.engine.model import Facts, Message
+from pondpool.engine.sync.exclusion import enclosing
+from pondpool.engine.sync.writer import Writer
+from pondpool.engine.upkeep.backup import known_backups
+from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
+from pondpool.engine.upkeep.selection import Needle, Rule, Selection, select
+
+_MESSAGES = """
+    SELECT d.source, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
+    FROM message m JOIN derivation d ON d.session = m.session
+"""
+_KIN = """
+    WITH gone AS (
+        SELECT s.id, s.session_id FROM json_each(?) j
+        JOIN derivation d ON d.source = j.value JOIN session s ON s.id = d.session
+    )
+    SELECT s.session_id, 'shares messages with a forgotten session' FROM message copy
+        JOIN message original ON original.id = copy.copy_of
+        JOIN session s ON s.id IN (copy.session, original.session)
+        WHERE copy.copy_of IS NOT NULL AND s.id NOT IN (SELECT id FROM gone) AND (
+            copy.session IN (SELECT id FROM gone) OR original.session IN (SELECT id FROM gone)
+        )
+    UNION
+    SELECT session_id, 'was started by a forgotten session' FROM session
+        WHERE parent_session_id IN (SELECT session_id FROM gone) AND id NOT IN (SELECT id FROM gone)
+"""
+
+
+class Wish(Struct, frozen=True):
+    """`session` and `project` say where; at most one of the others says what."""
+
+    session: str | None = None
+    project: str | None = None
+    before: int | None = None
+    message: str | None = None
+    matching: str | None = None
+
+
+class Remnant(Struct, frozen=True):
+    """Something that may still hold what was forgotten."""
+
+    kind: str
+    name: str
+    note: str
+
+
+class Plan(Struct):
+    selections: list[Selection] = field(default_factory=list)
+    everywhere: set[bytes] = field(default_factory=set)
+    remains: list[Remnant] = field(default_factory=list)
+
+
+def plan(config: Config, wish: Wish) -> Plan:
+    with explained(config.places.data):
+        archive = Archive.existing(config.places.archive)
+        if archive is None:
+            if wish.session:
+                raise unknown_session(wish.session)
+            return Plan()
+        with closing(archive), archive.db, closing(Catalog(config)) as catalog, catalog.snapshot():
+            sources = _sources(archive, catalog, wish)
+            if wish.message:
+                rules = _message_rules(archive, catalog, sources, printable(wish.message))
+            else:
+                rule = Rule(wish.before, Needle(wish.matching) if wish.matching else None)
+                rules = dict.fromkeys(sources, rule)
+            selected = (select(archive, source, rule) for source, rule in rules.items())
+            made = Plan([selection for selection in selected if selection.digests])
+            if wish.message or (wish.matching and not (wish.session or wish.project)):
+                made.everywhere.update(*(selection.copies for selection in made.selections))
+            if made.selections:
+                made.remains = _remains(config, archive, catalog, made, wish)
+    return made
+
+
+def carry_out(config: Config, made: Plan) -> list[Remnant]:
+    """Returns what remains, beyond that which the plan lists."""
+    data = config.places.data
+    with explained(data), locks.syncing(data), closing(Writer(config)) as writer:
+        with writer.batch() as batch:
+            for selection in made.selections:
+                _record(batch.archive, selection)
+            if made.everywhere:
+                forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
+            batch.archive.set_meta("erasure", "all")
+        if not batch.is_level:
+            writer.settle()
+        if batch.archive.meta("erasure"):
+            note = "a reader is still in the databases' logs; the next sync empties them"
+            return [Remnant("log", printable(data), note)]
+    return []
+
+
+def _record(archive: Archive, selection: Selection) -> None:
+    session = selection.source.id
+    forgotten.add(archive, session, selection.digests)
+    for generation in selection.unfinished:
+        archive.set_unfinished(generation, b"")
+    for block in selection.damaged:
+        archive.scrub_block(block, b"")
+    if forgotten.UNTITLED in selection.digests:
+        for stream, facts in archive.rows(
+            "SELECT id, facts FROM stream WHERE session = ?", session
+        ):
+            kept = forgotten.without_title(msgspec.json.decode(facts, type=Facts))
+            sql = "UPDATE stream SET facts = ? WHERE id = ?"
+            archive.db.execute(sql, (msgspec.json.encode(kept).decode(), stream))
+    archive.redo(session)
+
+
+def _sources(archive: Archive, catalog: Catalog, wish: Wish) -> list[Source]:
+    sources = archive.sources()
+    if wish.session:
+        named = find_session(archive, wish.session)
+        parts = starting_with(archive, f"{named.session_id}/")  # Claude Code's subagents
+        sources = [named, *(source for source in parts if source.harness == named.harness)]
+    if wish.project:
+        sql = "SELECT source, project, repo FROM session JOIN derivation ON session = id"
+        derived = {row[0]: row[1:] for row in catalog.db.execute(sql)}
+
+        def is_within(source: Source) -> bool:
+            listed = (facts.project for facts in archive.stream_facts(source.id))
+            places = derived.get(source.id) or listed
+            return any(wish.project in enclosing(place) for place in places)
+
+        sources = list(filter(is_within, sources))
+    return sources
+
+
+def _message_rules(
+    archive: Archive, catalog: Catalog, sources: list[Source], message_id: str
+) -> dict[Source, Rule]:
+    """The message, and its copies in forks."""
+    within = {source.id: source for source in sources}
+    rows = catalog.db.execute(f"{_MESSAGES} WHERE m.message_id = ?", (message_id,))
+    named = [row for row in rows if row[0] in within]
+    if not named:
+        raise RecallError("not_found", f"message not found: {message_id}; search gives valid ids")
+    if len({row[4] for row in named}) > 1:
+        names = ", ".join(qualified(within[row[0]]) for row in named[:20])
+        raise RecallError(
+            "invalid", f"several sessions have a message {message_id}; name one of {names} too"
+        )
+
+    def rule(known_as: str, timestamp: int, role: str) -> Rule:
+        ids = (known_as, known_as.rpartition("~")[0])  # a rewrite's message may have a spare id
+
+        def picks(message: Message) -> bool:
+            is_then = message.timestamp == timestamp or not ids[1]
+            return message.message_id in ids and message.role == role and is_then
+
+        return Rule(picks=picks)
+
+    family = catalog.db.execute(f"{_MESSAGES} WHERE m.id = ?1 OR m.copy_of = ?1", (named[0][4],))
+    return {archive.sources("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
+
+
+def _remains(
+    config: Config, archive: Archive, catalog: Catalog, made: Plan, wish: Wish
+) -> list[Remnant]:
+    locations = dict.fromkeys(
+        generation.location
+        for selection in made.selections
+        for generation in archive.generations(selection.source.id)
+    )
+    remains = [
+        Remnant("source", printable(location), "the harness's own copy")
+        for location in locations
+        if os.path.lexists(location)
+    ]
+    remains += [
+        Remnant("backup", printable(path), "made before now" if path.exists() else "since moved")
+        for path in known_backups(config)
+    ]
+    remains += [
+        Remnant("message", message_id, "repeats the text; --matching erases those too")
+        for selection in made.selections
+        for message_id in sorted(selection.quoting - selection.messages)
+    ]
+    if not (wish.message or wish.matching):
+        gone = as_list(selection.source.id for selection in made.selections)
+        remains += [Remnant("session", *row) for row in catalog.db.execute(_KIN, (gone,))]
+    return remains

@@ -1,0 +1,75 @@
+"""Write a session back as its harness had it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from pondpool.config import Config
+from pondpool.config.places import private_folder
+from pondpool.contract.errors import RecallError
+from pondpool.engine.archive.database import explained
+from pondpool.engine.archive.store import Archive, Generation, Source, printable
+from pondpool.engine.upkeep.naming import find_session, unknown_session
+
+
+class Restored(Struct, frozen=True):
+    session_id: str
+    files: tuple[str, ...]
+    earlier_generations: int
+    """How many were left out."""
+
+
+def restore(config: Config, session: str, folder: Path, *, all_generations: bool) -> Restored:
+    """Each file goes where it was below its harness's root. None is ever overwritten."""
+    with explained(config.places.data):
+        archive = Archive.existing(config.places.archive)
+        if archive is None:
+            raise unknown_session(session)
+        with closing(archive), archive.db:
+            source = find_session(archive, session)
+            generations = archive.generations(source.id)
+            latest = {generation.stream: generation for generation in generations}
+            chosen = sorted(latest.values(), key=lambda generation: generation.rank, reverse=True)
+            if all_generations:
+                chosen += [generation for generation in generations if generation not in chosen]
+            targets = {folder / path: generation for path, generation in _paths(source, chosen)}
+            if taken := next(filter(os.path.lexists, targets), None):
+                raise RecallError(
+                    "invalid",
+                    f"{printable(taken)} exists, so nothing was written; use another --to",
+                )
+            for target, generation in targets.items():
+                _write(target, archive.contents(generation.id))
+    files = tuple(map(printable, targets))
+    return Restored(source.session_id, files, len(generations) - len(chosen))
+
+
+def _paths(source: Source, generations: Iterable[Generation]) -> Iterator[tuple[Path, Generation]]:
+    taken: set[Path] = set()
+    for generation in generations:
+        path = Path(os.fsdecode(generation.origin or b"").removesuffix(".zst"))
+        if not path.name or path.is_absolute() or ".." in path.parts:
+            path = Path(re.sub(r"[^\w-]", "_", source.session_id, flags=re.ASCII)[:200] + ".jsonl")
+        if path in taken:  # with an ending that no harness takes for a transcript
+            path = path.with_name(f"{path.name}.generation-{generation.id}")
+        taken.add(path)
+        yield path, generation
+
+
+def _write(target: Path, contents: Iterable[bytes]) -> None:
+    try:
+        private_folder(target.parent)
+        descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.writelines(contents)
+        except BaseException:
+            target.unlink()  # half a file would pass for the whole
+            raise
+    except OSError as error:
+        message = f"cannot write {printable(target)}: {error.strerror}; use another --to"
+        raise RecallError("unavailable", message) from error

@@ -1,0 +1,162 @@
+"""Check every byte of the archive, and rebuild whatever derives from it and is not sound."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+
+import apsw
+import msgspec
+from msgspec import Struct, field
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.engine.archive import locks
+from pondpool.engine.archive.blocks import Block
+from pondpool.engine.archive.database import DAMAGE, Damaged, explained
+from pondpool.engine.archive.store import Archive, Generation
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import writer as index
+from pondpool.engine.sync import sync
+from pondpool.engine.sync.writer import Writer, discard_derived
+
+Progress = Callable[[int, int], None]
+
+_UNREADABLE = (*DAMAGE, apsw.SQLError, UnicodeDecodeError)
+_MISCOUNTED = """
+    SELECT count(*) FROM session s
+    WHERE messages != (SELECT count(*) FROM message WHERE session = s.id)
+"""
+_WAY_BACK = "go back to a backup, as docs/archive.md shows"
+
+
+class Verdict(Struct):
+    sessions: int = 0
+    blocks: int = 0
+    repaired: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """What could not be repaired."""
+
+
+def verify(config: Config, *, rebuild: bool = False, progress: Progress | None = None) -> Verdict:
+    verdict = Verdict()
+    with explained(config.places.data):
+        try:
+            damaged = _check_archive(config, verdict, progress)
+        except _UNREADABLE as error:
+            verdict.faults.append(f"{config.places.archive} is damaged ({error}); {_WAY_BACK}")
+            return verdict
+        if rebuild:
+            _reset_patterns(config)
+        fault = "a rebuild was asked for" if rebuild else _catalog_fault(config)
+        if fault and config.places.archive.exists():
+            with locks.writing(config.places.data):
+                discard_derived(config.places)
+            verdict.repaired.append(f"{fault}: built the catalog and the index anew")
+        if damaged:
+            _mark(config, damaged)
+        if not fault:
+            verdict.repaired += _mend_index(config)
+        if paused := [p for p in sync(config, progress=progress).problems if p.source == "archive"]:
+            verdict.faults.append(paused[0].message)
+        if damaged:
+            _report_blocks(config, damaged, verdict)
+    return verdict
+
+
+def _check_archive(config: Config, verdict: Verdict, progress: Progress | None) -> dict[int, str]:
+    """The blocks that are damaged, each with the source that it came from."""
+    archive = Archive.existing(config.places.archive)
+    if archive is None:
+        return {}
+    damaged: dict[int, str] = {}
+    with closing(archive), archive.db:
+        if (found := archive.value("PRAGMA integrity_check(1)")) != "ok":
+            raise apsw.CorruptError(" ".join(found.split()))
+        sources = archive.sources()
+        for source in sources:
+            for generation in archive.generations(source.id):
+                for block in _blocks(archive, generation, verdict):
+                    if not _is_sound(archive, block):
+                        damaged[block.id] = f"session {source.session_id} ({generation.where})"
+            verdict.sessions += 1
+            if progress:
+                progress(verdict.sessions, len(sources))
+    return damaged
+
+
+def _blocks(archive: Archive, generation: Generation, verdict: Verdict) -> Iterator[Block]:
+    size = 0
+    for block in archive.blocks(generation.id):
+        size += block.size
+        verdict.blocks += 1
+        yield block
+    if size != generation.size:
+        verdict.faults.append(f"blocks of {generation.where} are missing; {_WAY_BACK}")
+    try:
+        archive.unfinished(generation.id)
+    except Damaged:
+        verdict.faults.append(f"the unfinished line of {generation.where} is damaged; {_WAY_BACK}")
+
+
+def _is_sound(archive: Archive, block: Block) -> bool:
+    with suppress(Damaged):
+        data = archive.read(block.id)
+        return block.is_scrubbed or block.came_from(data)
+    return False
+
+
+def _catalog_fault(config: Config) -> str | None:
+    if not config.places.catalog.exists():
+        return "the catalog was missing"
+    with closing(Catalog(config)) as catalog:
+        try:
+            with catalog.snapshot():
+                return None if _is_whole(catalog) else "the catalog was damaged"
+        except RecallError as error:
+            if error.__cause__ is None:  # a newer format is no damage
+                raise
+        except (*_UNREADABLE, msgspec.DecodeError, IndexError):
+            pass
+    return "the catalog was damaged"
+
+
+def _is_whole(catalog: Catalog) -> bool:
+    db = catalog.db
+    if not catalog.meta or db.execute("PRAGMA integrity_check(1)").get != "ok":
+        return False
+    for block, slot in db.execute("SELECT block, max(slot) FROM message GROUP BY block"):
+        catalog.parts(block, slot)
+    return not db.execute(_MISCOUNTED).get
+
+
+def _mend_index(config: Config) -> list[str]:
+    with locks.indexing(config.places.data), closing(Catalog(config)) as catalog:
+        if faults := index.check(config, catalog):
+            index.erase(config, catalog)
+    return [f"{fault}: built the index anew" for fault in faults[:1]]
+
+
+def _reset_patterns(config: Config) -> None:
+    """The next sync puts back those that this pondpool has."""
+    if config.places.archive.exists():
+        with (
+            locks.writing(config.places.data),
+            closing(Archive(config.places.archive, writable=True)) as archive,
+        ):
+            archive.db.execute("DELETE FROM pattern")
+
+
+def _mark(config: Config, damaged: dict[int, str]) -> None:
+    with closing(Writer(config)) as writer, writer.batch() as batch:
+        for block in damaged:
+            batch.archive.mark_damaged(block)
+
+
+def _report_blocks(config: Config, damaged: dict[int, str], verdict: Verdict) -> None:
+    with closing(Archive(config.places.archive)) as archive:
+        left = {block for (block,) in archive.rows("SELECT id FROM block WHERE damaged")}
+    for block, origin in damaged.items():
+        if block in left:
+            lost = f"a block of {origin} is damaged, and its source no longer has it"
+            verdict.faults.append(f"{lost}; {_WAY_BACK}")
+        else:
+            verdict.repaired.append(f"a block of {origin} was damaged: read it from its source")
