@@ -64,7 +64,7 @@ def alive(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
 
 
 def run_measured(command: Sequence[str], environment: Mapping[str, str]) -> Run:
-    """Run a command to its end, sampling its tree's memory ten times a second."""
+    """Run a command to its end, sampling its tree's memory four times a second."""
     before, began, peak = os.times(), time.perf_counter(), 0.0
     with (
         tempfile.TemporaryFile() as log,
@@ -75,7 +75,7 @@ def run_measured(command: Sequence[str], environment: Mapping[str, str]) -> Run:
         while child.returncode is None:
             peak = max(peak, tree_usage(child.pid).pss_mib)
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(0.1)
+                child.wait(0.25)
         seconds, after = time.perf_counter() - began, os.times()
         if child.returncode:
             log.seek(0)

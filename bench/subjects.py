@@ -104,7 +104,7 @@ class Builtin(Subject):
 
     def _configure(self) -> None:
         if self._vectors:
-            run_measured([*PONDPOOL, "model"], self.environment())
+            run_measured([*PONDPOOL, "model", "--embed"], self.environment())
 
     def import_command(self) -> list[str]:
         return [*PONDPOOL, "sync"]
