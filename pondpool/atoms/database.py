@@ -26,10 +26,6 @@ def known_paths(config: Config) -> list[Path]:
 
 
 def connect(config: Config, path: Path) -> apsw.Connection:
-    if path not in _recorded(config):
-        private_folder(config.places.data)
-        with open(_record(config), "ab", opener=_private) as record:
-            record.write(bytes(path) + b"\0")
     if not path.exists():
         private_folder(path.parent)
         path.touch(mode=0o600)
@@ -43,6 +39,10 @@ def connect(config: Config, path: Path) -> apsw.Connection:
             raise RecallError("unavailable", f"{path} was written by a newer pondpool; upgrade")
         if db.pragma("journal_mode") == "wal":
             db.pragma("synchronous", "normal")
+        if path not in _recorded(config):
+            private_folder(config.places.data)
+            with open(_record(config), "ab", opener=_private) as record:
+                record.write(bytes(path) + b"\0")
     except BaseException:
         db.close()
         raise

@@ -27,6 +27,9 @@ CREATE TABLE pondpool_sources (
 ) WITHOUT ROWID;
 CREATE INDEX pondpool_sources_by_session ON pondpool_sources (session);
 
+-- Hashes of atoms that the operator erased, so that no extraction brings them back.
+CREATE TABLE pondpool_forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID;
+
 -- The index. Each atom has a slot, and each term a set of slots, stored as bits.
 CREATE TABLE pondpool_slots (slot INTEGER PRIMARY KEY, atom INTEGER NOT NULL UNIQUE, score REAL);
 CREATE INDEX pondpool_slots_by_rank ON pondpool_slots (score DESC, atom);

@@ -4,7 +4,8 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cached_property, lru_cache
-from itertools import islice
+from hashlib import sha256
+from itertools import filterfalse, islice
 from pathlib import Path
 
 import apsw
@@ -48,7 +49,7 @@ class _View:
     def _slots_in(self, reach: Reach) -> int:
         if not reach.limits:  # the operator, who also has the atoms without an owner
             return sum(self.by_size.values())
-        owners = self._db.execute("SELECT id, owner FROM pondpool_owners").fetchall()
+        owners = self._db.execute("SELECT id, owner FROM pondpool_owners")
         return self._index.owned_by(id for id, owner in owners if admits(reach, _owner(owner)))
 
 
@@ -102,16 +103,26 @@ class Store:
         """
         found = {self._redactor.redact(text): message for text, message in found.items()}
         with self._writing():
-            held = dict(
+            held: dict[str, int] = dict(
                 self._db.execute(
                     "SELECT text, id FROM atoms JOIN pondpool_sources ON atom = id "
                     "WHERE pondpool_sources.session = ? AND NOT assigned",
                     (session_id,),
-                ).fetchall()
+                )
             )
             self._withdraw(session_id, [id for text, id in held.items() if text not in found])
             if score is not None and found:
                 self._add(session_id, self._owner_id(owner), found, score)
+
+    def record_unowned(self, session_id: str, texts: Collection[str], score: float) -> None:
+        """Add atoms from a session whose owner is not known."""
+        with self._writing(), self._reindexing(()) as added:
+            for text in filterfalse(self._was_forgotten, map(self._redactor.redact, texts)):
+                added |= self._ids(
+                    "INSERT OR IGNORE INTO atoms (session, text, score) VALUES (?, ?, ?) "
+                    "RETURNING id",
+                    *(session_id, text, score),
+                )
 
     def assign(self, agent: str, ids: Collection[int] | None = None) -> int:
         """Give an agent the atoms with no owner: all, or those among `ids`."""
@@ -134,7 +145,11 @@ class Store:
             named = self._ids("SELECT id FROM atoms") & set(ids) if ids else set()
             erased = named | self._from_sessions(session_ids)
             with self._reindexing(named):
-                self._db.executemany("DELETE FROM atoms WHERE id = ?", zip(named))
+                texts = self._db.executemany(
+                    "DELETE FROM atoms WHERE id = ? RETURNING CAST(text AS BLOB)", zip(named)
+                )
+                hashes = [(sha256(text).digest(),) for (text,) in texts]
+                self._db.executemany("INSERT OR IGNORE INTO pondpool_forgotten VALUES (?)", hashes)
             for session_id in session_ids:
                 self._withdraw(session_id, self._from_sessions([session_id]))
             self._db.execute(
@@ -154,11 +169,11 @@ class Store:
             "WHERE source.session = ? AND owner = ? AND score >= ?",
             (session, owner, score),
         )
-        texts = found.keys() - {text for (text,) in current}
-        texts_in_order = [text for text in found if text in texts]
+        settled = {text for (text,) in current}
+        texts = [text for text in found if text not in settled and not self._was_forgotten(text)]
         known = self._db.executemany("SELECT id FROM atoms WHERE text = ?", zip(texts))
         with self._reindexing({atom for (atom,) in known}) as changed:
-            for text in texts_in_order:
+            for text in texts:
                 ((atom,),) = self._db.execute(
                     "INSERT INTO atoms (session, text, score) VALUES (?, ?, ?) ON CONFLICT (text) "
                     "DO UPDATE SET score = max(score, excluded.score) RETURNING id",
@@ -170,6 +185,10 @@ class Store:
                     (atom, session, atom, session, owner, found[text]),
                 )
                 changed.add(atom)
+
+    def _was_forgotten(self, text: str) -> bool:
+        query = "SELECT 1 FROM pondpool_forgotten WHERE hash = ?"
+        return bool(self._db.execute(query, (sha256(text.encode()).digest(),)).get)
 
     def _withdraw(self, session_id: str, atoms: Collection[int]) -> None:
         """An atom outlives a session only where another session gave the very same text."""
@@ -210,7 +229,7 @@ class Store:
             json.dumps(list(session_ids)),
         )
 
-    def _ids(self, query: str, *bindings: str) -> set[int]:
+    def _ids(self, query: str, *bindings: str | float) -> set[int]:
         return {id for (id,) in self._db.execute(query, bindings)}
 
     def _owner_id(self, owner: Owner) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from pathlib import Path
 
 import click
@@ -26,7 +27,7 @@ def command(file: Path, budget: int, session_id: str | None, force: bool, as_jso
     """
     logging.basicConfig(format="%(message)s", level=logging.INFO)
     piped = file == Path("-")
-    data = click.get_binary_stream("stdin").read() if piped else file.read_bytes()
+    data = sys.stdin.buffer.read() if piped else file.read_bytes()
     result = Compactor(load_config()).compact(
         data,
         budget,

@@ -59,7 +59,7 @@ class Compactor:
         """`data` is a JSON list of messages. Saving needs the `session_id`.
 
         `overflowed` says that the model refused a request that was within the budget: something
-        that is not counted here takes room. A forced cut then aims at half of the budget.
+        that is not counted here takes room. A forced cut then aims to halve the request.
         """
         messages = read_messages(data)
         file = SummaryFile(self._config, session_id, folder) if save and session_id else None
@@ -75,7 +75,7 @@ class Compactor:
 
         tokens, cut, text = carry_out(planner.plan(file.cut_in(messages) if file else Cut()))
         if force:
-            room = room_in(budget // 2 if overflowed else budget)
+            room = min(tokens, room_in(budget)) // 2 if overflowed else room_in(budget)
             forcing = Planner(messages, self._settings, room, smallest)
             before, forced = tokens, carry_out(forcing.force(forcing.plan(cut)))
             if forced[0] < before:

@@ -1,0 +1,65 @@
+"""Find, in a tool's output, whether it failed and the line that says why."""
+
+import re
+
+_SEARCHED = 12_000
+_BAD_EXIT = re.compile(r"(?i)exit(?:ed with)? code:? [1-9]")
+_REFUSAL = re.compile(
+    r"(?i)user (?:doesn't want|rejected|denied)|requires? approval|requested permissions"
+    r"|was blocked|(?:command|operation) aborted|interrupted by user"
+)
+_FRAME = re.compile(
+    r"(?i)\(?(?:command|process) exited with|exit code|wall time|chunk id|original token|output:$"
+    r"|command: |warn|[$>] |traceback|at |file \""
+    r"|npm (?:error|err!) (?:workspace|command|path|location|lifecycle|code|a complete log)"
+)
+# From the surest sign to the weakest.
+_SIGNS = tuple(
+    re.compile(sign, re.MULTILINE)
+    for sign in (
+        r"^(?:E +)?[\w.]*(?:Error|Exception)\b(?: \[\w+\])?: \S",
+        r"\b(?:error|fatal|panic|ERROR|FATAL)(?:\[[\w-]+\]| [A-Z]+\d+)?: \S",
+        r"^\S+\.\w+:\d+:\d+: \S",
+        r"(?i)not found|no such|denied|cannot|could not|unable to|not permitted|refused|timed out"
+        r"|missing|invalid|unknown|unrecognized|already|conflict|rejected|data race",
+        r"(?i)\b(?:errors?|fail(?:ed|ure)?)\b",
+    )
+)
+_UNMISTAKABLE = re.compile(
+    r"^(?:FAIL|--- FAIL|npm (?:ERR!|error)|fatal: |Traceback )|error(?:\[[\w-]+\]| TS\d+):"
+    r"|\b[1-9]\d* (?:failed|errors?)\b|command not found",
+    re.MULTILINE,
+)
+_DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|</?tool_use_error>")
+_IN_JSON = re.compile(r'"error": ?"(?:\\n)*((?:[^"\\]|\\[^n])+)')
+
+
+def has_bad_exit(output: str) -> bool:
+    return _BAD_EXIT.search(output[:200] + "\n" + output[-80:]) is not None
+
+
+def shows_failure(output: str) -> bool:
+    return _UNMISTAKABLE.search(_ends(output)) is not None
+
+
+def is_refusal(output: str) -> bool:
+    """The user or a policy said no. That is no error, and a way around it is no advice."""
+    return _REFUSAL.search(output[:300]) is not None
+
+
+def error_line(output: str) -> str:
+    if found := _IN_JSON.search(_ends(output)):
+        return found[1].replace('\\"', '"')
+    lines = (line.strip() for line in _DECORATION.sub("", _ends(output)).splitlines())
+    told = [line[:1000] for line in lines if len(line) > 8 and not _FRAME.match(line)]
+    text = "\n".join(told)
+    for sign in _SIGNS:
+        if found := sign.search(text):
+            at = text.count("\n", 0, found.start())
+            return " ".join(told[at : at + 1 + told[at].endswith(":")])
+    return told[0] if told else ""
+
+
+def _ends(output: str) -> str:
+    half = _SEARCHED // 2
+    return output if len(output) <= _SEARCHED else f"{output[:half]}\n{output[-half:]}"

@@ -1,0 +1,75 @@
+"""Pair each failure with the later attempt that got past it."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from pondpool.atoms.commands import Script
+from pondpool.atoms.episodes import Episode, Step
+from pondpool.atoms.errors import error_line
+from pondpool.atoms.slots import general_error
+
+_COMMAND_PATIENCE = 40
+_TOOL_PATIENCE = 5
+
+
+class Failure(Struct, frozen=True):
+    episode: Episode
+    step: Step
+    error: str
+    """Its telling line, with slots."""
+    retry: Step | None = None
+    """The next attempt, if that or a later one passed, and the user did not object."""
+    between: Sequence[Step] = ()
+    is_cured: bool = False
+    """The next attempt no longer had this error."""
+
+
+def failures_in(episodes: Sequence[Episode]) -> list[Failure]:
+    """Those of tools, and of commands that do something: a search that finds nothing is none."""
+    timeline = [(episode, step) for episode in episodes for step in episode.steps]
+    return [
+        _follow(episode, step, timeline[at + 1 : at + 1 + _COMMAND_PATIENCE])
+        for at, (episode, step) in enumerate(timeline)
+        if step.failed and (step.script is None or step.script.commands)
+    ]
+
+
+def _follow(episode: Episode, failed: Step, later: Sequence[tuple[Episode, Step]]) -> Failure:
+    error = general_error(error_line(failed.output))
+    steps = [step for _, step in later]
+    attempts = list(_attempts(failed, steps))
+    passed = next((at for at in attempts if not steps[at].failed), None)
+    if passed is None or later[passed][0].objected:
+        return Failure(episode, failed, error)
+    retry = steps[attempts[0]]
+    is_cured = not retry.failed or general_error(error_line(retry.output)) != error
+    return Failure(episode, failed, error, retry, steps[: attempts[0]], is_cured)
+
+
+def _attempts(failed: Step, steps: Sequence[Step]) -> Iterator[int]:
+    for at, step in enumerate(steps if failed.script else steps[:_TOOL_PATIENCE]):
+        if failed.script and step.script:
+            if _tries_again(failed.script, step.script):
+                yield at
+        elif (step.tool, step.path) == (failed.tool, failed.path) and (
+            step.path or any(step.arguments.get(key) == v for key, v in failed.arguments.items())
+        ):
+            yield at
+
+
+def _tries_again(failed: Script, later: Script) -> bool:
+    """A script's last command is its purpose. Passing on other files proves nothing."""
+    purpose = failed.commands[-1]
+    for command in later.commands:
+        old, new = set(purpose.words), set(command.words)
+        if old <= new or "-".join(purpose.words) == "-".join(command.words):
+            return True
+        dropped_a_target = any("/" in word or "." in word for word in old - new)
+        if purpose.is_check and dropped_a_target:
+            continue
+        respelled = purpose.words[0] in command.words[0] or command.words[0] in purpose.words[0]
+        same_arguments = len(purpose.words) > 1 and purpose.words[1:] == command.words[1:]
+        if command.name == purpose.name or (same_arguments and (respelled or len(old) > 2)):
+            return True
+    return False
