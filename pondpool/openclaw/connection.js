@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { Socket } from "node:net";
-import { createInterface } from "node:readline";
 
 import { VERSION } from "./definitions.js";
+import { readLines } from "./lines.js";
 
 /**
  * @typedef {{ command: string, variables: Record<string, string> }} Launch
@@ -40,7 +40,8 @@ export class Connection {
       const end = (cause) => resolve(this.#lose(cause));
       child.on("error", (error) => child.pid === undefined && end(explain(command, error)));
       child.on("exit", (code, signal) => {
-        const exited = () => end([`pondpool exited (${signal ?? code})`, ...this.#stderr].join("\n"));
+        const exited = () =>
+          end([`pondpool exited (${signal ?? code})`, ...this.#stderr].join("\n"));
         // Its last words may still be in a pipe, but a process that it left may hold that open.
         child.on("close", exited);
         setTimeout(exited, 250).unref();
@@ -49,8 +50,8 @@ export class Connection {
     if (child.pid === undefined) return;
 
     child.stdin.on("error", () => {}); // a broken pipe is reported as the exit that broke it
-    createInterface(child.stdout).on("line", (line) => this.#receive(line));
-    createInterface(child.stderr).on("line", (line) => {
+    readLines(child.stdout, (line) => this.#receive(line));
+    readLines(child.stderr, (line) => {
       this.#stderr = [...this.#stderr, line.slice(0, 500)].slice(-STDERR_LINES);
       logger.info(`pondpool: ${line}`);
     });

@@ -28,7 +28,8 @@ export class Link {
   }
 
   async stop() {
-    if (!this.#stopped && shared[SHARED] && this.#isOwn(shared[SHARED])) this.#retire(shared[SHARED]);
+    if (!this.#stopped && shared[SHARED] && this.#isOwn(shared[SHARED]))
+      this.#retire(shared[SHARED]);
     this.#stopped = true;
     await this.#stopping;
   }
@@ -44,7 +45,11 @@ export class Link {
   async call(name, args, { ctx, signal, timeoutMs = 120_000 }) {
     if (this.#stopped && !shared[SHARED]) throw new Error("unavailable: pondpool has been stopped");
     const _meta = { "pondpool/caller": describeCaller(this.#api, ctx) };
-    const result = await this.#supervisor().call({ name, arguments: args, _meta }, timeoutMs, signal);
+    const result = await this.#supervisor().call(
+      { name, arguments: args, _meta },
+      timeoutMs,
+      signal,
+    );
     const text = result.content.map((block) => block.text ?? "").join("\n");
     if (result.isError) throw new Error(text);
     return text;
@@ -71,7 +76,10 @@ export class Link {
  * @returns {import("./connection.js").Launch}
  */
 function launch({ command = "pondpool", sources = ["openclaw"], ...settings } = {}) {
-  return { command, variables: Object.fromEntries(variables("PONDPOOL", { sources, ...settings })) };
+  return {
+    command,
+    variables: Object.fromEntries(variables("PONDPOOL", { sources, ...settings })),
+  };
 }
 
 /**

@@ -23,10 +23,12 @@ export function registerTool(api, link, definition) {
         label: name,
         catalogMode: "direct-only", // or newer hosts hide it behind their own `tool_call`
         execute: (_id, args, signal) =>
-          link.call(name, args, { ctx, signal, timeoutMs: timeoutMs(args) }).then(answer, (error) => {
-            signal?.throwIfAborted();
-            return failure(error.message);
-          }),
+          link
+            .call(name, args, { ctx, signal, timeoutMs: timeoutMs(args) })
+            .then(answer, (error) => {
+              signal?.throwIfAborted();
+              return failure(error.message);
+            }),
       };
     },
     { name },
@@ -50,7 +52,10 @@ function timeoutMs(args) {
  * @returns {ToolResult}
  */
 function answer(text) {
-  return { content: [{ type: "text", text: redactToolPayloadText(text) }], details: { status: "ok" } };
+  return {
+    content: [{ type: "text", text: redactToolPayloadText(text) }],
+    details: { status: "ok" },
+  };
 }
 
 /**

@@ -112,7 +112,9 @@ export class Supervisor {
       return (this.#connection = new Connection(this.launch, this.#logger));
     } catch (error) {
       // Node reports some failures to spawn by an event, and throws others.
-      const cause = new Lost(`unavailable: ${explain(this.launch.command, /** @type {Error} */ (error))}`);
+      const cause = new Lost(
+        `unavailable: ${explain(this.launch.command, /** @type {Error} */ (error))}`,
+      );
       queueMicrotask(() => this.#restartLater(cause));
       throw cause;
     }

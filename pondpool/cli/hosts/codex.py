@@ -1,6 +1,7 @@
 """Codex. tomlkit keeps the comments and the layout of its file."""
 
 import os
+import tomllib
 from pathlib import Path
 
 import tomlkit
@@ -11,7 +12,8 @@ _CLIENT = Client(
     name="Codex",
     file=lambda: Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml",
     table="mcp_servers",
-    parse=tomlkit.parse,
+    parse=tomllib.loads,
+    parse_for_editing=tomlkit.parse,
     spell=tomlkit.dumps,
 )
 install, uninstall = _CLIENT.install, _CLIENT.uninstall

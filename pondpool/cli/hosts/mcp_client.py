@@ -30,6 +30,7 @@ class Client(NamedTuple):
     table: str
     """Where the file lists MCP servers."""
     parse: Callable[[str], Any]
+    parse_for_editing: Callable[[str], Any]
     spell: Callable[[Document], str]
 
     def install(self, config: Config) -> Plan:
@@ -46,7 +47,7 @@ class Client(NamedTuple):
         lines = [f"{self.table}.{_NAME}.{key} = {json.dumps(shown[key])}" for key in shown]
         step = Step(
             "\n".join([f"In {self.file()}, set:", *lines]),
-            lambda: self._edit(lambda servers: servers.setdefault(_NAME, {}).update(wanted)),
+            lambda: self._save({**entry, **wanted}),
         )
         return Plan([step], f"Done. New {self.name} sessions can recall every archived session.")
 
@@ -55,29 +56,37 @@ class Client(NamedTuple):
             return Plan([], f"{self.name} does not have pondpool.")
         step = Step(
             f"In {self.file()}, remove {self.table}.{_NAME}",
-            lambda: self._edit(lambda servers: servers.pop(_NAME, None)),
+            lambda: self._save(None),
         )
         return Plan([step], "Done. The archive stays.")
 
     def _entry(self) -> Document | None:
-        entry: Document | None = self._read().get(self.table, {}).get(_NAME)
+        entry: Document | None = self._parse(read_text(self.file())).get(self.table, {}).get(_NAME)
         return entry
 
-    def _edit(self, change: Callable[[Document], object]) -> None:
-        document = self._read()  # afresh: the client may have written while the user was asked
-        change(document.setdefault(self.table, {}))
-        if not document[self.table]:
-            del document[self.table]
-        write_text(self.file(), self.spell(document))
+    def _save(self, entry: Document | None) -> None:
+        text = read_text(self.file())  # afresh: the client may have written since the question
+        expected, document = self._parse(text), self.parse_for_editing(text)
+        for each in (expected, document):
+            if entry is not None:
+                each.setdefault(self.table, {})[_NAME] = entry
+            elif list(each.get(self.table, ())) == [_NAME]:
+                del each[self.table]
+            else:
+                each.get(self.table, {}).pop(_NAME, None)
+        edited = self.spell(document)
+        if self._parse(edited) != expected:
+            raise failure(f"{self.file()} is laid out too unusually to edit; change it by hand")
+        write_text(self.file(), edited)
 
-    def _read(self) -> Document:
+    def _parse(self, text: str) -> Document:
         try:
-            document: Document = self.parse(read_text(self.file()))
+            document: Document = self.parse(text)
         except (ValueError, RecursionError) as error:
             raise failure(f"{self.file()} is not valid: {error}; mend it first") from None
         table = document
         for key in (self.table, _NAME, "env", ""):
-            if not isinstance(table, MutableMapping):
+            if not isinstance(table, dict):
                 raise failure(f"{self.file()}: {self.table} is not a table of servers; mend it")
             table = table.get(key, {})
         return document

@@ -1,0 +1,101 @@
+"""Wider settings, moving over from pond's plugin, and leaving."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.host.lab import DIRECT, group, is_alive, until
+
+pytestmark = pytest.mark.host
+
+OPEN = {
+    "tools": {"sessions": {"visibility": "all"}, "agentToAgent": {"enabled": True}},
+    "session": {"dmScope": "per-channel-peer"},
+}
+EVERYTHING_SAID = {"query": "SELECT search_text FROM messages"}
+
+
+def plugin(**config):
+    return {"plugins": {"entries": {"pondpool": {"config": config}}}}
+
+
+def write_claude_code_session(home):
+    record = {
+        "type": "user",
+        "uuid": "u1",
+        "sessionId": "elsewhere",
+        "cwd": "/work",
+        "timestamp": "2026-03-02T09:00:00Z",
+        "message": {"role": "user", "content": "The branch is called marrowbeck."},
+    }
+    folder = home / ".claude" / "projects" / "-work"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "elsewhere.jsonl").write_text(json.dumps(record) + "\n")
+
+
+def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses(host):
+    write_claude_code_session(host.home)
+    with host.running(OPEN):
+        host.say(DIRECT, "The pump is a drossenfeld.", "Pump logged.")
+        until("the import", lambda: "drossenfeld" in host.invoke("pond_sql", EVERYTHING_SAID))
+        assert "marrowbeck" not in host.invoke("pond_sql", EVERYTHING_SAID)
+        turn = host.say(
+            group(2),
+            "Which pump?",
+            ("pond_sql", EVERYTHING_SAID),
+            ("pond_search", {"query": "pump"}),
+            "No idea.",
+        )
+        assert "forbidden: " in turn.results[0]
+        assert "drossenfeld" not in turn.results[1]
+
+        [process] = host.pondpools()
+        family = [process, *process.children(recursive=True)]
+        host.stop()
+        assert not any(map(is_alive, family))
+
+
+def test_a_local_run_starts_pondpool_on_first_use_and_then_exits(host):
+    write_claude_code_session(host.home)
+    turn = host.mock.script("Which branch?", ("pond_search", {"query": "branch"}), "That one.")
+    with host.configured(OPEN | plugin(sources=["openclaw", "claude-code"])):
+        host.run("openclaw", "agent", "--local", "--agent", "main", "--message", "Which branch?")
+    assert "marrowbeck" in turn.results[0]
+
+
+def test_the_manifest_validates_the_config(host):
+    with host.configured(plugin(groupSessions="open")):
+        host.run("openclaw", "config", "validate", expect=1)
+
+
+def test_uninstall_and_then_a_move_from_ponds_plugin(host):
+    installed = host.config
+    host.pondpool("uninstall", "openclaw", "--yes")
+    assert not (host.home / ".openclaw" / "extensions" / "pondpool").exists()
+    left = host.config
+    assert left["plugins"].get("entries", {}).pop("pondpool", None) in (None, {"enabled": False})
+    assert "pondpool" not in json.dumps([left["plugins"], left["tools"]])
+
+    pond = host.home / ".openclaw" / "extensions" / "pond"
+    pond.mkdir(parents=True)
+    manifest = {"id": "pond", "configSchema": {"type": "object"}}
+    package = {"name": "pond", "type": "module", "openclaw": {"extensions": ["./index.js"]}}
+    (pond / "openclaw.plugin.json").write_text(json.dumps(manifest))
+    (pond / "package.json").write_text(json.dumps(package))
+    (pond / "index.js").write_text('export default { id: "pond", register() {} };')
+    headers = {"Authorization": "Bearer sesame", "X-Lang": "${LANG}"}
+    theirs = {"pond": {"mode": "url", "url": host.mock.url, "headers": headers}, "sources": ["*"]}
+    before = {
+        "plugins": {"entries": {"pond": {"enabled": True, "config": theirs}}},
+        "agents": {"defaults": {"sandbox": {"mode": "non-main"}}},
+    }
+    with host.configured(before):
+        assert "sesame" not in host.pondpool("install", "openclaw", "--yes")
+        entries = host.config["plugins"]["entries"]
+        assert entries["pond"]["enabled"] is False
+        assert entries["pondpool"]["enabled"] is True
+        assert entries["pondpool"]["config"].items() >= theirs.items()
+        assert host.config["tools"]["sandbox"]["tools"]["alsoAllow"] == ["pondpool"]
+    shutil.rmtree(pond)
+    host.config = installed

@@ -1,0 +1,94 @@
+"""A secret in a session cannot be had through any tool, whole or in pieces."""
+
+import re
+
+import pytest
+
+from pondpool.config import load_config
+from pondpool.policy.redaction import MASK
+from tests.support.history import assistant, result, user, write_session
+from tests.support.recall import InProcess
+
+CORE = "Vx9Qk7Jw3Zp5Hq8Xv2Kj6Wz4Qy1Fb0Gm"
+TOKEN = f"ghp_{CORE}"
+PASSWORD = "wqzxjvkpfy"
+LONG = "".join(f"{number:05} {TOKEN} " for number in range(5000))
+
+
+@pytest.fixture
+def recall(home, config):
+    call = ("c1", "write", {"path": f"/keys/{TOKEN}", "password": PASSWORD, "text": f"a\n{TOKEN}"})
+    messages = [
+        user(f"deploy with {TOKEN} please") | {"__openclaw": {"senderName": TOKEN}},
+        assistant(f"deploy uses password={PASSWORD}", thinking=f"it is {TOKEN}", call=call),
+        result("c1", "write", f"deploy failed\nCookie: sid={CORE}", failed=True),
+        assistant(LONG),
+    ]
+    write_session(home, "s1", messages)
+    return InProcess(config)
+
+
+def assert_clean(text):
+    for secret in (CORE.lower(), PASSWORD):
+        for start in range(len(secret) - 5):
+            piece = secret[start : start + 6]
+            assert piece not in text.lower()
+            assert piece.encode().hex() not in text.lower()
+    assert CORE[:6].encode().hex() not in text.lower()
+
+
+def test_search_neither_shows_nor_confirms_it(recall):
+    for arguments in ({"query": "deploy"}, {"query": "deploy", "role": "tool"}, {"tool": "write"}):
+        text = recall.call("pond_search", arguments).text
+        assert "s1" in text
+        assert_clean(text)
+    guesses = [TOKEN, CORE, CORE[:-1], f"{CORE[:8]}*", f"ghp_{CORE[:3]}*", PASSWORD, PASSWORD[:-1]]
+    for guess in guesses:
+        answer = recall.call("pond_search", {"query": guess}).answer
+        assert not answer.groups, guess
+        assert_clean(" ".join(answer.notes).replace(guess.rstrip("*"), ""))
+    for name in ("file", "sender"):
+        assert not recall.call("pond_search", {name: TOKEN}).answer.sessions
+
+
+def test_no_page_and_no_offset_cuts_into_it(recall):
+    assert_clean(recall.call("pond_get_session", {"id": "s1"}).text)
+    for offset in range(60):
+        for message in ("s1-m1", "s1-m2", "s1-m3"):
+            arguments = {"id": message, "offset": offset, "context_after": 0}
+            assert_clean(recall.call("pond_get_message", arguments).text)
+    pages, offset = [], "0"
+    while offset:
+        pages.append(recall.call("pond_get_message", {"id": "s1-m4", "offset": int(offset)}).text)
+        offset = "".join(re.findall(r"offset=(\d+)", pages[-1])[-1:])
+    assert len(pages) > 2
+    assert f"04999 {MASK}" in pages[-1]
+    assert_clean("".join(pages))
+
+
+def test_sql_cannot_spell_it_out_of_any_column(recall):
+    columns = recall.rows(
+        "SELECT table_name, column_name FROM information_schema.columns WHERE table_name != 'fts'"
+    )
+    assert {("parts", "variant_data"), ("files", "path"), ("sessions", "title")} <= set(columns)
+    for table, column in columns:
+        start = f'substr("{column}", 1, 400)'
+        pieces = f"hex({start}), replace({start}, 'ghp_', ''), substr({start}, 18, 12)"
+        assert_clean(str(recall.rows(f"SELECT {pieces} FROM {table}")))
+        guess = f"""("{column}" LIKE '%{CORE[:5]}%' OR instr("{column}", '{PASSWORD[:5]}'))"""
+        assert recall.rows(f"SELECT count(*) FROM {table} WHERE {guess}") == [(0,)]
+    assert recall.rows(f"SELECT count(*) FROM parts WHERE instr(variant_data, '{MASK}')") != [(0,)]
+
+
+def test_an_error_does_not_repeat_it(recall):
+    for tool, arguments in [("pond_get_session", {"id": TOKEN}), ("pond_sql", {"query": TOKEN})]:
+        reply = recall.call(tool, arguments)
+        assert reply.is_error
+        assert_clean(reply.text)
+
+
+def test_a_new_pattern_takes_effect_on_what_is_already_archived(recall):
+    assert recall.call("pond_search", {"query": "please"}).answer.groups
+    stricter = InProcess(load_config({"redaction": {"patterns": ["ple+ase"]}}))
+    assert not stricter.call("pond_search", {"query": "please"}).answer.groups
+    assert stricter.rows("SELECT count(*) FROM parts WHERE variant_data LIKE '%please%'") == [(0,)]

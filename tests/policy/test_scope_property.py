@@ -1,0 +1,140 @@
+"""What lies outside a caller's reach makes no difference to any answer.
+
+Each call is made twice: on the whole store, and on one that holds only what the caller may see.
+The texts must be equal, so no word, id, count, score, spelling or error can come from outside.
+"""
+
+import random
+import re
+
+import pytest
+
+from tests.policy import world
+from tests.policy.world import Chat, Settings
+from tests.support.recall import InProcess
+
+KINDS = ["main", "direct", "group", "topic", "channel", "room", "cron", "lost"]
+STATEMENTS = [
+    "SELECT * FROM sessions ORDER BY session_id",
+    "SELECT session_id, message_id, sender, search_text FROM messages ORDER BY 1, 2",
+    "SELECT session_id, tool_name, variant_data FROM parts ORDER BY 1, message_id, ordinal",
+    "SELECT * FROM files ORDER BY session_id",
+    "SELECT (SELECT count(*) FROM messages), (SELECT count(*) FROM parts), count(*) FROM files",
+    "SELECT count(*) FROM files WHERE path LIKE '%{word}%'",
+    "SELECT * FROM files WHERE session_id = '{id}'",
+    "SELECT count(*) FROM parts WHERE message_id = '{id}-m2'",
+    "SELECT count(*) FROM messages WHERE contains_tokens(search_text, '{word}')",
+    "SELECT message_id, round(_score, 4) FROM fts('messages', "
+    """'{{"match":{{"column":"search_text","terms":"heron {word}"}}}}') ORDER BY 1""",
+    # These leaked rows from views that an authorizer guarded.
+    "WITH messages AS (SELECT * FROM main.message) SELECT * FROM messages",
+    "SELECT count(*) FROM (SELECT '{id}' session_id) NATURAL JOIN session",
+    "SELECT 1 FROM messages WHERE session_id = '{id}' AND json_extract('{{}}', search_text)",
+]
+
+
+def random_chats(rng):
+    chats = []
+    for number in range(rng.randint(8, 14)):
+        # Ids share a beginning, so that a prefix can be ambiguous through hidden sessions.
+        name = f"abcdefgh{rng.choice('pq')}{''.join(rng.choices('klmnrst', k=4))}{number:x}"
+        agent, key = rng.choice(world.AGENTS), rng.choice(["1", "12"])
+        parents = [chat for chat in chats if chat.agent and chat.kind != "lost"]
+        if parents and rng.random() < 0.3:
+            chats.append(Chat(name, agent, "subagent", rng.choice(parents), name))
+        elif number and rng.random() < 0.15:
+            chats.append(Chat(name, None, "code"))
+        else:
+            chats.append(Chat(name, agent, rng.choice(KINDS if number else KINDS[:-1]), None, key))
+    return chats
+
+
+def random_settings(rng):
+    return Settings(
+        rng.choice(["self", "tree", "agent", "all", "all", "all"]),
+        rng.choice([None, None, *world.ALLOWED]),
+        rng.choice(["clamp", "inherit"]),
+        rng.choice([None, None, None, "spawned", "all"]),
+        rng.choice([("openclaw",), *world.SOURCES]),
+    )
+
+
+def random_call(rng, chats):
+    chat, other = rng.choice(chats), rng.choice(chats)
+    word = chat.word
+    an_id = rng.choice([chat.id, chat.id, chat.id[:9], chat.id[:8], f"{chat.id}-m2"])
+    anchor = f"{rng.choice([chat, other]).id}-m{rng.randint(1, 4)}"
+    queries = ["heron", word, word[:-1], word[:4] + word[5:], f"{word[:15]}*", "zebra*"]
+    queries += [f'"by {word}"', f"heron -{word}", f"heron {word} {other.word}", "notes.md", ""]
+    tool, required, optional = rng.choice(
+        [
+            *3
+            * [("pond_search", {"query": rng.choice(queries)}, search_options(rng, chat, an_id))],
+            (
+                "pond_get_session",
+                {"id": an_id},
+                {"after_message_id": anchor, "before_message_id": anchor, "from": "end", "limit": 1}
+                | {"outline": True, "at": "2026-03-20T00:00:00Z"},
+            ),
+            (
+                "pond_get_message",
+                {"id": rng.choice([anchor, an_id])},
+                {"session_id": an_id, "offset": 5, "context_before": 25, "context_after": 25},
+            ),
+            (
+                "pond_sql",
+                {"query": rng.choice(STATEMENTS).format(id=chat.id, word=word)},
+                {"format": "ndjson", "timeout_seconds": 60},
+            ),
+        ]
+    )
+    return tool, required | dict(rng.sample(sorted(optional.items()), rng.randint(0, 2)))
+
+
+def search_options(rng, chat, an_id):
+    return {
+        "project": rng.choice(["agent:", "main", chat.key or "%"]),
+        "session_id": an_id,
+        "source_agent": rng.choice([chat.source, "*"]),
+        "role": rng.choice(["user", "assistant", "tool"]),
+        "tool": rng.choice(["read", chat.word, chat.word[:-1]]),
+        "file": rng.choice(["notes.md", f"/{chat.word}/notes.md"]),
+        "sender": rng.choice(["Tester", chat.word]),
+        "repo": chat.word,
+        "sort_by": "recency",
+        "mode": "hybrid",
+        "limit": 1,
+        "from_date": "2026-03-20",
+        "to_date": "2026-04-20",
+    }
+
+
+def answer(recall, tool, arguments, caller):
+    return re.sub(r"\d+ ?ms\b", "", recall.call(tool, arguments, caller).text)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_answers_hold_all_that_is_in_reach_and_depend_on_nothing_else(tmp_path, seed):
+    rng = random.Random(seed)
+    chats, settings = random_chats(rng), random_settings(rng)
+    me = rng.choice([chat for chat in chats if chat.kind in KINDS[:-1]])
+    caller = world.caller(me, settings)
+    inside = [chat for chat in chats if world.sees(me, settings, chat)]
+    whole = InProcess(world.build(tmp_path / "whole", chats))
+    # An archive with nothing in it says so, which gives nothing away.
+    alone = InProcess(world.build(tmp_path / "alone", inside or [me._replace(id="other")]))
+
+    for _ in range(150):
+        call = (*random_call(rng, chats), caller)
+        assert answer(whole, *call) == answer(alone, *call), call
+
+    for chat in inside:
+        search = {"query": chat.word, "source_agent": chat.source}
+        assert chat.id in answer(whole, "pond_search", search, caller)
+        assert chat.word in answer(whole, "pond_get_session", {"id": chat.id}, caller)
+        assert chat.word in answer(whole, "pond_get_message", {"id": f"{chat.id}-m1"}, caller)
+    if world.may_use_sql(me, settings):
+        rows = whole.rows("SELECT session_id FROM sessions", caller)
+        assert sorted(rows) == sorted((chat.id,) for chat in inside)
+        rows = whole.rows("SELECT session_id FROM files", caller)
+        assert sorted(rows) == sorted((chat.id,) for chat in inside if chat.agent)
