@@ -18,7 +18,7 @@ _NAME = (
     r"|auth|session|code|sig(?:nature)?|cv[cv]|card[_-]?number|secret[_-]?(?:value|input)"
     r"|key[_-]?(?:material|base)|jwt-assertion)"
 )
-_ASSIGNS = r"""(?:\\*["'`]\]?)?[ \t]*(?:: ?&?[\w\[\]]+ = |:=|=>|[:=])[ \t]*"""
+_ASSIGNS = r"""(?:\\*["'`]\]?)?[ \t]*(?:: ?&?[\w\[\]]+ = |:=|=>|[:=])[ \t]*(?:\r?\n[ \t]+)?"""
 
 
 class _Kind(Enum):
@@ -71,12 +71,17 @@ _EXPRESSION = re.compile(
     rb"""=\W | :\w | [\[{(](?:\W|$) | \[redacted\]$
        | [&*!(]*[A-Za-z_$]+(?:\d{1,2}[A-Za-z_]*)?(?:(?:\??\.|::|->)[A-Za-z_]\w*)*
          (?:[(\[](?:[A-Za-z_.]*(?:\W|$)|\d\W)|<[A-Za-z]+\W)
-       | [&*]?(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|req|request)\.\w
-       | [&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+[!?]?$""",
+       | [&*]?(?:self|this|cls|os|process|env|args|opts|options|config|cfg|settings|req)\.\w""",
     re.VERBOSE,
 )
-_NAMES_A_SECRET = re.compile(
-    rb"[A-Za-z_.]*(?:(?:_|\.)(?i:key|token|secret|password)|[a-z](?:Key|Token|Secret|Password))"
+# In code these are variables; in a shell or in YAML they are poor passwords.
+_VARIABLE = re.compile(
+    rb"""[&*]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+[!?]?
+       | [A-Za-z_]*(?:_(?i:key|token|secret|password)|[a-z](?:Key|Token|Secret|Password))""",
+    re.VERBOSE,
+)
+_ALONE_ON_ITS_LINE = re.compile(
+    rb"""(?:"[^"\n]+"|'[^'\n]+'|(?=\S*\d)[\w+/.-]{6,}=*),?\r?(?:\n|$)"""
 )
 _KEYWORDS = frozenset(
     b"true false null nil none undefined str string int bool boolean bytes number any unknown "
@@ -124,6 +129,8 @@ def _value(text: bytes, start: int, name_end: int, at: int) -> Span | None:
             return _to_its_end(_BARE_IN_URL, text, at)
     if kind is _Kind.PARAMETER:
         return None
+    if b"\n" in sign and not _ALONE_ON_ITS_LINE.match(text, at, at + _GLANCE):
+        return None  # the body of an `if token:`, or a nested table
     if quoted := _QUOTED.match(text, at, at + _GLANCE):
         literal = quoted[quoted.lastgroup or 0]
         if _PLACEHOLDER.match(literal) or _AFTER_STRING.match(literal):
@@ -143,25 +150,30 @@ def _value(text: bytes, start: int, name_end: int, at: int) -> Span | None:
 def _is_literal(kind: _Kind, name: bytes, sign: bytes, found: bytes) -> bool:
     """Whether an unquoted value is the secret itself, rather than code or prose about it."""
     value = found.rstrip(b",;:.)]}")
-    is_flag = sign.isspace()
-    if (
-        _PLACEHOLDER.match(value)
-        or value.lower().lstrip(b"(") in _KEYWORDS
-        or (is_flag and value[:2] == b"--")
-    ):
+    if _PLACEHOLDER.match(value) or value.lower().lstrip(b"(") in _KEYWORDS:
         return False
-    if name.isupper() and sign == b"=":  # the shell has no expressions without a `$`
+    if name.startswith(b"--") or (name.isupper() and sign == b"="):
+        return not value.startswith(b"--")  # the shell has no expressions without a `$`
+    if _is_code(name, sign, found):
+        return False
+    if kind is _Kind.PASSWORD or sign == b"=":
         return True
-    if _EXPRESSION.match(found.rstrip(b",;)}")) or _NAMES_A_SECRET.fullmatch(value):
-        return False
+    return len(value) >= (12 if _is_word(value) else 6)
+
+
+def _is_code(name: bytes, sign: bytes, found: bytes) -> bool:
+    value = found.rstrip(b",;:.)]}")
+    if _EXPRESSION.match(found.rstrip(b",;)}")):
+        return True
     if value.lower() == name.rpartition(b".")[2].lower().lstrip(b"_"):
-        return False
-    is_word = value.replace(b"_", b"").isalpha()
-    if is_word and (found.endswith(b")") or (sign != b"=" and found.endswith((b";", b",")))):
-        return False
-    if kind is _Kind.PASSWORD or is_flag or sign == b"=":
         return True
-    return len(value) >= (12 if is_word else 6)
+    if _VARIABLE.fullmatch(value):
+        return sign not in (b"=", b":", b": ") or found.endswith((b",", b";", b")", b"}"))
+    return _is_word(value) and found.endswith(b")" if sign == b"=" else (b",", b";", b")"))
+
+
+def _is_word(value: bytes) -> bool:
+    return value.replace(b"_", b"").isalpha()
 
 
 def _is_in_url(text: bytes, start: int, at: int) -> bool:
