@@ -122,7 +122,7 @@ class PondBackend:
             case MessageRequest():
                 return await self._reader(pond, reach).thread(request)
             case SqlRequest():
-                return await run_sql(pond, self._directory, request, reach)
+                return await run_sql(pond, request, reach)
 
     async def transcript(self, session_id: str, reach: Reach) -> Transcript:
         if await self._is_peer():

@@ -6,7 +6,6 @@ import time
 import msgspec
 
 from pondpool.backends.pond.connection import Connection, text_of
-from pondpool.backends.pond.directory import Directory
 from pondpool.contract.errors import RecallError
 from pondpool.contract.markers import one_line
 from pondpool.contract.requests import SqlRequest
@@ -16,16 +15,21 @@ from pondpool.contract.scope import Limit, Reach
 _COLUMNS = re.compile(r"\)\. Columns: (.*?)\.\nFetch via", re.DOTALL)
 
 
-async def run_sql(
-    pond: Connection, directory: Directory, request: SqlRequest, reach: Reach
-) -> Relayed | Table:
+async def run_sql(pond: Connection, request: SqlRequest, reach: Reach) -> Relayed | Table:
+    # Not even where every known session is in reach: a sync writes a session's owner last.
+    if any(limit != Limit() for limit in reach.limits):
+        raise RecallError(
+            "forbidden",
+            f"pond cannot limit SQL to this scope ({reach.label}): it needs "
+            'tools.sessions.visibility "all", with agentToAgent unrestricted and sources ["*"]; '
+            "use pond_search instead",
+        )
     if request.format != "text" and not request.may_export:
         raise RecallError(
             "forbidden",
             f'on pond, format="{request.format}" writes a file, which only the operator may; '
             'use format="text"',
         )
-    await _require_whole_store(pond, directory, reach)
     try:
         if request.max_rows is None:
             return await _whole_table(pond, request)
@@ -34,22 +38,6 @@ async def run_sql(
         if error.code == "timeout":
             raise request.timed_out() from error
         raise
-    finally:
-        # Again, for what a sync added meanwhile. An error can quote a row too.
-        await _require_whole_store(pond, directory, reach)
-
-
-async def _require_whole_store(pond: Connection, directory: Directory, reach: Reach) -> None:
-    if all(limit == Limit() for limit in reach.limits):
-        return
-    await directory.refresh(pond, max_age=0)
-    if len(directory.within(reach)) < len(directory.entries):
-        raise RecallError(
-            "forbidden",
-            f"pond cannot limit SQL to this scope ({reach.label}): it needs "
-            'tools.sessions.visibility "all", with agentToAgent unrestricted and sources ["*"]; '
-            "use pond_search instead",
-        )
 
 
 async def _ask(pond: Connection, request: SqlRequest, form: str) -> tuple[str, str | None]:

@@ -1,0 +1,152 @@
+"""Supervising the real pond."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from pondpool.backends.pond.binary import warnings
+from pondpool.config import load_config
+from tests.pond import rig
+from tests.support.history import copy_data, write_session
+from tests.support.shell import PONDPOOL, pondpool, pondpool_json
+
+pytestmark = rig.needs_pond
+
+
+@pytest.fixture
+def env(tmp_path, home):
+    write_session(home, "kiln", ["Is the kiln hot?", "It reached cone six."])
+    return rig.environment(tmp_path, PONDPOOL_POND_MODE="managed")
+
+
+def synced(recall):
+    rig.wait_for(lambda: "kiln-m2" in recall.call("pond_search", {"query": "cone"}).text)
+
+
+@contextmanager
+def load(recall, clients):
+    """Yields the replies so far. All must be right."""
+    replies, enough = [], threading.Event()
+
+    def client():
+        while not enough.is_set():
+            replies.append(recall.call("pond_get_session", {"id": "kiln"}))
+
+    with ThreadPoolExecutor(clients) as threads:
+        running = [threads.submit(client) for _ in range(clients)]
+        try:
+            yield replies
+        finally:
+            enough.set()
+    assert [each.result() for each in running] == [None] * clients
+    assert [reply.text for reply in replies if "cone six" not in reply.text] == []
+
+
+def test_a_first_start_sets_pond_up_on_the_gateway_s_state(env, home):
+    state = (home / ".openclaw").rename(home / "elsewhere")
+    with rig.opened(env | {"OPENCLAW_STATE_DIR": str(state)}, sync_interval_minutes=2.5) as recall:
+        synced(recall)
+        pond = psutil.Process(recall.workers()[0].pid)
+        expected = "serve --transport stdio --with-sync --sync-every 2 --bootstrap openclaw"
+        assert pond.cmdline()[1:] == expected.split()
+        assert {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in pond.threads()} == {19}
+
+
+@pytest.mark.parametrize("has_adapters", [True, False])
+def test_an_existing_config_stays_byte_identical(env, home, has_adapters):
+    path = rig.configure_pond(home)
+    path.write_text("# mine\n" + path.read_text() * has_adapters)
+    before = path.read_bytes()
+    hits = pondpool_json("search", "cone", env=env)["hits"]
+    assert (len(hits), path.read_bytes()) == (has_adapters, before)
+
+
+def test_kills_under_load_fail_no_call(env):
+    with rig.opened(env) as recall:
+        synced(recall)
+        with load(recall, 4) as replies:
+            for _ in range(3):
+                os.kill(recall.workers()[0].pid, signal.SIGKILL)
+                goal = len(replies) + 20
+                rig.wait_for(lambda goal=goal: len(replies) > goal)
+
+
+def test_load_adds_a_reader_on_the_same_store(env):
+    with rig.opened(env) as recall:
+        synced(recall)
+        with load(recall, 24):
+            [reader] = rig.wait_for(lambda: [w for w in recall.workers()[1:] if w.answered])
+            assert psutil.Process(reader.pid).cmdline()[1:] == ["mcp"]
+
+
+def test_a_restart_of_pond_at_a_url_is_survived(env, home):
+    rig.configure_pond(home)
+    rig.run_pond(env, "sync")
+    port = rig.free_port()
+    with rig.opened(env, mode="url", url=f"http://127.0.0.1:{port}/mcp") as recall:
+        for _ in range(2):
+            assert recall.call("pond_search", {"query": "cone"}).code == "unavailable"
+            with rig.pond_serving(env, port):
+                synced(recall)
+
+
+def test_no_pond_outlives_a_killed_service(env):
+    def ponds():
+        return [p for p in psutil.Process(service.pid).children() if "--with-sync" in p.cmdline()]
+
+    with subprocess.Popen([*PONDPOOL, "mcp"], env=env, stdin=subprocess.PIPE) as service:
+        rig.wait_for(ponds)
+        tree = psutil.Process(service.pid).children(recursive=True)
+        service.kill()
+    rig.wait_for(lambda: not any(map(rig.is_alive, tree)))
+
+
+def test_the_shell_commands_work_on_pond(env, home):
+    assert pondpool_json("sync", env=env)["messages"] == 2
+    write_session(home, "glaze", ["A new glaze."], key="agent:main:other")
+    assert [hit["session_id"] for hit in pondpool_json("search", "glaze", env=env)["hits"]] == [
+        "glaze"
+    ]
+    assert "Is the kiln hot?" in pondpool("session", env=env).stdout
+    query = (
+        """SELECT role AS "a, b", NULL AS nothing, count(*) FROM messages GROUP BY 1 ORDER BY 1"""
+    )
+    assert pondpool_json("sql", query, env=env) == {
+        "columns": ["a, b", "nothing", "count(*)"],
+        "rows": [["assistant", None, 1], ["user", None, 2]],
+    }
+
+
+def test_import_brings_over_what_only_pond_holds(env, home):
+    gone = write_session(home, "gone", ["Only pond has this."], key="agent:main:telegram:group:1")
+    pondpool("sync", env=env)
+    gone.unlink()
+    write_session(home, "kiln", ["Newer than pond's copy."])
+    assert [pondpool_json("import", "pond", env=env)["messages"] for _ in range(2)] == [1, 0]
+    query = "SELECT project, count(*) FROM messages GROUP BY 1 ORDER BY 1"
+    assert pondpool_json("sql", query, env=env | {"PONDPOOL_POND_MODE": "builtin"})["rows"] == [
+        ["agent:main:main", 3],
+        ["agent:main:telegram:group:1", 1],
+    ]
+    assert not list(home.parent.rglob("pond-export*"))
+
+
+@pytest.mark.parametrize("data", ["openclaw-2026.5.18", "openclaw-2026.9.6"])
+def test_pond_loses_sessions_only_where_status_says_so(shared, tmp_path, data):
+    state = copy_data(shared / data, tmp_path / "data")
+    [state] = [folder.parent for folder in state.glob("**/agents")]
+    env = rig.environment(tmp_path, OPENCLAW_STATE_DIR=str(state))
+    query = "SELECT DISTINCT session_id FROM messages WHERE role = 'assistant'"
+    builtin, managed = (
+        {json.dumps(row) for row in pondpool_json("sql", query, env=env | mode)["rows"]}
+        for mode in ({"PONDPOOL_POND_MODE": "builtin"}, {"PONDPOOL_POND_MODE": "managed"})
+    )
+    assert managed
+    assert bool(warnings(load_config(environ=env))) == ("9.6" in data), builtin - managed
