@@ -32,7 +32,7 @@ def connect(config: Config, path: Path) -> apsw.Connection:
     db = apsw.Connection(str(path))
     try:
         db.set_busy_timeout(30_000)
-        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")
         if not _is_ours(db):
             _adopt(db, path)
         if db.execute("SELECT format FROM pondpool_state").get > _FORMAT:

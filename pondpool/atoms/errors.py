@@ -3,7 +3,7 @@
 import re
 
 _SEARCHED = 12_000
-_BAD_EXIT = re.compile(r"(?i)exit(?:ed with)? code:? [1-9]")
+_BAD_EXIT = re.compile(r"xit(?:ed with)? [Cc]ode:? [1-9]")
 _REFUSAL = re.compile(
     r"(?i)user (?:doesn't want|rejected|denied)|requires? approval|requested permissions"
     r"|was blocked|(?:command|operation) aborted|interrupted by user"

@@ -33,7 +33,7 @@ def command_line(commands: Iterable[Command]) -> str:
 
 def as_goal(request: object, commands: Iterable[Command]) -> str | None:
     """A request makes a goal if it is short and speaks of what the commands did."""
-    if not isinstance(request, str) or len(request) > 160:
+    if not isinstance(request, str) or not 0 < len(request) <= 160:
         return None
     done = _stems(" ".join(map(general_command, commands)))
     clauses = (general(_FILLER.sub("", each)) for each in _SENTENCE_END.split(request))

@@ -24,6 +24,7 @@ _PARTICULARS = re.compile(
     r"|(?P<VERSION>(?<![\w.])v?\d+\.\d+\.\d+(?![\w.]))"
     r"|(?P<N>(?<![\w.-])#?\d{4,}\b|#\d+\b)"
 )
+_PLAIN = re.compile(r"[A-Za-z_:=-]+")
 _POSITION = re.compile(r"(?::\d+)+$|\(\d+,\d+\)$")
 _TWO_WORDS = re.compile(r"[A-Za-z]+/[A-Za-z]+")
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.+?)\1(?!\w)")
@@ -66,7 +67,7 @@ def general_command(command: Command) -> str:
         elif _TAKES_BRANCH.match(command.name) and command.name[4:] in words and "--" not in words:
             words.append(word if _COMMON_REFS.fullmatch(word) else "<BRANCH>")
         else:
-            words.append(general(word if "/" not in word else _as_path(word)))
+            words.append(word if _PLAIN.fullmatch(word) else general(_as_path(word)))
     return _SLOT_RUN.sub("<FILES>", " ".join(words))
 
 

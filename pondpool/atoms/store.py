@@ -110,7 +110,8 @@ class Store:
                     (session_id,),
                 )
             )
-            self._withdraw(session_id, [id for text, id in held.items() if text not in found])
+            if outdated := [id for text, id in held.items() if text not in found]:
+                self._withdraw(session_id, outdated)
             if score is not None and found:
                 self._add(session_id, self._owner_id(owner), found, score)
 
@@ -244,9 +245,11 @@ class Store:
     def _reindexing(self, atoms: Collection[int]) -> Iterator[set[int]]:
         """Take atoms out of the index while they change. New ones join the set that is yielded."""
         changed = set(atoms)
-        self._index.remove(changed)
+        if changed:
+            self._index.remove(changed)
         yield changed
-        self._index.add(changed)
+        if changed:
+            self._index.add(changed)
 
     def _is_indexed(self) -> bool:
         indexed_with = self._db.execute("SELECT indexed_with FROM pondpool_state").get

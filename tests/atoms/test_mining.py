@@ -61,7 +61,8 @@ def test_an_error_and_the_command_that_fixed_it():
     )
     assert score == 1
     assert found == {
-        "Situation: `python <FILE>.py` fails with \"ModuleNotFoundError: No module named '<NAME>'\"."
+        "Situation: `python <FILE>.py` fails with "
+        "\"ModuleNotFoundError: No module named '<NAME>'\"."
         " Goal: run the python importer."
         " Action: run `pip install <NAME>`; then run it again.": "m1"
     }
