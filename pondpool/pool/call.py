@@ -1,22 +1,26 @@
 """One call, on its way through the pool."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import attrs
-from mcp.client.session import ClientSession
 
+CALL_TOOL = "tools/call"
 READ_RESOURCE = "resources/read"
 
 
 @attrs.define(eq=False)
 class Call:
-    tool: str  # or READ_RESOURCE
-    send: Callable[[ClientSession], Awaitable[Any]] = attrs.field(repr=False)
+    method: str
+    params: Mapping[str, Any] = attrs.field(repr=False)
     caller: Hashable = attrs.field(repr=False)
     timeout: float = attrs.field(validator=attrs.validators.gt(0))
     replayed: bool = False
     interruptions: int = 0  # deaths of a worker that this call may have caused
+
+    @property
+    def tool(self) -> str:
+        return str(self.params["name"]) if self.method == CALL_TOOL else self.method
 
     @property
     def runs_alone(self) -> bool:

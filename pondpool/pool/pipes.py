@@ -66,8 +66,12 @@ class MessageWriter(trio.abc.SendChannel[SessionMessage]):
 
     async def send(self, value: SessionMessage) -> None:
         line = jsonrpc_message_adapter.dump_json(value.message, by_alias=True, exclude_unset=True)
+        await trio.lowlevel.checkpoint_if_cancelled()
         try:
-            await self._lines.send(line + b"\n")
+            try:
+                self._lines.send_nowait(line + b"\n")  # a turn of the scheduler is much of a call
+            except trio.WouldBlock:
+                await self._lines.send(line + b"\n")
         except _BROKEN:
             raise anyio.BrokenResourceError from None  # the one that the SDK expects
 
@@ -97,4 +101,7 @@ async def _write_lines(
 ) -> None:
     with lines, suppress(*_BROKEN):
         async for line in lines:
-            await outgoing.send_all(line)
+            waiting = [
+                lines.receive_nowait() for _ in range(lines.statistics().current_buffer_used)
+            ]
+            await outgoing.send_all(b"".join([line, *waiting]))

@@ -1,16 +1,15 @@
 """The pool itself: calls, replay, and the ways to change or end it."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import trio
-from mcp.client.session import ClientSession
-from mcp_types import CallToolResult, ReadResourceResult, RequestParamsMeta
+from mcp_types import CallToolResult, ReadResourceResult
 
-from .call import READ_RESOURCE, Call
+from .call import CALL_TOOL, READ_RESOURCE, Call
 from .errors import Unavailable
 from .events import CallReplayed, Event, ExitReason
 from .role import Role
@@ -100,12 +99,8 @@ class Pool:
         Waiting calls are served in turn by `caller`. `timeout` limits the wait for a worker and,
         separately, the run: a worker is never blamed for time that a call spent in the queue.
         """
-
-        def send(session: ClientSession) -> Awaitable[CallToolResult]:
-            given = cast("RequestParamsMeta | None", meta)
-            return session.call_tool(tool, dict(arguments or {}), meta=given)
-
-        result: CallToolResult = await self._submit(role, Call(tool, send, caller, timeout))
+        params = {"name": tool, "arguments": dict(arguments or {}), "_meta": meta}
+        result: CallToolResult = await self._submit(role, Call(CALL_TOOL, params, caller, timeout))
         return result
 
     async def read(
@@ -117,7 +112,7 @@ class Pool:
         timeout: float = 60.0,  # noqa: ASYNC109
     ) -> ReadResourceResult:
         """Read a resource, on the same terms as `call`."""
-        call = Call(READ_RESOURCE, lambda session: session.read_resource(uri), caller, timeout)
+        call = Call(READ_RESOURCE, {"uri": uri}, caller, timeout)
         result: ReadResourceResult = await self._submit(role, call)
         return result
 

@@ -189,7 +189,8 @@ class Role:
 
     def _settle(self) -> None:
         if not self._stopped:
-            self._assign()
+            if self._replays or self._queue:
+                self._assign()
             self._staff()
         self._watchers.unpark_all()
 

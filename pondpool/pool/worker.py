@@ -11,7 +11,7 @@ from mcp.client.session import ClientSession
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
-from .call import READ_RESOURCE, Call
+from .call import CALL_TOOL, READ_RESOURCE, Call
 from .child import Child
 from .errors import CallRefused, DeadlineExceeded, Unavailable
 from .events import Event, ExitReason, Noise, WorkerStderr
@@ -22,6 +22,10 @@ DIAL_STEP_SECONDS = 10.0
 PING_MISSES = 3
 _RSS_CHECK_SECONDS = 0.25
 _DISCONNECTED = (ConnectionClosedError, SessionNotFoundError)
+_RESULTS: dict[str, type[mcp_types.Result]] = {
+    CALL_TOOL: mcp_types.CallToolResult,
+    READ_RESOURCE: mcp_types.ReadResourceResult,
+}
 
 T = TypeVar("T")
 
@@ -70,6 +74,7 @@ class Worker:
         self._rss_checked_at = -math.inf
         self._life = trio.CancelScope()
         self._idle = trio.CancelScope()
+        self._dispatcher: _Dispatcher
         self._session: ClientSession
         self._child: Child | None = None
         if spec.command:
@@ -144,8 +149,8 @@ class Worker:
         return connect_http(self.spec)
 
     async def _serve(self, streams: Streams, on_ready: Callable[["Worker"], None]) -> None:
-        dispatcher = _Dispatcher(streams, on_close=lambda: self.end(ExitReason.CRASHED))
-        self._session = ClientSession(dispatcher=dispatcher, validate_tool_results=False)
+        self._dispatcher = _Dispatcher(streams, on_close=lambda: self.end(ExitReason.CRASHED))
+        self._session = ClientSession(dispatcher=self._dispatcher)
         async with self._session, trio.open_nursery() as nursery:
             greeting = await self._dial_step("initialize", self._session.initialize)
             self.server_name = greeting.server_info.name
@@ -239,7 +244,9 @@ class Worker:
 
     async def _send(self, call: Call) -> Any:
         try:
-            result = await call.send(self._session)
+            # Below the session, which would build and check several models for every call.
+            raw = await self._dispatcher.send_raw_request(call.method, call.params)
+            result = _RESULTS[call.method].model_validate(raw, by_name=False)
         except _DISCONNECTED:
             self.end(ExitReason.CRASHED)
             raise Interrupted from None
@@ -249,7 +256,7 @@ class Worker:
                 raise Interrupted from None
             self.answered += 1
             raise CallRefused(error.message, code=error.code, data=error.data) from None
-        except (ValueError, RuntimeError) as error:  # its text may quote the arguments
+        except ValueError as error:  # its text may quote the arguments
             message = f"the call or its answer is not valid MCP ({type(error).__name__})"
             raise CallRefused(message, code=mcp_types.PARSE_ERROR) from error
         self.answered += 1
