@@ -15,7 +15,7 @@ _MOST_REMEDIES = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _DIAGNOSIS = re.compile(
     r"(?i)\b(?:(?:issue|problem|cause|reason|error) (?:is|was)|because|caused by|needs? to|missing"
-    r"|due to|does ?n[o']t|is ?n[o']t|requires?|expects?|instead|still (?:has|uses|references))\b"
+    r"|due to|does ?n[o']t|is ?n[o']t|requires?|expects?|instead)\b"
 )
 
 

@@ -22,7 +22,7 @@ class Failure(Struct, frozen=True):
     """The next attempt, if that or a later one passed, and the user did not object."""
     between: Sequence[Step] = ()
     is_cured: bool = False
-    """The next attempt no longer had this error."""
+    """No attempt from the next to the passing one had this error."""
 
 
 def failures_in(episodes: Sequence[Episode]) -> list[Failure]:
@@ -42,9 +42,9 @@ def _follow(episode: Episode, failed: Step, later: Sequence[tuple[Episode, Step]
     passed = next((at for at in attempts if not steps[at].failed), None)
     if passed is None or later[passed][0].objected:
         return Failure(episode, failed, error)
-    retry = steps[attempts[0]]
-    is_cured = not retry.failed or general_error(error_line(retry.output)) != error
-    return Failure(episode, failed, error, retry, steps[: attempts[0]], is_cured)
+    later_errors = (general_error(error_line(steps[at].output)) for at in attempts if at < passed)
+    retry = attempts[0]
+    return Failure(episode, failed, error, steps[retry], steps[:retry], error not in later_errors)
 
 
 def _attempts(failed: Step, steps: Sequence[Step]) -> Iterator[int]:

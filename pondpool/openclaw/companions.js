@@ -13,7 +13,9 @@ import { registerTool } from "./register-tool.js";
  */
 export function registerCompanions(api, link) {
   // The host builds an engine only once `plugins.slots.contextEngine` names it.
-  api.registerContextEngine("pondpool", (ctx) => new ContextEngine(link, api.logger, ctx?.agentDir));
+  api.registerContextEngine("pondpool", (ctx) => {
+    return new ContextEngine(link, api.logger, ctx?.agentDir);
+  });
   if (api.pluginConfig?.atoms?.enabled) registerAtoms(api, link);
 }
 

@@ -82,13 +82,14 @@ export class ContextEngine {
     try {
       await this.bootstrap(params);
       const overflowed = Boolean(params.force) && params.compactionTarget === "budget";
-      const result = await this.#ask(params, await readHistory(params), { force: true, overflowed });
+      const history = await readHistory(params);
+      const result = await this.#ask(params, history, { force: true, overflowed });
       const { tokens_before: tokensBefore, estimated_tokens: tokensAfter } = result;
       if (tokensAfter >= tokensBefore) {
         const reason = result.problem ?? "already compacted: a summary would save nothing";
         return { ok: true, compacted: false, reason };
       }
-      if (!result.file) return { ok: false, compacted: false, reason: "the summary cannot be saved" };
+      if (!result.file) return { ok: false, compacted: false, reason: "the cut cannot be saved" };
       const details = { summaryFile: result.file, summarizedMessages: result.cut };
       const summary = result.summary?.summary;
       return { ok: true, compacted: true, result: { summary, tokensBefore, tokensAfter, details } };

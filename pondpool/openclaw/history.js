@@ -69,7 +69,9 @@ function liveBranch(entries) {
  */
 function sinceCompaction(branch) {
   const compaction = branch.findLast((entry) => entry.type === "compaction");
-  const start = branch.findIndex((entry) => [compaction?.firstKeptEntryId, compaction?.id].includes(entry.id));
-  const messages = branch.slice(Math.max(start, 0)).flatMap((entry) => entry.message ?? []);
-  return compaction ? [{ role: "compactionSummary", summary: compaction.summary }, ...messages] : messages;
+  if (!compaction) return branch.flatMap((entry) => entry.message ?? []);
+  const { id, firstKeptEntryId, summary } = compaction;
+  const start = branch.findIndex((entry) => entry.id === firstKeptEntryId || entry.id === id);
+  const kept = branch.slice(start).flatMap((entry) => entry.message ?? []);
+  return [{ role: "compactionSummary", summary }, ...kept];
 }
