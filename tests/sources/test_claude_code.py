@@ -197,6 +197,13 @@ def test_sessions_are_named_after_files_and_subagents_after_their_parents(home):
     )
 
 
+def test_a_file_that_names_no_folder_yet_has_its_neighbours_project(home):
+    project = home / "projects" / "-srv-kiln"
+    write_lines(project / "old.jsonl", claude(asks("Hi")))
+    write_lines(project / "new.jsonl", [{"type": "queue-operation", "content": "A prompt"}])
+    assert read("claude-code", home)["new"].facts.project == "/srv/kiln"
+
+
 def test_only_changed_paths_are_looked_at(home):
     root, units = home / ".claude", HARNESSES["claude-code"].units
     one, two = (write_lines(root / "projects" / name / "s.jsonl", []) for name in "ab")

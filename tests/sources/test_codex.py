@@ -119,6 +119,7 @@ def test_a_plan_that_the_user_has_implemented_is_approved():
     [
         (json.dumps({"output": "lit\n", "metadata": {"exit_code": 0}}), "lit\n", False),
         (json.dumps({"output": "wet", "metadata": {"exit_code": 2}}), "wet", True),
+        (json.dumps({"output": "lit", "metadata": {"exit_code": "0"}}), "lit", False),
         ("Exit code: 1\nOutput:\nwet", "Exit code: 1\nOutput:\nwet", True),
         ("Exit code: 0\nOutput:\nExit code: 1", "Exit code: 0\nOutput:\nExit code: 1", False),
         ([{"type": "input_image", "image_url": "data:QUJD"}], "[input_image]", False),

@@ -1,51 +1,12 @@
 import json
-from contextlib import closing
 
-import apsw
 import pytest
 
-from pondpool.engine.sources import HARNESSES
-from tests.sources.reading import Transcript, parse, read, snapshot, streams, totals
-from tests.sources.samples import MILLISECONDS, opencode_message, text, tool
+from tests.sources.opencode_store import Store
+from tests.sources.reading import parse, read, snapshot, totals
+from tests.sources.samples import opencode_message, text, tool
 
-SCHEMA = """
-PRAGMA journal_mode = wal;
-CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title, revert, share_url, time_created);
-CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
-CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_updated, data);
-CREATE TABLE credential (secret);
-INSERT INTO credential VALUES ('hunter2');
-INSERT INTO session VALUES ('s1', NULL, '/srv/kiln', 'Firing', NULL, 'hunter2', 1772442000000);
-"""
 TOKENS = {"input": 100, "output": 5, "reasoning": 2, "cache": {"read": 30, "write": 7}}
-
-
-class Store:
-    """opencode's database, and a reader that follows it from sync to sync."""
-
-    def __init__(self, root):
-        self.root, self.cursor, self.writes, self.seen = root, None, 0, Transcript()
-        self.parser = HARNESSES["opencode"].parser("s1", "", None)
-        self.run(SCHEMA)
-
-    def run(self, sql, *bindings):
-        with closing(apsw.Connection(str(self.root / "opencode.db"))) as connection:
-            list(connection.execute(sql, bindings))
-
-    def put(self, message_id, role, *parts, at=0):
-        self.writes += 1
-        data = json.dumps({"role": role, "time": {"created": MILLISECONDS + at}})
-        self.run("INSERT OR IGNORE INTO message VALUES (?, 's1', 1, 1, ?)", message_id, data)
-        for number, part in reversed(list(enumerate(parts))):
-            row = (f"{message_id}-p{number}", message_id, self.writes, json.dumps(part))
-            self.run("REPLACE INTO part VALUES (?, ?, 's1', ?, ?)", *row)
-
-    def sync(self):
-        for stream in streams("opencode", self.root):
-            rows = stream.read(self.cursor)
-            records, self.cursor = list(rows.records), rows.cursor
-        self.seen.feed(self.parser, records)
-        return records
 
 
 @pytest.fixture
@@ -95,6 +56,13 @@ def test_a_revert_can_be_undone_and_what_it_deletes_stays_as_rewound(store):
     store.put("d", "user", text("d"))
     store.sync()
     assert (store.seen.texts(), store.seen.abandoned()) == (["a", "b", "c", "d"], ["c"])
+
+
+def test_a_session_that_is_emptied_is_not_rewound(store):
+    store.put("a", "user", text("Kept"))
+    store.sync()
+    store.run("DELETE FROM part; DELETE FROM message")
+    assert store.sync() == []
 
 
 def test_a_broken_part_is_counted_and_the_rest_of_its_message_read(store):

@@ -6,6 +6,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from pondpool.engine.model import Rewind
+from pondpool.engine.sources.values import name
 
 REMEMBERED_TURNS = 400
 _MAX_POINTS = 2000
@@ -31,10 +32,10 @@ class Branches(Struct, array_like=True):
     """The turn that the latest entry descends from."""
     latest: str | None = None
 
-    def follow(self, entry: str, parent: str | None) -> None:
+    def follow(self, entry: str, parent: object) -> None:
         """Take note of any entry of the tree."""
         if parent != self.latest:
-            self.go_to(parent)
+            self.go_to(name(parent))
         self.latest = entry
 
     def go_to(self, entry: str | None) -> None:

@@ -1,7 +1,7 @@
 """What the parsers share: their state, the clock, and the pairing of calls with results."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct, field
@@ -23,6 +23,9 @@ from pondpool.engine.sources.values import (
     name,
     string,
 )
+
+_SPEECH = frozenset(("text", "file"))
+_kind = attrgetter("kind")
 
 MAX_OPEN_CALLS = 200
 UNREADABLE = "pondpool.unreadable"
@@ -53,8 +56,6 @@ class State(Struct, omit_defaults=True):
 class JsonParser:
     """A `Parser` of JSON objects. A subclass supplies `read`."""
 
-    decode: ClassVar = staticmethod(decode)
-
     def __init__(self, session_id: str, state: bytes | None) -> None:
         self.session_id = session_id
         self.seen = msgspec.msgpack.decode(state, type=State) if state else State()
@@ -67,7 +68,7 @@ class JsonParser:
         if not record.startswith(b"{") and not record.strip(BLANK):
             return ()
         self.seen.position += 1
-        entry = self.decode(record)
+        entry = decode(record)
         if entry.get("type") == UNREADABLE:
             raise BrokenRecord(string(entry.get("reason")))
         self.events = []
@@ -126,6 +127,8 @@ class JsonParser:
 
 def blocks(content: object) -> list[Json]:
     """Content as a list of blocks, however it was written."""
+    if type(content) is str:
+        return [{"type": "text", "text": content}]
     if type(content) is not list:
         content = [] if content is None else [content]
     return [
@@ -158,7 +161,7 @@ def attachment(block: Json) -> Part:
 
 
 def is_spoken(parts: Sequence[Part]) -> bool:
-    return any(part.kind == "text" or part.kind == "file" for part in parts)
+    return not _SPEECH.isdisjoint(map(_kind, parts))
 
 
 def content_digest(parts: Sequence[Part], *context: object) -> str:

@@ -17,6 +17,7 @@ from pondpool.engine.sources.values import (
     as_text,
     count,
     digest,
+    is_error_code,
     mapping,
     name,
     string,
@@ -38,7 +39,7 @@ class EntryParser(JsonParser):
             self.header(entry)
             return
         entry_id = name(entry.get("id")) or self.positional_id()
-        self.seen.branches.follow(entry_id, name(entry.get("parentId")))
+        self.seen.branches.follow(entry_id, entry.get("parentId"))
         if kind == "message":
             self.message(entry_id, entry, message)
         else:
@@ -88,7 +89,7 @@ class EntryParser(JsonParser):
             part = self.result(message.get("toolCallId"), text, failed, self.tool_of(message))
             self.emit(entry_id, "tool", [part], message)
         elif role == "bashExecution":
-            failed = message.get("exitCode") not in (0, None)
+            failed = is_error_code(message.get("exitCode"))
             output = Part("tool_result", as_text(message.get("output")), "bash", None, failed)
             typed = piece("text", string(message.get("command")))
             self.emit(entry_id, "user", [*typed, output], message)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
@@ -19,8 +19,6 @@ MAX_NAME = 4096
 MAX_COUNT = 10**12
 """Low enough that no sum of counts overflows SQLite's integers."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _LAST_INSTANT = 253_402_000_000_000  # late in 9999, in any time zone
 
 _decode = msgspec.json.Decoder().decode
@@ -123,6 +121,11 @@ def amount(value: Any) -> float | None:
     return number if 0 <= number < MAX_COUNT and type(value) is not bool else None
 
 
+def is_error_code(value: object) -> bool:
+    """Whether a process's exit code, as a number or as text, says that it failed."""
+    return value not in (None, 0, "0")
+
+
 def instant(value: object) -> int | None:
     """Epoch milliseconds, from a time written in any usual way. No zone means UTC."""
     if type(value) is str:
@@ -138,7 +141,7 @@ def instant(value: object) -> int | None:
 def _milliseconds(moment: datetime) -> int | None:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
-    result = (moment - _EPOCH) // _MILLISECOND
+    result = round(moment.timestamp() * 1_000_000) // 1000
     return result if 0 < result < _LAST_INSTANT else None
 
 

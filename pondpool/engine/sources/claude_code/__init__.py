@@ -1,7 +1,10 @@
 """Claude Code: a JSONL file for each session, and one for each of its subagents."""
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,8 +34,7 @@ class ClaudeCode:
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream]:
         path, stem = unit.path, encodable(unit.path.stem)
-        first = next((entry for entry in head(path) if "cwd" in entry), {})
-        session_id, facts = stem, place(name(first.get("cwd")))
+        session_id, facts = stem, place(_cwd(path) or _neighbours_cwd(path))
         if stem.startswith("agent-"):
             parent = _folder_above_subagents(path, root) or _named_session(path)
             if parent is None:
@@ -60,10 +62,24 @@ def _is_transcript(file: str) -> bool:
     return file.endswith(".jsonl") and file not in ("journal.jsonl", "history.jsonl")
 
 
+def _cwd(path: Path) -> str | None:
+    return next(filter(None, (name(entry.get("cwd")) for entry in head(path))), None)
+
+
+def _neighbours_cwd(path: Path) -> str | None:
+    """A file's first lines may echo a prompt and name no folder. Exclusions must cover them too."""
+    with suppress(OSError), os.scandir(path.parent) as listing:
+        for entry in islice(listing, 8):
+            cwd = _cwd(Path(entry.path)) if _is_transcript(entry.name) and entry.is_file() else None
+            if cwd and re.sub(r"[^A-Za-z0-9]", "-", cwd) == path.parent.name:
+                return cwd
+    return None
+
+
 def _stream_name(path: Path) -> str:
     """A session that is resumed in another folder has a file under each project."""
-    project = next((p for p in path.parents if p.name == "subagents"), None)
-    folder = project.parents[1] if project else path.parent
+    nested = [folder.parent.parent for folder in path.parents if folder.name == "subagents"]
+    folder = nested[0] if nested else path.parent
     return encodable(f"{folder.name}/{path.name}")
 
 

@@ -34,9 +34,12 @@ class ClaudeCodeParser(JsonParser):
         self._in_sidechain = entry.get("isSidechain") is True and not self._is_subagent
         self.clock(entry.get("timestamp"))
         if not self._in_sidechain:
-            self._locate(entry)
+            if entry.get("cwd") != self.seen.cwd:
+                self.work_in(entry.get("cwd"))
+            if entry.get("gitBranch") != self.seen.notes.get("branch"):
+                self._check_out(name(entry.get("gitBranch")))
             if uuid:
-                self.seen.branches.follow(uuid, name(entry.get("parentUuid")))
+                self.seen.branches.follow(uuid, entry.get("parentUuid"))
         if kind == "assistant":
             self._answer(uuid or self.positional_id(), entry)
         elif kind == "user":
@@ -46,11 +49,8 @@ class ClaudeCodeParser(JsonParser):
         else:
             self._title(entry)
 
-    def _locate(self, entry: Json) -> None:
-        if entry.get("cwd") != self.seen.cwd:
-            self.work_in(entry.get("cwd"))
-        branch = entry.get("gitBranch")
-        if branch != self.seen.notes.get("branch") and (branch := name(branch)):
+    def _check_out(self, branch: str | None) -> None:
+        if branch:
             self.seen.notes["branch"] = branch
             self.events.append(Facts(branch=branch))
 

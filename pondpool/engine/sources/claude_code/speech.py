@@ -57,7 +57,7 @@ def reply_to_call(
     tool: str | None, text: str, failed: bool, details: object
 ) -> tuple[str, str, bool]:
     """Split a result into the tool's output and the user's words, and say if it is a rejection."""
-    if failed and text.startswith(_REJECTIONS):
+    if failed and text[:80].replace("’", "'").startswith(_REJECTIONS):
         reason = re.search(_REASON, text)
         end = reason.end() if reason else len(text)
         return text[:end], text[end:], True

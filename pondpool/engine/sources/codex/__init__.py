@@ -35,7 +35,7 @@ class Codex:
         titles = _titles(root)
         for folder in _folders(root):
             for unit in file_units(folder, _is_rollout, paths):
-                if unit.path.suffix == ".zst" and unit.path.with_suffix("").exists():
+                if unit.path.name.endswith(".zst") and unit.path.with_suffix("").exists():
                     continue  # both forms exist for a moment, and the plain one is what grows
                 title = titles.get(_id_in(unit.path)) if titles else None
                 yield Unit(unit.path, f"{unit.stamp} {digest(title)}") if title else unit

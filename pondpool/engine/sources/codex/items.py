@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pondpool.contract.rows import Part
 from pondpool.engine.sources.parsing import attachment, result_text
-from pondpool.engine.sources.values import Json, as_text, embedded, mapping, string
+from pondpool.engine.sources.values import Json, as_text, embedded, is_error_code, mapping, string
 from pondpool.engine.sources.wrappers import Tags, piece
 
 _INJECTED = (
@@ -86,7 +86,7 @@ def outcome(output: object) -> tuple[str, bool]:
     wrapper = embedded(output) if string(output).startswith('{"') else mapping(output)
     if "output" in wrapper and "metadata" in wrapper:
         code = mapping(wrapper["metadata"]).get("exit_code")
-        return result_text(wrapper["output"]), code not in (0, None)
+        return result_text(wrapper["output"]), is_error_code(code)
     if "content" in wrapper and "success" in wrapper:
         return result_text(wrapper["content"]), wrapper["success"] is False
     text = result_text(output)

@@ -51,7 +51,7 @@ class CodexParser(JsonParser):
         elif kind == "compacted":
             self.seen.items += 1
             self._emit("system", piece("summary", string(payload.get("message"))))
-        else:
+        elif "payload" not in entry:
             self._item(entry)
 
     def _header(self, meta: Json) -> None:
@@ -126,7 +126,9 @@ class CodexParser(JsonParser):
 
     def _item(self, item: Json) -> None:
         kind = string(item.get("type"))
-        self.seen.items += bool(kind)
+        if kind not in ("message", "reasoning") and not kind.endswith(("_call", "_output")):
+            return
+        self.seen.items += 1
         if kind == "message":
             self._message(item)
         elif kind == "reasoning":
@@ -135,7 +137,7 @@ class CodexParser(JsonParser):
             self._emit("assistant", piece("reasoning", text))
         elif kind.endswith("_call"):
             self._call(item, kind.removesuffix("_call"))
-        elif kind.endswith("_output"):
+        else:
             text, failed = outcome(item.get("output", item.get("tools")))
             self._emit("tool", [self.result(item.get("call_id"), text, failed)])
 

@@ -17,8 +17,8 @@ from pondpool.engine.sources.openclaw.agents import (
     transcript_name,
 )
 from pondpool.engine.sources.openclaw.database import database_streams, has_transcripts
-from pondpool.engine.sources.openclaw.parser import OpenClawParser
-from pondpool.engine.sources.values import digest, instant, name
+from pondpool.engine.sources.openclaw.parser import OpenClawParser, id_of
+from pondpool.engine.sources.values import instant, name
 
 _FOLDERS = ("sessions", LEFT_BY_UPGRADE)
 
@@ -95,8 +95,7 @@ def _file_units(agent: Path, folder: Path, changed: set[Path]) -> Iterator[Unit]
             yield Unit(folder / file, stamp(folder / file))
         elif (live := transcript_name(file)) and (written := stamp(f"{folder}/{file}")):
             listing = listing or agent_listing(agent)[0]
-            facts = listing.facts(OpenClawParser.id_in(live), live)
-            yield Unit(folder / file, f"{written} {digest(facts)}")
+            yield Unit(folder / file, f"{written} {listing.version(id_of(live), live)}")
 
 
 def _file_streams(agent: Path, path: Path) -> Iterator[FileStream]:
@@ -105,7 +104,7 @@ def _file_streams(agent: Path, path: Path) -> Iterator[FileStream]:
         return  # the header, which names the session, is still to come
     header = next((entry for entry in first if entry.get("type") == "session"), {})
     live = transcript_name(path.name) or ""
-    session_id = name(header.get("id")) or OpenClawParser.id_in(live)
+    session_id = name(header.get("id")) or id_of(live)
     yield FileStream(
         session_id=session_id,
         # The header outlasts a rename, and differs when a reset starts a file with the same id.

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from pondpool.engine.model import Facts
-from pondpool.engine.sources.values import Json, instant, mapping, name, sequence
+from pondpool.engine.sources.values import Json, digest, mapping, name, sequence
 
 
 class Listed(Struct, frozen=True):
@@ -14,7 +14,6 @@ class Listed(Struct, frozen=True):
     key: str
     parent_key: str | None = None
     title: str | None = None
-    started: int | None = None
     forked_from: str | None = None
     forked_at: str | None = None
 
@@ -26,7 +25,7 @@ class Listing:
         self.agent_id = agent_id
         self._sessions: dict[str, Listed] = {}
         self._by_file: dict[str, str] = {}
-        self._families: dict[str, list[str]] = {}
+        self._keys: set[str] = set()
 
     def add_entry(self, key: str, entry: Json) -> None:
         """Take an entry of `sessions.json`, or its like from the database."""
@@ -35,15 +34,13 @@ class Listing:
         parent = name(entry.get("spawnedBy")) or name(entry.get("parentSessionKey"))
         for session_id in earlier:
             self._sessions.setdefault(session_id, Listed(key, parent))
-        self._families[key] = [old for old in earlier if old != current]
+        self._keys.add(key)
         if current:
             fork = mapping(entry.get("forkSource"))
-            self._families[key].append(current)
             self._sessions[current] = Listed(
                 key,
                 parent,
                 title=name(entry.get("label")) or name(entry.get("subject")),
-                started=instant(entry.get("sessionStartedAt")),
                 forked_from=name(fork.get("sessionId")),
                 forked_at=name(fork.get("entryId")),
             )
@@ -55,13 +52,16 @@ class Listing:
         known = self._sessions.get(session_id)
         if known is None or known.key != key or (parent_key and not known.parent_key):
             self._sessions[session_id] = Listed(key, parent_key)
-        family = self._families.setdefault(key, [])
-        if known is None:
-            family.insert(0, session_id)
+        self._keys.add(key)
 
     def key(self, session_id: str) -> str | None:
         listed = self._sessions.get(session_id)
         return listed.key if listed else None
+
+    def version(self, session_id: str, file: str) -> str:
+        """Changes when the session's facts do."""
+        is_listed = session_id in self._sessions or file in self._by_file
+        return digest(self.facts(session_id, file)) if is_listed else ""
 
     def facts(self, session_id: str, file: str = "", *, deleted: bool = False) -> Facts:
         listed = self._sessions.get(session_id) or self._sessions.get(self._by_file.get(file, ""))
@@ -76,7 +76,7 @@ class Listing:
             project=project,
             agent_id=self.agent_id,
             parent_key=parent_key,
-            parent_session_id=listed.forked_from or self._session_at(parent_key, listed.started),
+            parent_session_id=listed.forked_from,
             parent_message_id=listed.forked_at,
             title=listed.title,
             deleted=deleted or None,
@@ -86,23 +86,11 @@ class Listing:
     def _stored(self, key: str) -> str:
         """Older hosts name a direct chat in full, even where it is stored under a shorter key."""
         alias = re.fullmatch(r"(agent:[^:]+):([^:]+):[^:]+:(direct:.+)", key)
-        if key in self._families or not alias:
+        if key in self._keys or not alias:
             return key
         agent, channel, peer = alias.groups()
         shorter = (f"{agent}:{channel}:{peer}", f"{agent}:{peer}", f"{agent}:main")
-        return next((stored for stored in shorter if stored in self._families), key)
-
-    def _session_at(self, key: str | None, time: int | None) -> str | None:
-        """Which of a key's sessions was current at a time, where that is certain."""
-        family = self._families.get(key or "")
-        if not family:
-            return None
-        since = self._sessions[family[-1]].started
-        if not (since and time):
-            return family[0] if len(family) == 1 else None
-        if since <= time:
-            return family[-1]
-        return family[0] if len(family) == 2 else None
+        return next((stored for stored in shorter if stored in self._keys), key)
 
 
 def source_agent(key: str) -> str:

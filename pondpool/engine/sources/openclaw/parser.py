@@ -1,7 +1,5 @@
 """What OpenClaw adds to pi's entries."""
 
-import re
-
 from pondpool.contract.rows import Part
 from pondpool.engine.model import Facts, Reset
 from pondpool.engine.sources.openclaw.wrappers import sender_in, unwrap
@@ -10,13 +8,19 @@ from pondpool.engine.sources.values import Json, digest, mapping, name
 
 _DISPATCHER = "tool_call"
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
+_NOTICE = ("New session started · model:", "New session started - model:")
 _NOT_MODELS = ("delivery-mirror", "gateway-injected")
+
+
+def id_of(file: str) -> str:
+    """The session id in a transcript's name: `[<time>_]<id>[-topic-<n>].jsonl`."""
+    return file.partition(".jsonl")[0].partition("-topic-")[0].rpartition("Z_")[2]
 
 
 class OpenClawParser(EntryParser):
     @staticmethod
     def id_in(path: str) -> str:
-        return re.sub(r"-topic-[^/]*$", "", EntryParser.id_in(path))
+        return id_of(path.replace("\\", "/").rpartition("/")[2])
 
     def work_in(self, folder: object) -> None:
         """A chat's project is its key, and an agent's workspace is nobody's repository."""
@@ -42,7 +46,8 @@ class OpenClawParser(EntryParser):
         return unwrap(text)
 
     def said(self, text: str) -> Part:
-        return Part("injected" if text.strip() in _SILENCE else "text", text)
+        is_the_hosts = text.strip() in _SILENCE or text.lstrip("✅ ").startswith(_NOTICE)
+        return Part("injected" if is_the_hosts else "text", text)
 
     def called(self, block: Json) -> tuple[str, object]:
         """A call through the host's dispatcher counts as a call of the tool that it names."""

@@ -16,6 +16,7 @@ _OPENINGS = "|".join(
     (
         _BLOCK,
         r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,40}\]",
+        r"\[(?:Telegram|WhatsApp|Discord|Slack|Signal|iMessage) [^\]\n]*\d\d:\d\d[^\]\n]{0,40}\]",
         r"System(?: \(untrusted\))?: \[\d{4}-[^\n]*",
         r"\[Subagent Context\][^\n]*|\[Subagent Task\]:?",
         r"\[cron:[^\]\n]*\]",
@@ -34,7 +35,8 @@ _OPENINGS = "|".join(
 _LEADING = rf"(?:{_OPENINGS})\s*"
 _TRAILING = (
     r"\n(?:Untrusted context \(metadata"
-    r"|Current time: [^\n]{0,200}(?:UTC|\))(?:\n|\Z)"
+    r"|Current time: [A-Z][a-z]+day, [^\n]{0,200}(?:UTC|\))(?:\n|\Z)"
+    r"|\[message_id: [^\]\n]*\]\Z"
     r"|<<<END_EXTERNAL_UNTRUSTED_CONTENT"
     r"|Begin\. Execute the assigned task"
     r"|This is an unattended scheduled run\.)"

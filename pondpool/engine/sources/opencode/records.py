@@ -52,6 +52,8 @@ def read_changes(session: Session, cursor: str | None) -> Rows:
     )
     if last := next(reversed(now.versions), None):
         now.versions[last] = _progress(session.load(last)) or now.versions[last]
+    else:
+        now.versions = before.versions  # emptied by a clean-up, not undone by the user
     return Rows(_changes(session, before, now), f"{session.stamp} {_encode(now).decode()}")
 
 
