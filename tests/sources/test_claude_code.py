@@ -69,6 +69,7 @@ def test_meta_lines_and_summaries_are_stored_but_are_not_speech():
 def test_a_warm_up_is_not_speech():
     found = session(asks("Warmup", isSidechain=True), answers("Ready."), session_id="s/agent-1")
     assert (found.texts(), found.texts("injected")) == ([], ["Warmup", "Ready."])
+    assert session(asks("Warmup", isSidechain=True), answers("Mine.")).texts() == ["Mine."]
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,8 @@ class ClaudeCodeParser(JsonParser):
     def _written(self, text: str, entry: Json) -> list[Part]:
         if entry.get("isCompactSummary"):
             return piece("summary", text)
-        if text == "Warmup" and entry.get("isSidechain"):
-            self.seen.notes["warm-up"] = ""
+        if self._is_subagent and text == "Warmup":
+            self.seen.notes["warm-up"] = "yes"
             return piece("injected", text)
         # A sidechain's prompt is the agent's, and already in the call that started it.
         return piece("injected", text) if entry.get("isMeta") or self._in_sidechain else typed(text)
