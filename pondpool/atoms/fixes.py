@@ -93,11 +93,10 @@ def _tool_fix(failure: Failure, error: str, retry: Step) -> str | None:
         step.tool for step in failure.between if failed.path and step.path == failed.path
     )
     actions = [f"call {tool} on the file" for tool in dict.fromkeys(on_same_file)]
-    changes = [
-        _argument_change(key, failed.arguments.get(key), retry.arguments.get(key))
-        for key in {**failed.arguments, **retry.arguments}
-        if failed.arguments.get(key) != retry.arguments.get(key)
-    ]
+    old, new = failed.arguments, retry.arguments
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    blamed = [key for key in changed if key in error]
+    changes = [_argument_change(key, old.get(key), new.get(key)) for key in blamed or changed]
     if not actions and (failed.is_edit or not 1 <= len(changes) <= _MOST_REMEDIES):
         return None
     again = f"call {failed.tool} again"

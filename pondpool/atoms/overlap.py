@@ -6,6 +6,7 @@ depends only on that overlap and the atom's size, so pairs of the two can be vis
 
 import heapq
 import re
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -17,7 +18,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 def words_of(text: str) -> set[str]:
     """Lower-case words; in scripts that put no space between words, pairs of characters."""
     if not text.isascii():
-        text = _UNSPACED.sub(_pairs, text)
+        text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFC", text))
     return set(_WORD.findall(text.lower()))
 
 

@@ -17,7 +17,7 @@ _CONTENT_WORD = re.compile(r"[a-z]{3,}")
 _VAGUE = frozenset(("the", "and", "for", "run", "with", "this", "that", "all", "file", "files"))
 
 
-def sentence(situation: str | None, goal: str, action: str, why: str | None = None) -> str:
+def sentence(situation: str, goal: str, action: str, why: str | None = None) -> str:
     labelled = {"Situation": situation, "Goal": goal, "Action": action, "Why": why}
     return " ".join(f"{label}: {text.rstrip('.:! ')}." for label, text in labelled.items() if text)
 

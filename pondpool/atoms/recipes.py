@@ -34,7 +34,7 @@ def _jobs(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
         if is_plain or len(commands) > _MOST_COMMANDS:
             continue
         if (goal := as_goal(request, commands)) and not _MERE_LOOK.match(goal):
-            text = sentence(None, goal, f"run {command_line(commands)}")
+            text = sentence(_setting(commands), goal, f"run {command_line(commands)}")
             yield tuple(command.name for command in commands), len(commands), (text, steps[0])
 
 
@@ -60,9 +60,16 @@ def _verification(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
     steps = [step for step in episode.steps[last + 1 :] if any(c.is_check for c in _passed(step))]
     checks = {each.name: each for step in steps for each in _passed(step) if each.is_check}
     if 0 < len(checks) <= _MOST_COMMANDS:
-        situation = f"{general_file(path)} was changed"
+        change = f"{general_file(path)} was changed"
+        situation = f"{_setting(list(checks.values()))}, {change}"
         text = sentence(situation, "check that it works", f"run {command_line(checks.values())}")
-        yield situation, len(checks), (text, steps[0])
+        yield change, len(checks), (text, steps[0])
+
+
+def _setting(commands: Sequence[Command]) -> str:
+    """A recipe holds only where its program is in use."""
+    telling = next((each for each in commands if not _OBVIOUS.match(each.name)), commands[0])
+    return f"working with `{telling.name.partition(' ')[0]}`"
 
 
 def _passed(step: Step) -> tuple[Command, ...]:

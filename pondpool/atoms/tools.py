@@ -59,8 +59,7 @@ def _show(atom: "Atom") -> str:
     facts += [f"score {atom.score:g}", f"session {atom.session_id}"]
     if atom.message_id:
         facts.append(f"message {atom.message_id}")
-    if atom.project is None:
-        facts.append("no owner")
+    facts.append("no owner" if atom.project is None else f"project {atom.project}")
     text = atom.text if len(atom.text) <= _SHOWN_CHARS else atom.text[:_SHOWN_CHARS] + "…"
     return f"[atom {atom.id}] {_one_line(' | '.join(facts))}\n  {_one_line(text)}"
 

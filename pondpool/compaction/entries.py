@@ -29,6 +29,7 @@ _WRAPPING = re.compile(
 )
 # The host wraps a summary in <summary> tags, and models obey markers such as <|im_start|>.
 _TAG = re.compile(r"<(?=[/|<]|\s*(?:summary|system))", re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -39,7 +40,7 @@ def iso_time(milliseconds: int) -> str:
 
 def quote(text: str, limit: int) -> str:
     """One code span of at most `limit` characters, which nothing in `text` can end."""
-    words = " ".join(text[: limit * 4].split())
+    words = " ".join(_COLOUR.sub("", text[: limit * 4]).split())
     if len(words) > limit - 2 or len(text) > limit * 4:
         words = words[: limit - 3].rstrip() + "…"
     words = _UNSEEN.sub("\ufffd", _TAG.sub("‹", words)).replace("`", "'")

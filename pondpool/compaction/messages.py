@@ -35,7 +35,7 @@ class Message(Struct, frozen=True, gc=False):
 
 
 class _Block(Struct, gc=False):
-    type: str = "text"
+    type: str = "unknown"
     text: str | None = None
     thinking: str | None = None
     id: str | None = None
@@ -105,8 +105,8 @@ def _weigh(given: _Given) -> Message:
     for block in [given.content] if isinstance(given.content, str) else given.content or ():
         if isinstance(block, str):
             said.append(block)
-        elif block.text is not None:
-            said.append(block.text)
+        elif block.text is not None or block.type == "text":
+            said.append(block.text or "")
         elif block.thinking is not None:
             unsaid.append(block.thinking)
         elif block.type in ("toolCall", "toolUse", "functionCall"):
@@ -139,4 +139,7 @@ def _milliseconds(timestamp: float | str | None) -> int | None:
             timestamp = msgspec.convert(timestamp, datetime).timestamp() * 1000
         except (ValueError, OverflowError):
             return None
-    return int(timestamp) if timestamp is not None and 0 <= timestamp < 2.5e14 else None
+    if timestamp is None or not 0 <= timestamp < 2.5e14:
+        return None
+    is_in_seconds = 1e9 <= timestamp < 1e10
+    return int(timestamp * 1000 if is_in_seconds else timestamp)

@@ -81,7 +81,7 @@ def test_an_error_and_the_edit_that_fixed_it():
         "Action: in <FILE>.rs, replace `let n = 0;` with `let mut n = 0;`; then run it again. "
         "Why: The binding needs to be mutable here."
     )
-    assert check.startswith("Situation: <FILE>.rs was changed.")
+    assert check.startswith("Situation: working with `cargo`, <FILE>.rs was changed.")
     assert check.endswith("run `cargo build`.")
 
 
@@ -163,7 +163,8 @@ def test_a_request_that_commands_met():
         says("Deployed."),
     )
     assert list(found) == [
-        "Goal: deploy the site to staging. Action: run `hugo --minify && ./deploy.sh staging`."
+        "Situation: working with `hugo`. Goal: deploy the site to staging. "
+        "Action: run `hugo --minify && ./deploy.sh staging`."
     ]
 
 

@@ -89,7 +89,7 @@ def test_the_index_ranks_as_a_plain_scan_does(config, monkeypatch, history, quer
 def test_words_are_found_in_any_case_and_script(store):
     store.record("s", MAIN, {"明天开项目评审会议": None, "Größe PRÜFEN": None}, 1)
     assert found(store, "评审") == ["明天开项目评审会议"]
-    assert found(store, "prüfen") == ["Größe PRÜFEN"]
+    assert found(store, "pru\u0308fen") == ["Größe PRÜFEN"]
     assert found(store, "'; -- *") == []
 
 

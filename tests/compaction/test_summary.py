@@ -79,6 +79,13 @@ def test_a_secret_is_masked_wherever_the_entry_ends(config, lead):
     assert "ghp_a" not in summary_of(config, messages)
 
 
+@pytest.mark.parametrize("timestamp", [1772442000999, 1772442000, "2026-03-02T10:00:00+01:00"])
+def test_times_and_colours_are_read_as_they_are_meant(config, timestamp):
+    first = user("\x1b[32mgreen\x1b[0m") | {"timestamp": timestamp}
+    text = compact(config, [first, *chat(12)], 16_000).summary["summary"]
+    assert "- 2026-03-02T09:00:00Z user: `green`" in text
+
+
 def test_an_earlier_summary_is_carried_on(config):
     earlier = {"role": "compactionSummary", "summary": "## Goal\n- ship the ferry timetable"}
     assert "ship the ferry timetable" in summary_of(config, [earlier, *chat(200)])
