@@ -1,8 +1,9 @@
 """Read another program's SQLite database, changing nothing in it or beside it."""
 
+import time
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -83,22 +84,33 @@ def repaired(value: Any) -> Any:
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
     path.open("rb").close()  # the system's reason for a refusal is clearer than SQLite's
+    with ExitStack() as cleanup:
+        try:
+            try:
+                database = _begin(path, cleanup)
+            except (apsw.CantOpenError, apsw.ReadOnlyError):
+                cleanup.close()
+                time.sleep(0.05)  # its owner was just then making or removing the side files
+                database = _begin(path, cleanup)
+        except apsw.Error as error:
+            raise _unreadable(error) from error
+        yield database
+
+
+def _begin(path: Path, cleanup: ExitStack) -> Database:
     options = _options(path)
     unlocked_at = stamp(path) if options in ("immutable=1", "vfs=unix-none") else None
-    try:
-        connection = apsw.Connection(
-            f"{path.absolute().as_uri()}?mode=ro&{options}",
-            flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
-        )
-        with closing(connection):
-            connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            connection.set_busy_timeout(2000)
-            if options == "vfs=unix-none":
-                connection.pragma("locking_mode", "exclusive")  # keeps the log's index in memory
-            connection.execute("BEGIN")
-            yield Database(path, connection, unlocked_at)
-    except apsw.Error as error:
-        raise _unreadable(error) from error
+    connection = apsw.Connection(
+        f"{path.absolute().as_uri()}?mode=ro&{options}",
+        flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI,
+    )
+    cleanup.callback(connection.close, force=True)
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    connection.set_busy_timeout(2000)
+    if options == "vfs=unix-none":
+        connection.pragma("locking_mode", "exclusive")  # keeps the log's index in memory
+    connection.execute("BEGIN; SELECT count(*) FROM sqlite_schema").fetchall()
+    return Database(path, connection, unlocked_at)
 
 
 def _options(path: Path) -> str:
