@@ -29,10 +29,26 @@ Outcome = tuple[SearchAnswer, int]
 @click.option("--sessions", type=click.Path(True, path_type=Path), help="The public sessions.")
 @click.option("--model", type=click.Path(True, path_type=Path), help="Also score this model.")
 @click.option("--most", type=click.IntRange(1), help="Ask only this many, evenly spread.")
-def main(dataset: Path | None, sessions: Path | None, model: Path | None, most: int | None) -> None:
+@click.option(
+    "--burst",
+    type=click.Path(True, path_type=Path),
+    help="Time hybrid search on the corpus in this folder's home/. Needs --model.",
+)
+def main(
+    dataset: Path | None,
+    sessions: Path | None,
+    model: Path | None,
+    most: int | None,
+    burst: Path | None,
+) -> None:
     """Score pond_search, with its default arguments, on LoCoMo and on coding sessions."""
-    if not dataset and not sessions:
-        raise click.UsageError("give --locomo, --sessions or both")
+    if not (dataset or sessions or (burst and model)):
+        raise click.UsageError("give --locomo, --sessions, or --burst with --model")
+    if burst and model:
+        from bench.retrieval.burst import measure
+
+        with _scratch(model) as environ:
+            measure(burst, environ, most or 200, idle_seconds=70)
     modes = ("fts", "hybrid", "vector") if model else ("fts",)
     if dataset:
         with _scratch(model) as environ:

@@ -33,7 +33,7 @@ NEAREST = 200  # messages that get credit for their meaning
 MEANING = 1.0  # in hybrid mode, against the words' 1
 
 # Factors on the whole.
-OWN_REPO = 1.5
+OWN_REPO = 2.0
 BACKGROUND = 0.7  # subagents, cron, hooks and heartbeats
 CROWDING = 0.85  # again for each further background session in the answer
 REWOUND = 0.4

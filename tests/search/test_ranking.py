@@ -75,7 +75,7 @@ def test_limit_counts_sessions_and_a_default_answer_is_small(archive):
         archive.add(f"s{number}", *["the kiln " + "is heating up nicely " * 60] * 4)
     assert [len(archive.sessions("kiln", limit=limit)) for limit in (1, 10, 14)] == [1, 10, 14]
     archive.add("one", "the glaze " + "ran " * 900)
-    assert len(archive.reply("kiln").text.encode()) < 5000
+    assert len(archive.reply("kiln").text.encode()) < 4000
     assert len(archive.reply("glaze").text.encode()) < 1000
 
 

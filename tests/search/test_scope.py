@@ -4,6 +4,9 @@ import random
 
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.scope import Caller
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.search import Searcher
+from pondpool.engine.visible import Visible
 from pondpool.policy.scope import resolve
 from tests.support.history import result
 
@@ -67,11 +70,11 @@ def test_a_session_indexed_after_the_snapshot_is_not_counted(archive):
     for number in range(9):
         archive.add(f"g{number}", "kiln", key=GROUP["session_key"])
     archive.sync()
-    engine = archive.recall.engine
+    catalog = Catalog(archive.config)
+    searcher = Searcher(archive.config, catalog, Visible(archive.config, catalog))
     reach = resolve(Caller(**GROUP), None)
-    with engine._catalog.snapshot():
-        engine._catalog.db.execute("SELECT count(*) FROM session").fetchall()
+    with catalog.snapshot():
         archive.add("dm", "kiln", key="agent:main:discord:direct:7")
         archive.sync()
-        answer = engine._searcher.search(SearchRequest("kiln"), reach)
+        answer = searcher.search(SearchRequest("kiln"), reach)
     assert (answer.matched, answer.searchable) == (9, 9)

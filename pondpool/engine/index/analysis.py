@@ -25,6 +25,11 @@ _MARKS = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u093c\u094d"
     "\u0e47-\u0e4e\u0ec8-\u0ecd\u1037\u1039\u103a\u17c9-\u17d3\u200c\u200d\u2060]"
 )
+_INFLECTED = {
+    "russian": re.compile("[а-я]", re.IGNORECASE),
+    "greek": re.compile("[α-ω]", re.IGNORECASE),
+}
+_SHORTEST_ROOT = 4
 _PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 _SHAPES = bytes(
     ord(" " if byte > 127 or not chr(byte).isalnum() else "A" if chr(byte).isupper() else "a")
@@ -77,6 +82,16 @@ def parts(word: str) -> tuple[str, ...]:
     return tuple(found) if is_name else ()
 
 
+def root(word: str) -> str | None:
+    """How each form of a Russian or Greek word begins. The index stems only English."""
+    language = next((name for name, script in _INFLECTED.items() if script.search(word)), None)
+    if language is None:
+        return None
+    stemmer = _builder().filter(Filter.stemmer(language)).build()
+    stem = "".join(words(" ".join(stemmer.analyze(word))))
+    return stem if len(stem) >= _SHORTEST_ROOT else None
+
+
 def is_unspaced(word: str) -> bool:
     return _UNSPACED_RUN.match(word) is not None
 
@@ -85,7 +100,7 @@ def _humped_words(text: str) -> dict[str, None]:
     """Each once. A regular expression would cost more than all the rest of indexing."""
     data = text.encode()
     shapes = data.translate(_SHAPES) + b" "
-    found = {}
+    found: dict[str, None] = {}
     for hump in (b"aA", b"AAa"):
         end = 0
         while (at := shapes.find(hump, end)) >= 0:

@@ -6,7 +6,8 @@ holds beyond that state is dropped before it is added again.
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -37,7 +38,8 @@ def catch_up(config: Config, catalog: Catalog, progress: Progress | None = None)
             _rebuild(top, catalog, progress)
             return
         try:
-            _advance(top, catalog, state, progress)
+            for reached in _commits(top, catalog, state, progress):
+                _record(top, reached)
         except BaseException as error:
             if not layout.is_damage(error):
                 raise
@@ -90,22 +92,33 @@ def _usable_state(top: Path, catalog: Catalog) -> State | None:
 
 
 def _rebuild(top: Path, catalog: Catalog, progress: Progress | None) -> None:
-    layout.read_state(top, catalog.build)  # refuses to replace a newer format
-    private_folder(top)
-    layout.state_file(top).unlink(missing_ok=True)
-    for old in top.iterdir():
-        if old.is_dir():
-            shutil.rmtree(old)
-    state = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
+    """Readers keep a usable index until the new one is whole. With none, they watch it grow."""
+    old = _usable_state(top, catalog)
+    _remove_folders(private_folder(top), but=old)
+    empty = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
     try:
-        layout.open_index(private_folder(top / state.folder), create=True)
+        layout.open_index(private_folder(top / empty.folder), create=True)
+        for state in chain([empty], _commits(top, catalog, empty, progress)):
+            if old is None:
+                _record(top, state)
         _record(top, state)
-        _advance(top, catalog, state, progress)
     except (ValueError, OSError) as error:
         raise _unwritable(top, error) from error
+    _remove_folders(top, but=state)
 
 
-def _advance(top: Path, catalog: Catalog, state: State, progress: Progress | None) -> None:
+def _remove_folders(top: Path, but: State | None) -> None:
+    if but is None:
+        layout.state_file(top).unlink(missing_ok=True)
+    for path in top.iterdir():
+        if path.is_dir() and not (but and path.name == but.folder):
+            shutil.rmtree(path)
+
+
+def _commits(
+    top: Path, catalog: Catalog, state: State, progress: Progress | None
+) -> Iterator[State]:
+    """Index what `state` lacks, and yield the state after each commit."""
     first = state.message
     last, retired = marks(catalog.db)
     while (state.message, state.retired) != (last, retired):
@@ -126,7 +139,7 @@ def _advance(top: Path, catalog: Catalog, state: State, progress: Progress | Non
         finally:
             writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
         state = msgspec.structs.replace(state, message=until, retired=retired)
-        _record(top, state)
+        yield state
     if progress:
         progress(last - first, last - first)
 

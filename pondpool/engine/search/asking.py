@@ -1,6 +1,5 @@
-"""Who is asking, and from where: a question must not find itself."""
+"""A question must not find itself, though the archive holds it within a second."""
 
-import os.path
 from collections.abc import Iterable
 
 from pondpool.contract.requests import SearchRequest
@@ -14,7 +13,7 @@ from pondpool.engine.search.ranking import Match
 
 ECHO_MS = 10 * 60_000
 _LONGEST_TURN_MS = 6 * 3_600_000
-_MOST_ECHOES = 24
+_MOST_ECHOES = 8
 
 _LAST_PROMPT = """
     SELECT id FROM message WHERE session = ? AND role = 'user' AND turn IS NOT NULL
@@ -48,26 +47,9 @@ def current_turn(
 def echoes(catalog: Catalog, matches: Iterable[Match], wanted: Wanted, now: int) -> list[Match]:
     """Messages of the last minutes that put the question, and hold no answer to it."""
     recent = [match for match in matches if abs(now - match.time) <= ECHO_MS]
-    recent.sort(key=lambda match: match.said + match.work, reverse=True)
+    recent.sort(key=lambda match: match.said + match.work + match.meaning, reverse=True)
     asked = {term for unit in (*wanted.words, *wanted.phrases) for term in unit.terms}
     return [match for match in recent[:_MOST_ECHOES] if _is_echo(catalog, match.id, asked)]
-
-
-def sessions_of_repo(catalog: Catalog, repo: str) -> list[int]:
-    rows = catalog.db.execute("SELECT id FROM session WHERE coalesce(repo, cwd) = ?", (repo,))
-    return [row_id for (row_id,) in rows]
-
-
-def own_repo(catalog: Catalog, visible: Sessions, folder: str) -> str:
-    """The repo that sessions in this folder, or in the nearest one above it, belong to."""
-    folder = os.path.normpath(folder)
-    sql = """
-        SELECT id, coalesce(repo, cwd) FROM session
-        WHERE cwd = :folder OR instr(:folder || '/', repo || '/') = 1
-        ORDER BY cwd = :folder DESC, length(repo) DESC, id DESC
-    """
-    rows = catalog.db.execute(sql, {"folder": folder}).fetchall()
-    return next((repo for row_id, repo in rows if visible is None or row_id in visible), folder)
 
 
 def _open_turn(catalog: Catalog, session: int) -> Turn | None:

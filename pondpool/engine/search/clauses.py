@@ -1,5 +1,6 @@
 """tantivy queries, built from terms and never parsed from text."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from tantivy import Occur, Query
@@ -7,6 +8,7 @@ from tantivy import Occur, Query
 from pondpool.engine.index.layout import SCHEMA, TEXT_FIELDS
 from pondpool.engine.search.query import Unit
 
+_GRID = 4096
 _UNION_BEATS_SET = 48  # values: a union skips ahead, while a set fills a bitmap of the whole index
 
 
@@ -34,6 +36,11 @@ def either(queries: Iterable[Query]) -> Query:
     return Query.boolean_query([(Occur.Should, query) for query in listed])
 
 
+def each(queries: Iterable[Query]) -> Query:
+    """Their scores add up."""
+    return Query.boolean_query([(Occur.Must, query) for query in queries])
+
+
 def narrowed(query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()) -> Query:
     """The scores stay those of `query`. None stands for every message."""
     clauses = [(Occur.Must, worth(other, 0)) for other in must]
@@ -52,11 +59,12 @@ def with_credit(query: Query, credit: Sequence[Query]) -> Query:
 
 def worth(query: Query, score: float) -> Query:
     """tantivy's own BM25 is never used: its statistics take in sessions that are out of reach."""
-    return Query.const_score_query(query, score)
+    # On this grid sums are exact, whatever order the layout of the index adds them in.
+    return Query.const_score_query(query, math.ceil(score * _GRID) / _GRID)
 
 
 def holding(unit: Unit, fields: Iterable[str] = TEXT_FIELDS) -> Query:
-    queries = []
+    queries: list[Query] = []
     for field in fields:
         queries += (in_a_row(field, form) for form in unit.forms)
         if unit.prefix:  # a term is letters and digits, so it needs no escaping

@@ -3,13 +3,18 @@
 Every count, weight and correction is taken inside the domain, and so tells nothing of the rest.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import apsw
 from msgspec import Struct
 from tantivy import Query
 
+from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.requests import SearchRequest
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import analysis, layout
@@ -29,14 +34,28 @@ class Turn(Struct, frozen=True):
     first: int
 
 
+class Repo(Struct, frozen=True):
+    sessions: frozenset[int]
+    query: Query
+
+
 class Domain:
     def __init__(
-        self, view: View, sessions: Sessions, must: list[Query], never: list[Query], *, whole: bool
+        self,
+        view: View,
+        catalog: Catalog,
+        sessions: Sessions,
+        must: list[Query],
+        never: list[Query],
+        *,
+        whole: bool,
     ) -> None:
         self.view = view
         self.sessions = sessions
         self.whole_sessions = whole
         """Whether no filter tells one message of a session from another."""
+        self.hides_a_turn = bool(never)
+        self._catalog = catalog
         self._must = must
         self._never = never
         self._is_everything = not must and not never
@@ -60,11 +79,27 @@ class Domain:
             self._counts[unit] = self._count(unit, "said"), self._count(unit, "work")
         return self._counts[unit]
 
+    def newest(self, share: float) -> Query:
+        """About that share of the messages, from the newest back."""
+        starts, totals = self._ages
+        reached = min(bisect_left(totals, share * totals[-1]), len(starts) - 1)
+        return layout.between("time", starts[reached])
+
+    @cached_property
+    def _ages(self) -> tuple[list[int], list[int]]:
+        """Sessions' starts, newest first, and how many messages there are from each on."""
+        sql = "SELECT id, created_at, messages FROM session ORDER BY created_at DESC"
+        rows: list[Any] = self._catalog.db.execute(sql).fetchall()
+        rows = [row for row in rows if self.sessions is None or row[0] in self.sessions] or [
+            (0,) * 3
+        ]
+        return [row[1] for row in rows], list(accumulate(row[2] for row in rows))
+
     def _count(self, unit: Unit, field: layout.TextField) -> int:
         if len(unit.forms) == len(unit.terms) == 1 and not unit.prefix:
             anywhere = self.view.searcher.doc_freq(field, unit.terms[0])
-            # That figure includes retired messages, which matters only where it could be all.
-            if not anywhere or (self._is_everything and anywhere > 1000):
+            # That figure takes in retired messages, so a small one may be all wrong.
+            if not anywhere or (self._is_everything and anywhere > 8):
                 return anywhere
         return self.view.count(self.within(clauses.holding(unit, [field])))
 
@@ -76,14 +111,13 @@ class Domains:
         self._catalog = catalog
         self._stamp: object = None
         self._made: dict[object, Domain] = {}
+        self._repos: dict[str, Repo | None] = {}
         self._groups = _Groups("")
 
     def get(
         self, view: View, visible: Sessions, request: SearchRequest, hidden: Turn | None = None
     ) -> Domain:
-        if self._stamp != (stamp := (view, self._catalog.version)):
-            self._stamp = stamp
-            self._made.clear()
+        self._follow(view)
         by_session = request.project, request.session_id, request.source_agent, request.repo
         by_message = request.since, request.until, request.role, request.tool, request.sender
         key = (visible, by_session, request.file, by_message, hidden)
@@ -98,13 +132,25 @@ class Domains:
             if hidden:
                 in_turn = layout.between("id", hidden.first)
                 never.append(clauses.narrowed(clauses.term("session", hidden.session), [in_turn]))
-            self._made[key] = Domain(view, sessions, must, never, whole=whole)
+            self._made[key] = Domain(view, self._catalog, sessions, must, never, whole=whole)
         return self._made[key]
 
-    def clear(self) -> None:
-        self._stamp = None
-        self._made.clear()
-        self._groups = _Groups("")
+    def repo_of(self, view: View, folder: str) -> Repo | None:
+        """The sessions of the repository that a folder belongs to, if it has any."""
+        self._follow(view)
+        if folder not in self._repos:
+            place = repo_on_disk(folder) or presumed_repo(folder)
+            sql = "SELECT id FROM session WHERE repo = ?1 OR cwd = ?1"
+            own = frozenset(row_id for (row_id,) in self._catalog.db.execute(sql, (place,)))
+            self._repos[folder] = Repo(own, self._covering(view, own)) if own else None
+        return self._repos[folder]
+
+    def _follow(self, view: View) -> None:
+        stamp = (view, self._catalog.version)
+        if self._stamp != stamp or len(self._repos) > _MOST_DOMAINS:
+            self._stamp = stamp
+            self._made.clear()
+            self._repos.clear()
 
     def _covering(self, view: View, sessions: frozenset[int]) -> Query:
         """Match just these sessions, by as few terms as can be."""

@@ -1,6 +1,12 @@
-"""Fetch from the index the matches that are worth ranking."""
+"""Fetch from the index the matches that are worth ranking.
 
+Scoring costs about 50 ns a message, so a search scores a bounded number: words lead rarest first
+while they fit, and the others only add to the scores of what those bring in.
+"""
+
+import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Literal
 
 from tantivy import DocAddress, Query
@@ -13,9 +19,12 @@ from pondpool.engine.search.domain import Domain
 from pondpool.engine.search.plan import Plan, Word
 from pondpool.engine.search.ranking import Match
 
-_DEPTH = {"said": 200, "work": 50}
-_SCORED_MESSAGES = 20_000
-"""Past this many, the commoner words add to other words' matches, and bring in none."""
+DEPTH = {"said": 100, "work": 30}
+MOST_SCORED = 6_000
+MOST_COUNTED = 50_000
+
+_ESTIMATED = "The number of matches is an estimate."
+_NEWEST_ONLY = "These words are very common, so newer messages were preferred; add a rarer one."
 
 
 class Gathering:
@@ -23,72 +32,106 @@ class Gathering:
         self._domain = domain
         self._view = domain.view
         self._plan = plan
+        self._admitting = [word for word in plan.words if word.admits]
         self._matching = plan.matching()
+        self._counted: dict[int, int] = {}
         self.matches: dict[int, Match] = {}
+        self.notes: dict[str, None] = {}
 
     def count(self) -> int:
-        return self._view.count(self._within(self._matching))
+        counts = [count for word in self._admitting for count in word.counts]
+        if sum(counts) <= MOST_COUNTED or self._plan.must or self._plan.never:
+            return self._view.count(self._within(self._matching)) if counts else 0
+        self.notes[_ESTIMATED] = None
+        size = self._domain.size
+        return round(size * (1 - math.prod(max(0, 1 - count / size) for count in counts)))
 
-    def count_in(self, stretches: Sequence[int], word: Word | None = None) -> dict[int, int]:
-        """For each stretch, how many messages match; or how many hold this word."""
+    def count_in(self, stretches: Sequence[int]) -> dict[int, int]:
+        """For each stretch, how many messages match."""
+        if unknown := [key for key in stretches if key not in self._counted]:
+            query = self._within(self._matching, [clauses.one_of("stretch", unknown)])
+            self._counted |= dict.fromkeys(unknown, 0) | self._view.per_stretch(query, len(unknown))
+        return {key: self._counted[key] for key in stretches}
+
+    def spread(self, stretches: Sequence[int], words: Sequence[Word]) -> list[dict[int, int]]:
+        """For each word, how many messages of each stretch hold it."""
+        if len(self._admitting) == 1:
+            return [self.count_in(stretches) for _ in words]
         inside = [clauses.one_of("stretch", stretches)]
-        if word:
-            query = self._domain.within(clauses.holding(word.unit, word.fields), inside)
-        else:
-            query = self._within(self._matching, inside)
-        return self._view.per_stretch(query, len(stretches))
+        queries = (self._domain.within(word.holding, inside) for word in words)
+        return [self._view.per_stretch(query, len(stretches)) for query in queries]
 
-    def add_best(
-        self, must: Sequence[Query] = (), never: Sequence[Query] = (), *, every_word: bool = False
-    ) -> None:
+    def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
         for field in TEXT_FIELDS:
-            self._add_scored(field, self._scoring(field, every_word), _DEPTH[field], must, never)
+            words = sorted(self._present(field), key=lambda word: word.count(field))
+            if not words:
+                continue
+            share = MOST_SCORED / words[0].count(field)
+            if share >= 1 or must or self._plan.must or not self._domain.whole_sessions:
+                self._add_scored(field, self._scoring(field, _leading(words, field)), must, never)
+                continue
+            # Even the rarest word is everywhere: take the newest, and the older that have them all.
+            self.notes[_NEWEST_ONLY] = None
+            scoring = self._scoring(field, words[:1])
+            self._add_scored(field, scoring, [self._domain.newest(share)], never)
+            if len(words) > 1:
+                scoring = self._scoring(field, words, every=True)
+                self._add_scored(field, scoring, (), never)
+
+    def add_any(self, never: Sequence[Query]) -> None:
+        """The best by any word, however common: among the newest, and failing that among all."""
+        before = len(self.matches)
+        for field in TEXT_FIELDS:
+            if words := self._present(field):
+                scoring = self._scoring(field, words)
+                share = MOST_SCORED / sum(word.count(field) for word in words)
+                if share < 1:
+                    self._add_scored(field, scoring, [self._domain.newest(share)], never)
+                if share >= 1 or len(self.matches) == before:
+                    self._add_scored(field, scoring, (), never)
 
     def add_newest(self, never: Sequence[Query] = ()) -> None:
-        query = self._within(self._matching, never=never)
-        found = self._view.searcher.search(query, _DEPTH["said"], False, order_by_field="time")
-        self._add([address for _, address in found.hits])
+        self._add(self._view.newest(self._within(self._matching, never=never), DEPTH["said"]))
 
     def add_known(self, field: Literal["id", "turn"], keys: Sequence[int]) -> list[Match]:
         """Those of these messages that the domain, the phrases and the exclusions allow."""
         query = self._within(None, [clauses.one_of(field, keys)])
-        found = self._view.searcher.search(query, len(keys) or 1, False, order_by_field="id")
-        return self._add([address for _, address in found.hits])
+        return self._add(self._view.newest(query, len(keys)))
 
     def score(self, ids: Sequence[int]) -> None:
         """Score the words of messages that were fetched for another reason."""
         these = [clauses.one_of("id", ids)]
         for field in TEXT_FIELDS:
-            self._add_scored(field, self._scoring(field, True), len(ids) or 1, these, ())
+            if words := self._present(field):
+                self._add_scored(field, self._scoring(field, words), these, (), len(ids))
 
-    def _scoring(self, field: TextField, every_word: bool) -> Query | None:
-        present = [word for word in self._plan.words if word.count(field)]
-        leading: list[Query] = []
+    def _present(self, field: TextField) -> list[Word]:
+        return [word for word in self._admitting if word.count(field)]
+
+    def _scoring(self, field: TextField, leading: list[Word], *, every: bool = False) -> Query:
+        """Match any of the leading words, or every one, and score by all that the plan has."""
+        lead: list[Query] = []
         credit: list[Query] = []
-        scored = 0
-        for word in sorted(present, key=lambda word: word.count(field)):
-            scored += word.count(field) if word.admits else 0
-            leads = word.admits and (every_word or not leading or scored <= _SCORED_MESSAGES)
-            query = clauses.worth(clauses.holding(word.unit, [field]), word.weight)
-            (leading if leads else credit).append(query)
-        credit += (
-            clauses.worth(clauses.in_a_row(field, pair, weights.PAIR_GAP), weight)
-            for pair, weight in self._plan.pairs.items()
-        )
-        return clauses.with_credit(clauses.either(leading), credit) if leading else None
+        for word in self._plan.words:
+            if word.count(field):
+                query = clauses.worth(clauses.holding(word.unit, [field]), word.weight)
+                (lead if word in leading else credit).append(query)
+        for pair in self._plan.pairs:
+            if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_COUNTED:
+                terms = (*pair.left.unit.terms, *pair.right.unit.terms)
+                close = clauses.in_a_row(field, terms, weights.PAIR_GAP)
+                credit.append(clauses.worth(close, pair.weight))
+        return clauses.with_credit(clauses.each(lead) if every else clauses.either(lead), credit)
 
     def _add_scored(
         self,
         field: TextField,
-        scoring: Query | None,
-        depth: int,
+        scoring: Query,
         must: Sequence[Query],
         never: Sequence[Query],
+        depth: int | None = None,
     ) -> None:
-        if scoring is None:
-            return
-        query = self._within(scoring, must, never)
-        hits = self._view.best(query, field, depth)
+        hits = self._view.best(self._within(scoring, must, never), field, depth or DEPTH[field])
         for match, (score, _) in zip(self._add([hit[1] for hit in hits]), hits, strict=True):
             setattr(match, field, score / layout.WEIGHT_SCALE)
 
@@ -103,3 +146,8 @@ class Gathering:
         self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
     ) -> Query:
         return self._domain.within(query, [*self._plan.must, *must], [*self._plan.never, *never])
+
+
+def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:
+    totals = accumulate(word.count(field) for word in rarest_first)
+    return rarest_first[: max(1, sum(total <= MOST_SCORED for total in totals))]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 from tantivy import Query
@@ -11,7 +12,7 @@ from pondpool.engine.index import analysis
 from pondpool.engine.index.layout import TEXT_FIELDS, TextField
 from pondpool.engine.search import clauses
 from pondpool.engine.search.domain import Domain
-from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, pairs, word_unit
+from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
 from pondpool.engine.search.spelling import near_spellings
 
 _MOST_WORDS = 24
@@ -31,21 +32,30 @@ class Word(Struct, frozen=True):
         return self.counts[field == "work"]
 
     @property
-    def fields(self) -> list[TextField]:
-        return [field for field in TEXT_FIELDS if self.count(field)]
+    def holding(self) -> Query:
+        return clauses.holding(self.unit, [field for field in TEXT_FIELDS if self.count(field)])
+
+
+class Pair(Struct, frozen=True):
+    """Words that follow one another in the query, stop words aside."""
+
+    left: Word
+    right: Word
+
+    @property
+    def weight(self) -> float:
+        return weights.PAIR * (self.left.weight + self.right.weight) / 2
 
 
 class Plan(Struct, frozen=True):
     words: list[Word]
-    pairs: dict[tuple[str, str], float]
+    pairs: list[Pair]
     must: list[Query]
     never: list[Query]
     notes: list[str]
 
     def matching(self) -> Query:
-        return clauses.either(
-            clauses.holding(word.unit, word.fields) for word in self.words if word.admits
-        )
+        return clauses.either(word.holding for word in self.words if word.admits)
 
 
 def make_plan(wanted: Wanted, domain: Domain) -> Plan:
@@ -66,12 +76,12 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     if (verbatim := wanted.verbatim) and words and any(counts := domain.counts(verbatim)):
         worth = weights.VERBATIM * sum(word.weight for word in words)
         words.append(Word(verbatim, worth, counts, admits=False))
-    weight = {word.unit.terms[0]: word.weight for word in words if len(word.unit.terms) == 1}
-    close = {
-        (left, right): weights.PAIR * (weight[left] + weight[right]) / 2
-        for left, right in pairs([word.unit for word in words if word.admits])
-    }
-    return Plan(words, close, must, never, notes)
+    pairs = [
+        Pair(left, right)
+        for left, right in pairwise(word for word in words if word.admits)
+        if all(len(word.unit.terms) == 1 and not word.unit.prefix for word in (left, right))
+    ]
+    return Plan(words, pairs, must, never, notes)
 
 
 def rarity(count: int, among: int) -> float:
@@ -100,9 +110,9 @@ def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
             waiting += unit.parts[::-1]
         elif _SHORT_HASH.fullmatch(unit.text):
             words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), domain))
-        elif tries and not unit.prefix:
+        elif tries and not unit.text.endswith("*"):
             tries -= 1
-            if better := _corrected(unit, domain):
+            if better := _corrected(unit, domain, is_alone=len(units) == 1):
                 notes.append(f'No message has "{unit.text}"; searched for "{better.text}".')
                 words.append(_weighed(better, domain, weights.CORRECTED))
             else:
@@ -110,8 +120,8 @@ def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
     return words
 
 
-def _corrected(unit: Unit, domain: Domain) -> Unit | None:
-    spellings = near_spellings(unit.text.lower())
+def _corrected(unit: Unit, domain: Domain, *, is_alone: bool) -> Unit | None:
+    spellings = near_spellings(unit.text.lower(), is_alone=is_alone)
     by_term: dict[str, str] = {}
     for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
         by_term.setdefault(term, spelling)

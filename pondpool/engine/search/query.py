@@ -1,7 +1,6 @@
 """What a query asks for. Any text is a query: there is no such thing as a syntax error."""
 
 import re
-from itertools import pairwise
 
 from msgspec import Struct
 
@@ -92,12 +91,6 @@ def word_unit(word: str) -> Unit:
     return Unit(word, (tuple(analysis.ANALYZER.analyze(word)),))
 
 
-def pairs(units: list[Unit]) -> list[tuple[str, str]]:
-    """Words that follow one another in the query, stop words aside."""
-    lone = [unit.terms[0] if len(unit.terms) == 1 and not unit.prefix else None for unit in units]
-    return [(left, right) for left, right in pairwise(lone) if left and right and left != right]
-
-
 def _flags(pieces: list[str]) -> set[str]:
     """Which of the pieces that start with a dash belong to a pasted command line."""
     dashed = {piece for piece in pieces if piece.startswith("-") and piece[1:2] not in '"“„'}
@@ -138,7 +131,7 @@ def _whole(text: str) -> list[Unit]:
     words = analysis.words(text)[:_MOST_TERMS]
     humps = [part for word in re.findall(r"[^\W_]+", text) for part in analysis.parts(word)]
     if len(terms) == 1 and not humps:
-        return [Unit(words[0], ((terms[0],),))]
+        return [Unit(words[0], ((terms[0],),), prefix=analysis.root(text))]
     forms = [terms, *_respelt(words, terms)]
     if len(terms) == 1:
         forms.append(tuple(analysis.terms(" ".join(humps))))

@@ -30,6 +30,7 @@ class Stretch(Struct, frozen=True):
     """What is known of a run of messages as a whole."""
 
     length: int
+    is_one_of_several: bool
     is_background: bool
     is_own_repo: bool
 
@@ -49,12 +50,22 @@ def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
     }
 
 
-def without_copies(matches: Iterable[Match]) -> list[Match]:
+def without_copies(matches: list[Match]) -> list[Match]:
     """One of each message that forks share: the first to be stored."""
+    if not any(match.origin for match in matches):
+        return matches
     first: dict[int, Match] = {}
     for match in sorted(matches, key=lambda match: match.id):
         first.setdefault(match.origin or match.id, match)
     return list(first.values())
+
+
+def mute(echoes: Iterable[Match]) -> None:
+    """So that they neither set the scale nor lift their neighbours."""
+    for echo in echoes:
+        echo.said *= weights.ECHO
+        echo.work *= weights.ECHO
+        echo.meaning *= weights.ECHO
 
 
 def lent_credit(matches: Iterable[Match]) -> dict[int, float]:
@@ -94,12 +105,12 @@ def nearness(time: int, span: Span) -> float:
 
 
 def topicality(
-    stretches: Mapping[int, Stretch], counts: Sequence[tuple[float, Mapping[int, int]]]
+    stretches: Mapping[int, Stretch], words: Sequence[float], spread: Sequence[Mapping[int, int]]
 ) -> dict[int, float]:
     """BM25 of whole stretches, from each word's weight and its messages in each. The best has 1."""
     usual = sum(stretch.length for stretch in stretches.values()) / len(stretches) or 1
     scores = dict.fromkeys(stretches, 0.0)
-    for weight, held in counts:
+    for weight, held in zip(words, spread, strict=True):
         for key, count in held.items():
             length = 1 + weights.SESSION_LENGTH * (stretches[key].length / usual - 1)
             scores[key] += weight * count / (count + weights.SESSION_SATURATION * length)
@@ -132,7 +143,6 @@ def put_last(ranked: list[Match], echoes: set[int]) -> None:
     for match in ranked:
         if match.id in echoes:
             match.score = min(match.score, 0.99 * lowest)
-    ranked[:] = best_first(ranked)
 
 
 def best_first(matches: Iterable[Match]) -> list[Match]:

@@ -40,7 +40,8 @@ class Searcher:
     def __init__(self, config: Config, catalog: Catalog, visible: Visible) -> None:
         self._catalog = catalog
         self._visible = visible
-        self._views = Views(config.places.index, catalog)
+        self._top = config.places.index
+        self._views = Views(self._top, catalog)
         self._domains = Domains(catalog)
 
     def search(
@@ -56,7 +57,7 @@ class Searcher:
 
     def rest(self) -> None:
         """Give back the memory that the mapped index and the caches hold."""
-        self._domains.clear()
+        self._domains = Domains(self._catalog)
         self._views.drop()
 
     def _guarded(self, work: Callable[[], T]) -> T:
@@ -69,9 +70,10 @@ class Searcher:
                     raise
                 self.rest()
                 fault = error
-        raise RecallError(
-            "unavailable", f"the search index cannot be read ({fault}); `pondpool verify` mends it"
-        ) from fault
+        fix = "run `pondpool verify`"
+        if "Lockfile" in str(fault):
+            fix = f"a reader takes a lock in {self._top}, so make that folder writable"
+        raise RecallError("unavailable", f"the search index cannot be read ({fault}); {fix}")
 
     def _search(
         self, request: SearchRequest, reach: Reach, nearest: Nearest | None
@@ -91,8 +93,8 @@ class Searcher:
         if meaning is None:
             request = replace(request, mode="fts")
         folder = request.asking_folder
-        repo = asking.own_repo(self._catalog, visible, folder) if folder else None
-        return Run(self._catalog, domain, request, now, repo).answer(meaning, notes)
+        repo = self._domains.repo_of(view, folder) if folder else None
+        return Run(self._catalog, domain, request, now, repo).answer(meaning or {}, notes)
 
     def _list(self, request: SearchRequest, reach: Reach) -> SessionList:
         visible = self._visible.sessions(reach)

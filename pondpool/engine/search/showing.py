@@ -15,6 +15,7 @@ from pondpool.engine.search.ranking import Match
 from pondpool.engine.search.snippets import Excerpt, Needle, excerpt
 
 _USUAL_HITS = 10
+_LEAST_GROUPS = 3
 _WEAK = 0.4  # of the best score
 _SNIPPET_CHARS = (360, 240, 160, 120)  # by rank
 _FEW_HITS = 4  # these can all have the longest
@@ -46,22 +47,34 @@ def most_hits(limit: int) -> int:
     return max(_USUAL_HITS, limit)
 
 
-def choose(ranked: Sequence[Match], limit: int, *, by_score: bool) -> list[Match]:
+def choose(ranked: Sequence[Match], limit: int, *, drop_weak: bool) -> list[Match]:
     """The first hits of all, and the first of each further group that is worth its bytes."""
     chosen: list[Match] = []
     groups: set[int] = set()
+    room = most_hits(limit)
     for match in ranked:
-        has_room = len(chosen) < most_hits(limit)
         if match.stretch in groups:
-            wanted = has_room
+            wanted = len(chosen) < room
         else:
-            is_weak = by_score and match.score < _WEAK * ranked[0].score
-            is_spare = is_weak and limit <= _USUAL_HITS and len(groups) >= 3 and not has_room
-            wanted = len(groups) < limit and not is_spare
+            is_weak = drop_weak and match.score < _WEAK * ranked[0].score
+            is_spare = is_weak and len(groups) >= _LEAST_GROUPS and len(chosen) >= room
+            wanted = len(groups) < limit and not (is_spare and limit <= _USUAL_HITS)
         if wanted:
             chosen.append(match)
             groups.add(match.stretch)
     return chosen
+
+
+def spread(ranked: Sequence[Match], limit: int) -> list[Match]:
+    """The first of each group, and further hits only in the room that those leave."""
+    leaders: dict[int, Match] = {}
+    for match in ranked:
+        if len(leaders) < limit:
+            leaders.setdefault(match.stretch, match)
+    shown = [match for match in ranked if match.stretch in leaders]
+    others = [match for match in shown if match is not leaders[match.stretch]]
+    left_out = {match.id for match in others[most_hits(limit) - len(leaders) :]}
+    return [match for match in shown if match.id not in left_out]
 
 
 def hits(

@@ -47,11 +47,11 @@ def needles(weighed: Iterable[tuple[Unit, float]]) -> list[Needle]:
             found.append(Needle(unit.prefix, None, weight))
         if unit.parts or len(unit.terms) > 1:
             found.append(Needle(_folded(unit.text), None, weight))
-        for word in analysis.words(unit.text):
-            for term in analysis.ANALYZER.analyze(word):
-                start = next(word[:n] for n in range(len(word), -1, -1) if term[:n] == word[:n])
-                found.append(Needle(start, term, weight / len(unit.terms)))
-        found += needles((part, weight / 8) for part in unit.parts if len(unit.terms) == 1)
+            found += needles((part, weight / 2 / len(unit.parts)) for part in unit.parts)
+        if len(unit.terms) == 1:
+            word, term = _folded(unit.text), unit.terms[0]
+            start = next(word[:n] for n in range(len(word), -1, -1) if term[:n] == word[:n])
+            found.append(Needle(start, term, weight))
     return found
 
 
@@ -66,6 +66,7 @@ def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
         places = _respelt_places(text, wanted)
     weight, first, last = _densest(places, wanted, size)
     start, end = _around(text, first, last, size)
+    start += len(text[start:end]) - len(text[start:end].lstrip("\n"))
     marked = (text[place.start : place.end] for place in places if start <= place.start < end)
     return Excerpt(start, end, weight, tuple(dict.fromkeys(marked)))
 

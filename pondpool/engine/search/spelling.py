@@ -3,6 +3,7 @@
 import string
 
 _SHORTEST = 5
+_SHORTEST_TO_CHANGE = 7
 _LONGEST = 24
 _ALPHABETS = (
     string.ascii_lowercase,
@@ -11,7 +12,7 @@ _ALPHABETS = (
 )
 
 
-def near_spellings(word: str) -> list[str]:
+def near_spellings(word: str, *, is_alone: bool) -> list[str]:
     """Likelier slips come first. Short words and numbers have too many neighbours to guess at."""
     if not (_SHORTEST <= len(word) <= _LONGEST and word.isalpha()):
         return []
@@ -22,4 +23,6 @@ def near_spellings(word: str) -> list[str]:
     # A slip in the first letter is rare, and another first letter is mostly another word.
     added = [left + letter + right for left, right in cuts[1:] for letter in letters]
     changed = [left + letter + right[1:] for left, right in cuts[1:-1] for letter in letters]
+    if len(word) < _SHORTEST_TO_CHANGE and not is_alone:
+        changed = []  # "decide" is missing because nobody said it, and is no slip for "decode"
     return [near for near in dict.fromkeys(swapped + dropped + added + changed) if near != word]

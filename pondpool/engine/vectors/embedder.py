@@ -19,7 +19,7 @@ from pondpool.engine.vectors import fetching, store
 from pondpool.engine.vectors.texts import texts_after
 
 if TYPE_CHECKING:
-    from pondpool.engine.vectors.model import Model
+    from pondpool.engine.vectors.model import Model, Vector
     from pondpool.engine.vectors.scan import Scanner
 
 _PARTIAL = (
@@ -42,10 +42,12 @@ class Embedder:
 
     def fill(self, seconds: float) -> int:
         """Embed for about that long, and say how many messages still wait."""
-        model, _ = self._load()
         # The lock comes first: a snapshot from before an erasure would bring its vectors back.
         with store.locked(self._top), self._catalog.snapshot():
-            state = self._state(model) or store.start(
+            if self._loaded is None and self._is_full():
+                return 0  # and the model need not be loaded
+            model, _ = self._load()
+            state = self._state(model.fingerprint) or store.start(
                 self._top,
                 self._catalog.build,
                 fetching.model_name(self._config),
@@ -58,7 +60,9 @@ class Embedder:
     def _fill(self, model: "Model", state: store.State, deadline: float) -> store.State:
         from pondpool.engine.vectors.scan import encode
 
-        keys, vectors, last = [], [], state.message
+        keys: list[tuple[int, int]] = []
+        vectors: list[Vector] = []
+        last = state.message
         with closing(texts_after(self._catalog, state.message)) as messages:
             for last, session, texts in messages:
                 keys += [(last, session)] * len(texts)
@@ -76,7 +80,7 @@ class Embedder:
             return None, [f"This searched by words only: {error.message}."]
         from pondpool.engine.vectors.scan import mask_of
 
-        state = self._state(model)
+        state = self._state(model.fingerprint)
         embedded = state.message if state else 0
         notes = [_PARTIAL] if domain.view.count(domain.spoken(embedded)) else []
         if state is None:
@@ -85,10 +89,15 @@ class Embedder:
         messages = None if domain.whole_sessions else mask_of(domain.view.ids(domain.spoken()))
         return closeness(scanner.nearest(state, model.of_query(query), sessions, messages)), notes
 
-    def _state(self, model: "Model") -> store.State | None:
+    def _is_full(self) -> bool:
+        files = fetching.model_files(self._config)
+        state = self._state(files.fingerprint()) if files else None
+        return state is not None and not store.waiting(self._catalog, state.message)
+
+    def _state(self, fingerprint: str) -> store.State | None:
         """None if the vectors are of another model, or of another build of the catalog."""
         state = store.read_state(self._top)
-        ours = (self._catalog.build, fetching.model_name(self._config), model.fingerprint)
+        ours = (self._catalog.build, fetching.model_name(self._config), fingerprint)
         return state if state and (state.build, state.model, state.fingerprint) == ours else None
 
     def _load(self) -> tuple["Model", "Scanner"]:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,13 @@ class ModelFiles(Struct, frozen=True):
     tokenizer: Path
     pooling: Path
     """May not exist."""
+
+    def fingerprint(self) -> str:
+        crc = 0
+        with self.network.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                crc = zlib.crc32(chunk, crc)
+            return f"{file.tell()}-{crc:08x}"
 
 
 def model_name(config: Config) -> str:

@@ -1,6 +1,5 @@
 """A sentence-embedding network, run on one thread."""
 
-import hashlib
 import re
 
 import msgspec
@@ -40,8 +39,7 @@ class Model:
         return self._embed(self._prefixes[1] + text)
 
     def _load(self, files: ModelFiles) -> None:
-        with files.network.open("rb") as file:
-            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()
+        self.fingerprint = files.fingerprint()
         tokenizer = Tokenizer.from_file(files.tokenizer)
         tokenizer.padding = None
         tokenizer.truncation = None

@@ -1,0 +1,107 @@
+"""The index follows the catalog, whatever happens to its files."""
+
+import json
+import shutil
+import stat
+
+import pytest
+
+from pondpool.contract.errors import RecallError
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout, writer
+from pondpool.engine.search import gathering
+from tests.support.shell import pondpool
+
+
+@pytest.fixture
+def filled(archive):
+    archive.add("a", "the kiln is hot", "Good.")
+    archive.add("b", "the zirconium glaze")
+    archive.sync()
+    return archive
+
+
+def folder(config):
+    (only,) = (path for path in config.places.index.iterdir() if path.is_dir())
+    return only
+
+
+def state_file(config):
+    return layout.state_file(config.places.index)
+
+
+def test_a_commit_that_a_kill_left_unrecorded_is_not_indexed_twice(filled, config):
+    before = state_file(config).read_bytes()
+    filled.add("a", "the kiln is cold")
+    filled.sync()
+    state_file(config).write_bytes(before)
+    assert writer.is_behind(config, Catalog(config))
+    filled.sync()
+    assert filled.search("kiln").matched == 2
+    assert writer.check(config, Catalog(config)) == []
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda config: shutil.rmtree(config.places.index),
+        lambda config: state_file(config).write_bytes(b"\xff\x00{"),
+        lambda config: state_file(config).write_text("[]"),
+        lambda config: (folder(config) / "meta.json").write_text(""),
+        lambda config: next(folder(config).glob("*.idx")).unlink(),
+        lambda config: next(folder(config).glob("*.term")).write_bytes(b"cut"),
+    ],
+)
+def test_the_next_sync_replaces_a_lost_or_damaged_index(filled, config, harm):
+    assert filled.sessions("kiln") == ["a"]
+    harm(config)
+    filled.sync()
+    assert writer.check(config, Catalog(config)) == []
+    assert filled.sessions("kiln") == ["a"]
+
+
+def test_a_flipped_bit_is_found_and_mended(filled, config):
+    path = next(folder(config).glob("*.pos"))
+    data = bytearray(path.read_bytes())
+    data[0] ^= 1
+    path.write_bytes(data)
+    assert path.name in writer.check(config, Catalog(config))[0]
+    writer.erase(config, Catalog(config))
+    assert writer.check(config, Catalog(config)) == []
+
+
+def test_a_newer_format_is_refused_and_left_alone(filled, config):
+    newer = json.dumps({"format": layout.FORMAT + 1})
+    state_file(config).write_text(newer)
+    with pytest.raises(RecallError, match="newer pondpool"):
+        writer.catch_up(config, Catalog(config))
+    assert "newer pondpool" in filled.recall.call("pond_search", {"query": "kiln"}).text
+    assert state_file(config).read_text() == newer
+
+
+def test_forget_leaves_no_term_behind(filled, config):
+    assert layout.open_index(folder(config)).searcher().doc_freq("said", "zirconium") == 1
+    pondpool("forget", "b", "--yes")
+    assert layout.open_index(folder(config)).searcher().doc_freq("said", "zirconium") == 0
+    assert filled.sessions("zirconium kiln") == ["a"]
+
+
+def test_small_commits_merge_and_files_are_private(filled, config):
+    for number in range(12):
+        filled.add("a", f"word{number}")
+        filled.sync()
+    assert layout.open_index(folder(config)).searcher().num_segments < 9
+    assert {stat.S_IMODE(path.stat().st_mode) for path in folder(config).iterdir()} == {0o600}
+
+
+def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, monkeypatch):
+    monkeypatch.setattr(gathering, "MOST_SCORED", 10)
+    monkeypatch.setattr(gathering, "MOST_COUNTED", 50)
+    archive.add("old", "kiln glaze")
+    for number in range(12):
+        archive.add(f"s{number}", *["kiln", "glaze"] * 4)
+    answer = archive.search("kiln glaze")
+    assert "old" in [group.session.session_id for group in answer.groups]
+    assert len(answer.groups) == 10
+    assert 50 < answer.matched <= 97
+    assert [("estimate" in note, "newer" in note) for note in answer.notes] == [(1, 0), (0, 1)]
