@@ -15,7 +15,7 @@ test: $(VENV)/.development  ## Run the tests
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-host: $(VENV)/.development  ## Test the plugin in both real OpenClaw releases
-	$(BIN)/pytest -m host tests/host
+	$(BIN)/python -m tests.host
 
 test-pond: $(VENV)/.development  ## Test against the real pond, which must be on PATH
 	@command -v pond >/dev/null || { echo "pond is not on PATH; see docs/pond.md"; exit 1; }
@@ -30,8 +30,8 @@ lint: $(VENV)/.development  ## Check style, types and import directions
 proof: $(VENV)/.development  ## Measure pondpool beside pond
 	$(BIN)/python -m bench proof
 
-lock:  ## Pin the development environment anew; needs uv
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+lock:  ## Pin the development environment anew
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.lock
 
 clean:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pondpool.contract.errors import RecallError, not_found
 from pondpool.contract.markers import field
-from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.rows import MESSAGES, MessageRow
 
 _SHORTEST_PREFIX = 8
@@ -50,7 +50,8 @@ class Ids:
 
     def messages_named(self, message_id: str, session: int | None = None) -> list[MessageRow]:
         rows = self._catalog.db.execute(
-            f"{MESSAGES} WHERE message_id = ? ORDER BY copy_of IS NOT NULL, id", (message_id,)
+            f"{MESSAGES} WHERE id_key = ? AND message_id = ? ORDER BY copy_of IS NOT NULL, id",
+            (id_key(message_id), message_id),
         )
         return [
             message

@@ -10,7 +10,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.rows import Part
 from pondpool.contract.times import as_iso
 from pondpool.contract.windows import speech
-from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.reader import Catalog, id_key
 
 Row = Sequence[Any]
 """The session's row id, a message's block and slot, the stored columns in use, and any extra."""
@@ -85,6 +85,8 @@ class Rows:
             for column in table.columns
             if column.stored and column.name in equal
         }
+        if isinstance(message_id := equal.get("message_id"), str):
+            conditions["m.id_key"] = id_key(message_id)  # the id itself has no index
         if message is not None:
             conditions["m.id"] = message
         place = "0, 0" if table is SESSIONS else "m.block, m.slot"
