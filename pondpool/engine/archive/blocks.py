@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from pondpool.engine.archive.database import Damaged
 
-BLOCK_BYTES = 64 * 1024
+BLOCK_BYTES = 32 * 1024
+"""Each search hit costs the unpacking of one. Twice the size would save 5% of the archive."""
 LINE_LIMIT = 32 * 1024 * 1024
 """A longer line is archived, but not parsed."""
 

@@ -84,6 +84,13 @@ class Database:
         finally:
             self.db.set_busy_timeout(_BUSY_MS)
 
+    def shrink(self) -> None:
+        """Rewrite the file without its free pages, if the disk has room for that."""
+        self.db.execute("PRAGMA temp_store = FILE")
+        with suppress(apsw.FullError):
+            self.db.execute("VACUUM")
+        self.db.execute("PRAGMA temp_store = MEMORY")
+
     def close(self) -> None:
         self.db.close()
 
@@ -94,7 +101,7 @@ class Database:
             raise apsw.NotADBError(f"it is not a pondpool {layout.name}")
         self.db.execute(
             # Erasure depends on secure_delete having been on for every write there ever was.
-            "PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;"
+            "PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;"
             f"PRAGMA synchronous = {layout.synchronous}; PRAGMA fullfsync = ON;"
             f"PRAGMA cache_size = -{layout.cache_kib}; PRAGMA journal_size_limit = 1048576"
         ).fetchall()

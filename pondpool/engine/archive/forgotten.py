@@ -18,12 +18,13 @@ HUSK = b'{"forgotten_by":"pondpool"'
 _DIGEST_BYTES = 8
 _BOM = b"\xef\xbb\xbf"
 _LONGEST_LINK = 1024
+_OPENING_CHARS = 120
 _CONTAINERS = frozenset({"message", "payload", "data", "time", "session"})
 _LINKS = frozenset(
     {"type", "subtype", "kind", "table", "role", "version", "timestamp", "created", "cwd"}
     | {"id", "uuid", "parentId", "parentUuid", "logicalParentUuid", "targetId", "turn_id"}
     | {"sessionId", "agentId", "isSidechain", "directory", "ordinal", "seq", "time_created"}
-    | {"parent_id", "parentID", "forked_from_id", "call_id"}
+    | {"parent_id", "parentID", "forked_from_id", "call_id", "model"}
 )
 
 
@@ -41,6 +42,11 @@ def record_digest(record: bytes) -> bytes:
 
 def text_digest(text: str) -> bytes:
     return _digest(b"text", text.strip())
+
+
+def opening(text: str) -> str:
+    """Harnesses repeat prompts cut short, so a prompt is known by its start as well."""
+    return text.strip()[:_OPENING_CHARS]
 
 
 def copy_digest(fingerprint: str) -> bytes:
@@ -78,7 +84,8 @@ def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
         return True
     messages = [event for event in events if isinstance(event, Message)]
     if not messages:
-        return any(text_digest(text) in digests for text in texts(record))
+        forms = (form for text in texts(record) for form in {text, opening(text)})
+        return any(text_digest(form) in digests for form in forms)
     return any(not digests.isdisjoint(message_digests(message)) for message in messages)
 
 

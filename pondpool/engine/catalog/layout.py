@@ -13,5 +13,5 @@ LAYOUT = Layout(
     cache_kib=32_768,
 )
 
-DERIVATION = 2
+DERIVATION = 3
 """Raise it when the same records would now give other rows: every catalog is then built anew."""

@@ -11,12 +11,10 @@ from pondpool.engine.archive.store import Generation
 from pondpool.engine.catalog import texts
 from pondpool.engine.catalog.cleaning import Cleaner, title
 from pondpool.engine.catalog.once import Once
-from pondpool.engine.catalog.rows import MessageRow, Rows, as_list, next_id
+from pondpool.engine.catalog.reader import id_key
+from pondpool.engine.catalog.rows import MessageRow, Rows, next_id
 from pondpool.engine.catalog.state import State
 from pondpool.engine.model import Event, Message, Reset, Rewind, Spend, Unused, Verdict
-
-_ANYWHERE = "json_each(?) j CROSS JOIN message m ON m.message_id = j.value"
-_BY_IDS = f"{_ANYWHERE} AND m.session = ?"
 
 
 class Account(Struct):
@@ -45,10 +43,10 @@ class Ledger:
         self._parts: dict[int, tuple[Part, ...]] = {}
         """Those that are not yet saved, by slot."""
         messages = [event for event in events if isinstance(event, Message)]
-        unique = as_list([m.message_id for m in messages if m.message_id == m.fingerprint])
-        local = as_list([m.message_id for m in messages if m.message_id != m.fingerprint])
-        namesakes = self._rows.select(_ANYWHERE, unique)
-        known = namesakes + self._rows.select(_BY_IDS, local, account.row)
+        unique = [id_key(m.message_id) for m in messages if m.message_id == m.fingerprint]
+        local = [id_key(m.message_id) for m in messages if m.message_id != m.fingerprint]
+        namesakes = self._rows.named(unique)
+        known = namesakes + self._rows.named(local, account.row)
         self._by_id = {row.message_id: row for row in known if row.session == account.row}
         self._once = Once(account.db, self._rows, events, namesakes, account.is_fork)
 
@@ -103,6 +101,7 @@ class Ledger:
         if twin and not row and self._origin(twin).rank < self._generation.rank:
             self._by_id.pop(twin.message_id, None)
             twin.message_id = message.message_id  # later records will call it by this id
+            twin.id_key = id_key(twin.message_id)
             self._by_id[twin.message_id] = twin
             self._rows.put(twin)
         return twin
@@ -161,6 +160,7 @@ class Ledger:
             self._rows.retire(old)
         else:
             account.state.messages += 1
+        row.id_key = id_key(row.message_id)
         self._tally(row, parts, is_new=old is None)
         self._rows.put(row)
         self._by_id[row.message_id] = row
@@ -231,8 +231,8 @@ class Ledger:
 
     def _find(self, message_id: str) -> MessageRow | None:
         if message_id not in self._by_id:
-            for row in self._rows.select(_BY_IDS, as_list([message_id]), self._account.row):
-                self._by_id[message_id] = row
+            for row in self._rows.named([id_key(message_id)], self._account.row):
+                self._by_id.setdefault(row.message_id, row)
         return self._by_id.get(message_id)
 
     def _spare_id(self, message: Message) -> str:

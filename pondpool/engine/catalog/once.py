@@ -1,6 +1,7 @@
 """Count once what forks, rewrites and streaming repeat: messages, and responses' usage."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 
 import apsw
 from msgspec import Struct
@@ -47,11 +48,10 @@ class Once:
                 continue
             if event.usage:
                 self._keys[event.usage.response] = key(event.usage.response)
-        sql = "SELECT t.* FROM json_each(?) j JOIN {} t ON t.rowid = j.value"
-        found = db.execute(sql.format("original"), (as_list(self._fingerprints.values()),))
+        found = _look_up(db, "original", self._fingerprints.values())
         self._originals: dict[int | str, int] = dict(found)
         self._originals.update((row.message_id, row.id) for row in namesakes if not row.copy_of)
-        found = db.execute(sql.format("response"), (as_list(self._keys.values()),))
+        found = _look_up(db, "response", self._keys.values())
         self._responses = {row[0]: _Response(*row) for row in found}
         self._new_originals: dict[int, int] = {}
         self._new_responses: dict[int, _Response] = {}
@@ -97,10 +97,8 @@ class Once:
 
     def save(self) -> None:
         self._db.executemany("REPLACE INTO original VALUES (?, ?)", self._new_originals.items())
-        self._db.executemany(
-            "REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?)",
-            map(astuple, self._new_responses.values()),
-        )
+        responses = map(astuple, self._new_responses.values())
+        self._db.executemany("REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?)", responses)
 
     def _add(self, row: MessageRow, response: _Response, sign: int) -> None:
         row.input_tokens = (row.input_tokens or 0) + sign * response.input
@@ -113,6 +111,11 @@ class Once:
         if sign < 0 and not (reads or row.output_tokens):
             _clear_usage(row)
         self._rows.put(row)
+
+
+def _look_up(db: apsw.Connection, table: str, keys: Collection[int]) -> Iterable[Any]:
+    sql = f"SELECT t.* FROM json_each(?) j CROSS JOIN {table} t ON t.rowid = j.value"
+    return db.execute(sql, (as_list(keys),)) if keys else ()
 
 
 def _clear_usage(row: MessageRow) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from zlib import crc32
 
 import apsw
 
@@ -13,6 +14,11 @@ from pondpool.engine.archive.database import DAMAGE, Damaged, Database
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog.layout import LAYOUT
 from pondpool.engine.catalog.texts import Texts
+
+
+def id_key(message_id: str) -> int:
+    """Look a message up with `id_key = ? AND message_id = ?`."""
+    return crc32(message_id.encode(errors="surrogatepass")) >> 1
 
 
 class Catalog:
@@ -81,8 +87,9 @@ class Catalog:
             ) from error
         finally:
             self._meta = None
-            if self._file and self._file.db.in_transaction:
-                self._file.db.execute("ROLLBACK")
+            for opened in (self._file, self._archive):
+                if opened and opened.db.in_transaction:
+                    opened.db.execute("ROLLBACK")
 
     def parts(self, block: int, slot: int) -> tuple[Part, ...]:
         """A message's redacted parts, from the `block` and `slot` of its row."""
@@ -92,6 +99,9 @@ class Catalog:
                 if not (self._file and self._archive):
                     raise Damaged("the archive or the catalog is missing")
                 self._texts = Texts(self._file, self._archive)
+        if self._meta is not None and self._archive and not self._archive.db.in_transaction:
+            # It starts after the catalog's, so it holds every block that the catalog names.
+            self._archive.db.execute("BEGIN")
         return self._texts.parts(block, slot)
 
     def close(self) -> None:

@@ -32,16 +32,17 @@ class MessageRow(Struct, gc=False):
     cost_usd: float | None = None
     block: int = 0
     slot: int = 0
+    id_key: int = 0
 
 
-_SAVE = f"REPLACE INTO message VALUES ({', '.join('?' * len(MessageRow.__struct_fields__))})"
+_VALUES = f"INTO message VALUES ({', '.join('?' * len(MessageRow.__struct_fields__))})"
 
 
 def key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def as_list(values: Iterable[str | int]) -> str:
+def as_list(values: Iterable[int]) -> str:
     """For `json_each`, which looks many values up in one statement."""
     return msgspec.json.encode(list(values)).decode()
 
@@ -55,7 +56,7 @@ class Rows:
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
-        self._next = next_id(db, "message")
+        self._first_new = self._next = next_id(db, "message")
         self._held: dict[int, MessageRow] = {}
         self._changed: set[int] = set()
         self._retired: dict[int, int | None] = {}
@@ -74,6 +75,13 @@ class Rows:
             for row in found
             if row[0] not in self._retired
         ]
+
+    def named(self, keys: list[int], session: int | None = None) -> list[MessageRow]:
+        """The saved messages with these id keys, in one session or in any."""
+        sql = "json_each(?) j CROSS JOIN message m ON m.id_key = j.value"
+        if session is None:
+            return self.select(sql, as_list(keys)) if keys else []
+        return self.select(f"{sql} AND m.session = ?", as_list(keys), session) if keys else []
 
     def span(self, session: int, start: int, end: int) -> list[MessageRow]:
         """A session's messages from position `start` and before `end`, in order."""
@@ -99,7 +107,8 @@ class Rows:
         """Its paths and actions, for the caller to change."""
         if row.id not in self._files:
             sql = "SELECT path, action FROM file WHERE message = ?"
-            self._files[row.id] = set(self._db.execute(sql, (row.id,)))
+            is_saved = row.id < self._first_new
+            self._files[row.id] = set(self._db.execute(sql, (row.id,)) if is_saved else ())
         return self._files[row.id]
 
     def retire(self, row: MessageRow, heir: int | None = None) -> None:
@@ -118,12 +127,14 @@ class Rows:
 
     def save(self) -> None:
         db = self._db
-        db.executemany(_SAVE, [astuple(self._held[row_id]) for row_id in sorted(self._changed)])
-        db.executemany("DELETE FROM file WHERE message = ?", zip(self._files))
-        db.executemany(
-            "INSERT INTO file VALUES (?, ?, ?)",
-            [(row_id, *use) for row_id, uses in self._files.items() for use in uses],
-        )
+        changed = [astuple(self._held[row_id]) for row_id in sorted(self._changed)]
+        # OR FAIL spares SQLite a journal for each statement, which would more than double the cost.
+        db.executemany(f"INSERT OR FAIL {_VALUES}", [r for r in changed if r[0] >= self._first_new])
+        db.executemany(f"REPLACE {_VALUES}", [r for r in changed if r[0] < self._first_new])
+        for row_id in filter(self._first_new.__gt__, self._files):
+            db.execute("DELETE FROM file WHERE message = ?", (row_id,))
+        uses = [(row_id, *use) for row_id, uses in self._files.items() for use in uses]
+        db.executemany("INSERT OR FAIL INTO file VALUES (?, ?, ?)", uses)
         for row_id, heir in self._retired.items():
             db.execute(
                 "DELETE FROM message WHERE id = ?; INSERT INTO retired (message) VALUES (?)",

@@ -54,10 +54,11 @@ CREATE TABLE message (
     cache_write_tokens INTEGER,
     cost_usd REAL,
     block INTEGER NOT NULL,               -- where `Catalog.parts` finds the text
-    slot INTEGER NOT NULL
+    slot INTEGER NOT NULL,
+    id_key INTEGER NOT NULL               -- `reader.id_key(message_id)`: a far smaller index
 ) STRICT;
 CREATE INDEX message_by_position ON message (session, position);
-CREATE INDEX message_by_id ON message (message_id, session);
+CREATE INDEX message_by_id ON message (id_key, session);
 CREATE INDEX message_by_original ON message (copy_of) WHERE copy_of IS NOT NULL;
 
 CREATE TABLE file (

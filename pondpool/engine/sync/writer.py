@@ -166,9 +166,7 @@ def _purge(batch: Batch, *, is_thorough: bool) -> None:
     if is_thorough:
         batch.archive.set_meta("erasure", "logs")
         for opened in both:
-            # secure_delete has zeroed what was deleted; this returns the room, where there is any.
-            with suppress(apsw.FullError):
-                opened.db.execute("VACUUM")
+            opened.shrink()
     patience = _READERS_PATIENCE_MS if is_thorough else 0
     if [opened.empty_log(patience_ms=patience) for opened in both] == [True, True]:
         batch.archive.db.execute("DELETE FROM meta WHERE name = 'erasure'")

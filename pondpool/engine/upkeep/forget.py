@@ -15,7 +15,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import forgotten, locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
-from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.catalog.rows import as_list
 from pondpool.engine.model import Facts, Message
 from pondpool.engine.sync.exclusion import enclosing
@@ -151,7 +151,8 @@ def _message_rules(
 ) -> dict[Source, Rule]:
     """The message, and its copies in forks."""
     within = {source.id: source for source in sources}
-    rows = catalog.db.execute(f"{_MESSAGES} WHERE m.message_id = ?", (message_id,))
+    sql = f"{_MESSAGES} WHERE m.id_key = ? AND m.message_id = ?"
+    rows = catalog.db.execute(sql, (id_key(message_id), message_id))
     named = [row for row in rows if row[0] in within]
     if not named:
         raise RecallError("not_found", f"message not found: {message_id}; search gives valid ids")

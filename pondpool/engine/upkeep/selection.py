@@ -1,6 +1,7 @@
 """Work out which of a session's records `forget` erases. Nothing is written here."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from msgspec import Struct, field
@@ -13,7 +14,7 @@ from pondpool.engine.model import Facts, Message
 _SHORTEST_ECHO = 8
 """Shorter text, such as `yes`, turns up by chance in records that have nothing to do with it."""
 _PROBE_CHARS = 60
-_MOST_PROBES = 100
+_MOST_PROBES = 20
 
 
 class Needle:
@@ -72,7 +73,7 @@ class _Selector:
         self._rule = rule
         self._generations = archive.generations(source.id)
         self._found = Selection(source)
-        self._probes = [rule.needle] if rule.needle else []
+        self._probes = deque([rule.needle] if rule.needle else [], _MOST_PROBES)
         self._keeps_any = False
 
     def run(self) -> Selection:
@@ -155,9 +156,12 @@ class _Selector:
             if message.fingerprint:
                 found.copies.add(forgotten.copy_digest(message.fingerprint))
             texts += (part.text for part in message.parts if part.kind != "injected")
+            if message.role == "user":
+                prompts = (part.text for part in message.parts if part.kind == "text")
+                texts += map(forgotten.opening, prompts)
         for text in filter(lambda text: len(text.strip()) >= _SHORTEST_ECHO, texts):
             found.digests.add(forgotten.text_digest(text))
-            if self._rule.picks and len(self._probes) < _MOST_PROBES:
+            if not (self._rule.needle or self._rule.takes_all):
                 self._probes.append(Needle(text.strip()[:_PROBE_CHARS]))
 
     def _sweep(self) -> None:

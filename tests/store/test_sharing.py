@@ -1,0 +1,215 @@
+"""Real processes: killed, racing, and out of room."""
+
+import os
+import random
+import resource
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import apsw
+import pytest
+
+from pondpool.config import load_config
+from pondpool.contract.health import SyncReport
+from pondpool.engine.archive import locks
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.sync import copying, importing, sync, writer
+from pondpool.engine.upkeep.backup import backup
+from pondpool.engine.upkeep.stats import stats
+from pondpool.engine.upkeep.verify import verify
+from tests.store.histories import append, archived, filler, line, said, searcher, transcript
+from tests.support.shell import PONDPOOL, pondpool
+
+KILLS = int(os.environ.get("KILLS", "10"))
+
+
+@contextmanager
+def syncer():
+    command = [sys.executable, Path(__file__).with_name("syncer.py")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "ready\n"
+            yield child
+            assert child.poll() is None
+        finally:
+            child.kill()
+
+
+def assert_each_record_once(config, home, counts):
+    sync(config)
+    for session, count in counts.items():
+        assert archived(config, session) == [transcript(home, session).read_bytes()]
+        words = [text.split()[0] for text in said(config, session)]
+        assert words == [f"{session}x{n}" for n in range(count)]
+    assert searcher(config).num_docs == sum(counts.values())
+    verdict = verify(config)
+    assert (verdict.repaired, verdict.faults) == ([], [])
+
+
+def grow(home, counts, session, lines):
+    start = counts.setdefault(session, 0)
+    counts[session] += lines
+    return transcript(home, session), filler(session, range(start, start + lines), words=10)
+
+
+@pytest.mark.timeout(240 + 10 * KILLS)
+def test_kills_at_random_moments_lose_and_duplicate_nothing(config, home):
+    dice, counts = random.Random(1), {}
+    append(*grow(home, counts, "timed", 400))
+    with syncer() as child:  # how long a sync takes on this machine, so that kills land inside one
+        began = time.monotonic()
+        child.stdout.readline()
+        seconds = time.monotonic() - began
+    for kill in range(KILLS):
+        append(*grow(home, counts, f"new{kill}", dice.choice([1, 200, 500])))
+        path, data = grow(home, counts, dice.choice(list(counts)), dice.randint(1, 30))
+        cut = dice.randrange(len(data))
+        append(path, data[:cut])
+        with syncer():
+            time.sleep(dice.uniform(0, seconds))
+        append(path, data[cut:])
+    assert_each_record_once(config, home, counts)
+
+
+def test_three_services_and_a_command_end_with_each_record_once(config, home, tmp_path):
+    dice, counts = random.Random(2), {}
+    append(*grow(home, counts, "s", 1))
+    sync(config)
+    with ExitStack() as stack:
+        for _ in range(3):
+            command = [*PONDPOOL, "mcp"]
+            pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            stack.enter_context(subprocess.Popen(command, **pipes))  # each ends with its stdin
+        for _ in range(3):
+            with subprocess.Popen([*PONDPOOL, "sync"], stdout=subprocess.DEVNULL) as shell:
+                while shell.poll() is None:
+                    path, data = grow(home, counts, "s", dice.randint(1, 9))
+                    for half in (data[:99], data[99:]):
+                        append(path, half)
+                        time.sleep(0.02)
+            assert shell.returncode == 0
+        backup(config, tmp_path / "copy")
+        append(*grow(home, counts, "s", 1))
+        deadline = time.monotonic() + 120
+        while len(said(config, "s")) < counts["s"]:  # the services get there by themselves
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    assert_each_record_once(config, home, counts)
+
+    later = load_config(environ={"HOME": str(tmp_path), "PONDPOOL_HOME": str(tmp_path / "later")})
+    later.places.data.mkdir(parents=True)
+    (tmp_path / "copy").rename(later.places.archive)
+    assert verify(later).faults == []
+    assert path.read_bytes().startswith(archived(later, "s")[0])
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    for module in (importing, writer):
+        monkeypatch.setattr(module, "BATCH_BYTES", 70_000)
+    monkeypatch.setattr(copying, "CHUNK_BYTES", 70_000)
+
+
+def test_a_rival_may_take_over_a_file_between_two_batches(config, home, small_batches):
+    counts, turns = {}, []
+    append(*grow(home, counts, "s", 1500))
+    sync(config, progress=lambda *_: turns.append(sync(config, seconds=0).records))
+    assert len([records for records in turns if records]) > 1
+    assert_each_record_once(config, home, counts)
+
+
+def test_an_import_in_slices_is_searchable_and_says_that_it_is_under_way(
+    config, home, small_batches
+):
+    counts = {}
+    append(*grow(home, counts, "s", 700))
+    assert sync(config, seconds=0).unfinished
+    assert stats(config).importing
+    assert 0 < searcher(config).num_docs < 700
+    while sync(config, seconds=0).unfinished:
+        pass
+    assert not stats(config).importing
+    assert_each_record_once(config, home, counts)
+
+
+def test_neither_readers_nor_a_sync_that_will_not_wait_are_held_up(config, home):
+    path = append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    append(path, line(2, "two"))
+    with locks.syncing(config.places.data), closing(writer.Writer(config)) as other, other.batch():
+        assert sync(config, wait=False) == SyncReport()
+        assert said(config, "s") == ["one"]
+    assert sync(config, wait=False).messages == 1
+
+
+def test_an_idle_sync_loads_no_writer(config, home):
+    append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    program = (
+        "import sys; from pondpool.config import load_config;"
+        "from pondpool.engine.sync import sync; sync(load_config()); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"pondpool.engine.sync.writer", "re2", "trio"}.isdisjoint(loaded)
+
+
+def test_sync_pauses_at_the_floor_of_free_disk(config, home):
+    append(transcript(home, "s"), line(1, "one"))
+    cramped = load_config({"archive": {"min_free_mib": 1 << 40}})
+    report = sync(cramped)
+    assert (report.records, report.unfinished) == (0, False)
+    assert "archive.min_free_mib" in report.problems[0].message
+    assert "paused" in stats(cramped).problems[0].message
+    assert sync(config).messages == 1
+
+
+@pytest.mark.parametrize("limit", [20_000, 150_000, 400_000])
+def test_a_disk_that_takes_no_more_loses_nothing(config, home, limit):
+    counts = {}
+    append(*grow(home, counts, "s", 5))
+    sync(config)
+    append(*grow(home, counts, "s", 4000))
+    done = pondpool(
+        "sync", expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2)
+    )
+    assert "nothing is lost" in done.stderr
+    assert_each_record_once(config, home, counts)
+
+
+def test_a_full_database_loses_nothing(config, home, monkeypatch):
+    counts = {}
+    append(*grow(home, counts, "s", 2000))
+    with monkeypatch.context() as patch:
+        patch.setattr(apsw, "connection_hooks", [lambda db: db.pragma("max_page_count", 40)])
+        with pytest.raises(Exception, match=r"disk is full.*nothing is lost"):
+            sync(config)
+    assert_each_record_once(config, home, counts)
+
+
+def test_a_read_only_archive_still_answers(config, home):
+    path = append(transcript(home, "s"), line(1, "heron"))
+    sync(config)
+    pondpool("session")
+    append(path, line(2, "egret"))
+    files = [config.places.data, *config.places.data.rglob("*")]
+    for file in files:
+        file.chmod(0o500 if file.is_dir() else 0o400)
+    options = {"preexec_fn": obey_permissions} if os.geteuid() == 0 else {}
+    assert "writable" in pondpool("sync", expect=1, **options).stderr
+    assert "heron" in pondpool("session", "s", **options).stdout
+    for file in [config.places.data, *config.places.data.rglob("*")]:
+        file.chmod(0o700 if file.is_dir() else 0o600)
+    assert sync(config).messages == 1
+    with closing(Catalog(config)) as catalog:
+        assert not catalog.importing
+
+
+def obey_permissions():
+    """Root ignores permissions, unless it gives up CAP_DAC_OVERRIDE before it starts a program."""
+    import ctypes
+
+    drop_capability, dac_override = 24, 1
+    assert ctypes.CDLL(None).prctl(drop_capability, dac_override, 0, 0, 0) == 0
