@@ -115,6 +115,8 @@ IN_CONTEXT = [
             "Set-Cookie: sid=§; Path=/; HttpOnly",
             "curl -s -b 'sid=§' localhost",
             "curl -u me:§ localhost",
+            "curl -u me:§ localhost && curl -u you:other localhost",
+            "curl -s \\\n  --user me:§ localhost",
             "_gitlab_session=§",
             "https://example.test/a?access_token=§&page=2",
             "https://example.test/a?page=2&key=§",

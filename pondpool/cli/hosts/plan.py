@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -54,7 +55,7 @@ def own_program(config: Config) -> Path:
     folders = (sysconfig.get_path("scripts"), sysconfig.get_path("scripts", f"{os.name}_user"))
     found = [sys.argv[0], *(f"{folder}/pondpool" for folder in folders)]
     if config.command:
-        found = [config.command]
+        found = [shutil.which(config.command) or config.command]
     for path in (Path(each).expanduser().absolute() for each in found):
         if path.is_file() and os.access(path, os.X_OK) and path.suffix != ".py":
             return path

@@ -52,6 +52,7 @@ _CREDENTIAL = r"[\w.~+/=:%|!*@#-]+"
 _PARAMETER = r"""[\w-]+=(?:\\*"[^"\r\n]*"|[^\s,"'\\]+)"""
 _COOKIE = r"""[\w.%$!#*+|~-]+=(?:\\*"[^\s";]+"|[^\s;"'`\\]*)"""
 _COOKIES = rf"({_COOKIE}(?:;[ \t]*(?:{_COOKIE}|[\w-]+))*)"
+_CURL = r"\bcurl(?:[^\n]|\\\n)*?\s"
 _DATABASES = "postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?"
 
 
@@ -102,7 +103,7 @@ RULES = (
         first_group_if(_is_no_word),
     ),
     Rule(rf"(?i)cookie{_HEADER_VALUE}{_COOKIES}"),
-    Rule(rf"(?:--cookie[= ]|\bcurl (?:[^\n]* )?-b ){_QUOTE}?{_COOKIES}"),
+    Rule(rf"(?:--cookie[= ]|{_CURL}-b ){_QUOTE}?{_COOKIES}"),
     Rule(r"_gitlab_session=([\w%.-]{20,})"),
     Rule(r"""://[^\s/:"]*:([^\s/"]+)@""", first_group_if(_is_no_reference)),
     Rule(
@@ -110,7 +111,7 @@ RULES = (
         first_group_if(_is_no_reference),
     ),
     Rule(
-        rf"""\bcurl (?:[^\n]* )?(?:-u ?|--user[= ]){_QUOTE}?[^\s:]+:([^\s"'\\]+)""",
+        rf"""{_CURL}(?:-u ?|--user[= ]){_QUOTE}?[^\s:]+:([^\s"'\\]+)""",
         first_group_if(_is_no_reference),
     ),
 )
