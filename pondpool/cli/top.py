@@ -53,7 +53,10 @@ def _show_live(config: Config, interval: float) -> None:
     from rich.text import Text
 
     watched: Watched = {}
-    with _single_keys() as keyboard, Live(screen=True, auto_refresh=False) as live:
+    with (
+        _single_keys() as keyboard,
+        Live(screen=True, auto_refresh=False, redirect_stdout=False) as live,
+    ):
         while True:
             watched = _read(config, watched)
             frame = "\n".join([*_frame(watched), "", click.style("q quits", dim=True)])

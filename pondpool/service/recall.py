@@ -112,7 +112,7 @@ class Recall:
         label = tool if tool in _LABELS else "unknown"
         try:
             known = parse_caller(caller) if client.gateway or caller is not None else None
-            reply = await self._answer(tool, dict(arguments or {}), known, client)
+            reply = await self._answer(tool, arguments or {}, known, client)
         except RecallError as error:
             reply = self._steps.refuse(error)
         except trio.Cancelled:
@@ -141,7 +141,7 @@ class Recall:
         self.keeper.switch(config, self.backend)
 
     async def _answer(
-        self, tool: str, arguments: dict[str, Any], caller: Caller | None, client: Client
+        self, tool: str, arguments: Mapping[str, Any], caller: Caller | None, client: Client
     ) -> Reply:
         steps, backend = self._steps, self.backend
         relay = None if client.relay is None else Relay.parse(client.relay)

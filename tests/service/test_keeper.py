@@ -1,0 +1,85 @@
+"""The keeper's timing, on a mock clock, against a backend that only takes time."""
+
+import pytest
+import trio
+
+from pondpool.config import load_config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.health import ArchiveStats, SyncReport
+from pondpool.service.keeper import Keeper
+from pondpool.service.metrics import Metrics
+
+
+class Backend:
+    def __init__(self, *reports, seconds=0.0, backlog=0):
+        self.reports, self.seconds, self.backlog = list(reports), seconds, backlog
+        self.synced_at = []
+
+    async def watches(self):
+        return []
+
+    async def sync(self, changed=None):
+        self.synced_at.append(round(trio.current_time()))
+        await trio.sleep(self.seconds)
+        if isinstance(report := self.reports.pop(0) if self.reports else SyncReport(), Exception):
+            raise report
+        return report
+
+    async def embed(self):
+        await trio.sleep(1)
+        self.backlog -= 1
+        if self.backlog == 3:
+            raise RecallError("unavailable", "the model is missing")
+        return max(0, self.backlog)
+
+    async def stats(self):
+        await trio.sleep_forever()
+
+
+@pytest.fixture
+def keep(nursery):
+    def start(backend, **settings):
+        keeper = Keeper(load_config(settings), backend, Metrics("builtin", []))
+        nursery.start_soon(keeper.run)
+        return keeper
+
+    return start
+
+
+@pytest.mark.parametrize(
+    ("slices", "seconds", "waited"), [(0, 0.5, 0.5), (1, 0.5, 1), (99, 3, 3), (0, 999, 10)]
+)
+async def test_calls_wait_for_a_short_first_import_alone(
+    autojump_clock, keep, slices, seconds, waited
+):
+    keeper = keep(Backend(*[SyncReport(unfinished=True)] * slices, seconds=seconds))
+    await keeper.wait_for_first_sync()
+    assert trio.current_time() == pytest.approx(waited, abs=0.1)
+
+
+async def test_the_interval_is_the_safety_net(autojump_clock, keep):
+    keep(backend := Backend(), pond={"sync_interval_minutes": 2})
+    await trio.sleep(300)
+    assert backend.synced_at == [0, 120, 240]
+
+
+async def test_a_failing_sync_backs_off_and_recovers(autojump_clock, keep, caplog):
+    keeper = keep(backend := Backend(*[RecallError("unavailable", "disk full")] * 8))
+    await trio.sleep(100)
+    assert keeper.error == "unavailable: disk full"
+    await trio.sleep(100)
+    assert backend.synced_at == [0, 1, 3, 7, 15, 31, 63, 123, 183]
+    assert keeper.error is None
+    assert len(caplog.messages) == 1
+
+
+async def test_embedding_runs_until_the_backlog_is_gone_despite_a_failure(autojump_clock, keep):
+    keep(backend := Backend(backlog=6), vector={"enabled": True})
+    await trio.sleep(400)
+    assert backend.backlog == 0
+
+
+async def test_figures_never_wait_for_a_worker(autojump_clock, keep):
+    keeper = keep(Backend())
+    await trio.sleep(60)
+    assert keeper.stats() == ArchiveStats()
