@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pondpool.compaction.messages import BYTES_PER_TOKEN, Message
 from pondpool.config.settings import Compaction
@@ -28,6 +29,7 @@ class Cut(Struct, frozen=True):
     """One of those that also stays verbatim: the prompt of the turn in which the cut falls."""
     allowance: int = 0
     """The tokens that the summary may take."""
+    forced: bool = False
 
 
 def room_in(budget: int) -> int:
@@ -59,6 +61,8 @@ class Planner:
                 cut = self._move(cut, end)
             elif self._follows_long_turn(cut, end):
                 cut = self._move(cut, end, share=1 / 3)
+            elif self._is_starved(cut, end):
+                cut = self._move(cut, end)
         # A saved cut may stand at the very end, and date from a larger budget.
         if self._tokens_with(cut, self._length) > self._room:
             cut = self._move(cut, self._length)
@@ -67,11 +71,11 @@ class Planner:
     def force(self, cut: Cut) -> Cut:
         """Move the cut now, to a summary of at most half of what it replaces."""
         if self._recent(self._length) <= cut.index:
-            return cut
+            return replace(cut, forced=True)
         moved = self._move(cut, self._length)
         saved = (self._tokens[moved.index] - self._tokens[cut.index]) // 2
         allowance = max(self._smallest, min(moved.allowance, cut.allowance + saved))
-        return Cut(moved.index, moved.prompt, allowance)
+        return replace(moved, allowance=allowance, forced=True)
 
     def kept_tokens(self, cut: Cut) -> int:
         return self._tokens_with(cut, self._length) - cut.allowance
@@ -103,6 +107,15 @@ class Planner:
             and self._prompt_before(end) == end - 1
             and self._prompt_before(end - 1) == cut.prompt
             and self._share_of_tail(cut.index, end) > 1 / 3
+        )
+
+    def _is_starved(self, cut: Cut, end: int) -> bool:
+        """Something large squeezed the summary, and a new turn may have room for it again."""
+        return (
+            cut.index > 0
+            and not cut.forced
+            and self._prompt_before(end) == end - 1
+            and cut.allowance < self._full_allowance(cut.index) // 2
         )
 
     def _move(self, cut: Cut, end: int, share: float = 2 / 3) -> Cut:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pondpool.compaction.cuts import Cut
 from pondpool.compaction.messages import Message
@@ -50,9 +51,8 @@ class SummaryFile:
             return Cut()
         index = min(ends, key=lambda end: abs(end - cut.index))
         prompts = [at for at in range(index) if messages[at].role == "user"]
-        return Cut(
-            index, prompts[-1] if prompts and cut.prompt is not None else None, cut.allowance
-        )
+        prompt = prompts[-1] if prompts and cut.prompt is not None else None
+        return replace(cut, index=index, prompt=prompt)
 
     def save(self, summary: str, cut: Cut, after: int | None) -> None:
         mark = msgspec.json.encode(_Mark(cut, after)).decode()

@@ -34,6 +34,8 @@ export class ContextEngine {
   #link;
   #logger;
   #folder;
+  /** The least of this turn: on newer hosts, only the first leaves out the system prompt. */
+  #budget = Infinity;
   /** @type {Map<string | undefined, { replaced: Message[], shown: number }>} By summary. */
   #behind = new Map();
 
@@ -51,6 +53,7 @@ export class ContextEngine {
   /** @param {EngineSession} session */
   bootstrap = async ({ sessionFile }) => {
     if (sessionFile && isAbsolute(sessionFile)) this.#folder = dirname(sessionFile);
+    this.#budget = Infinity;
     return { bootstrapped: true };
   };
 
@@ -106,9 +109,10 @@ export class ContextEngine {
    * @returns {Promise<Compacted>}
    */
   async #ask({ sessionId, sessionKey, tokenBudget }, messages, options, timeoutMs) {
+    this.#budget = Math.min(this.#budget, Math.ceil(tokenBudget || UNKNOWN_BUDGET));
     const args = {
       messages: JSON.stringify(messages.map(withoutBulk)),
-      budget: Math.ceil(tokenBudget || UNKNOWN_BUDGET),
+      budget: this.#budget,
       session_id: sessionId,
       folder: this.#folder,
       save: !/:incognito-/.test(sessionKey ?? ""),

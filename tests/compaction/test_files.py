@@ -53,7 +53,14 @@ def test_a_forced_cut_is_found_again_when_the_host_drops_old_messages(config, fo
 def test_a_budget_that_wavers_keeps_the_prefix(config, folder):
     first = save(config, folder, budget=9000)
     assert all(
-        save(config, folder, budget=b).summary == first.summary for b in (9400, 8950, 30_000)
+        save(config, folder, budget=b).summary == first.summary for b in (9400, 8950, 12_000)
+    )
+
+
+def test_a_summary_recovers_from_a_moment_without_room(config, folder):
+    assert "turn 0 asks" not in save(config, folder, budget=300).summary["summary"]
+    assert (
+        "turn 0 asks" in save(config, folder, stamped([*chat(40), user("on")])).summary["summary"]
     )
 
 

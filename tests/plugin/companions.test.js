@@ -56,6 +56,17 @@ test("what the host hands back within a turn is compacted from the originals", a
   assert.deepEqual(asked[1].messages, [...HISTORY, said("e")]);
 });
 
+test("a budget does not grow within a turn", async () => {
+  const { engine, asked } = register(CUT);
+  const assemble = (tokenBudget) => engine.assemble({ ...SESSION, messages: HISTORY, tokenBudget });
+  await assemble(4000);
+  await assemble(32_000);
+  await engine.bootstrap(SESSION);
+  await assemble(5000);
+  const budgets = asked.map(({ budget }) => budget);
+  assert.deepEqual(budgets, [4000, 4000, 5000]);
+});
+
 test("when pondpool is down, a turn goes on and nothing throws", async () => {
   const { engine, runEnded, warnings } = register(new Error("unavailable: it exited"));
   assert.equal((await engine.assemble({ ...SESSION, messages: HISTORY })).messages, HISTORY);
