@@ -19,7 +19,7 @@ from pondpool.config import Config, Places, load_config
 from pondpool.config.serving import Log
 from pondpool.contract.rows import SessionList
 from pondpool.engine.sync.survey import survey
-from pondpool.pool.sdk import defer_sdk_packages
+from pondpool.service.imports import trim_imports
 from pondpool.service.tokens import main_token_place
 from pondpool.service.web.listening import PortTaken, listen, url_of
 
@@ -55,7 +55,7 @@ def command() -> None:
             echo("No history was found, so this is a small sample, in a throw-away archive.\n")
         if config.log == Log():
             config = replace(config, log=Log(level="warning"))
-        defer_sdk_packages()
+        trim_imports()
         trio.run(_serve, config, query, shlex.join(own))
 
 

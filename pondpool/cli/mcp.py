@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from pondpool.config import load_config
+from pondpool.service.imports import trim_imports
 from pondpool.service.options import Flags
 
 
@@ -53,9 +54,7 @@ def command(
         raise click.UsageError("--this-repo needs a current folder that exists, with a UTF-8 name")
     reach = Flags(agent, project, sources, this_repo).reach(folder or "/")
 
-    from pondpool.pool.sdk import defer_sdk_packages
-
-    defer_sdk_packages()
+    trim_imports()
     import trio
 
     from pondpool.service.recall import Client

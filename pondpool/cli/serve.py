@@ -5,6 +5,7 @@ from functools import partial
 import click
 
 from pondpool.config import load_config
+from pondpool.service.imports import trim_imports
 
 
 @click.command("serve")
@@ -25,9 +26,7 @@ def command(**address: str | int | None) -> None:
     load = partial(load_config, {"serve": given})
     config = load()
 
-    from pondpool.pool.sdk import defer_sdk_packages
-
-    defer_sdk_packages()
+    trim_imports()
     import trio
 
     from pondpool.service.running import run_service

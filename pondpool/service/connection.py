@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import suppress
 
 import trio
+from mcp.server.runner import serve_dual_era_loop, serve_loop
 from mcp.shared.message import SessionMessage
 from mcp_types import (
     JSONRPCError,
@@ -25,6 +26,7 @@ MAX_LINE_BYTES = 4 << 20
 MAX_GATEWAY_LINE_BYTES = 64 << 20  # compaction is handed whole conversations
 MAX_UNANSWERED = 1024  # a client that reads no answers is then no longer listened to
 
+_CANCELLED = "notifications/cancelled"
 _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 
@@ -59,7 +61,12 @@ class Connection(trio.abc.Channel[SessionMessage]):
         with self._serving:
             async with open_background() as background:
                 background.start_soon(self._end_on, stopping)
-                await self._server.run(self, self, self._server.create_initialization_options())
+                while not (self._lines or self._ended):
+                    await self._read()
+                # The loop that can also serve the newer protocol puts a task in each call's way.
+                opens_with_handshake = self._lines and self._is_initialize(self._lines[0])
+                loop = serve_loop if opens_with_handshake else serve_dual_era_loop
+                await loop(self._server, self, self, lifespan_state=None)
 
     async def receive(self) -> SessionMessage:
         while self._lines or not self._ended:
@@ -89,6 +96,9 @@ class Connection(trio.abc.Channel[SessionMessage]):
     async def aclose(self) -> None:
         """The streams are their opener's to close."""
 
+    def _is_initialize(self, line: bytes | BadLine) -> bool:
+        return getattr(decode(line, self._limit), "method", None) == "initialize"
+
     async def _end_on(self, stopping: trio.Event) -> None:
         await stopping.wait()
         self._ended = True
@@ -105,10 +115,15 @@ class Connection(trio.abc.Channel[SessionMessage]):
     async def _write(self, message: JSONRPCMessage) -> None:
         line = jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
         try:
-            async with self._writing:
-                await self._outgoing.send_all(line + b"\n")
+            self._writing.acquire_nowait()  # a turn of the scheduler is much of a call
+        except trio.WouldBlock:
+            await self._writing.acquire()
+        try:
+            await self._outgoing.send_all(line + b"\n")
         except _BROKEN:
             self._serving.cancel()
+        finally:
+            self._writing.release()
 
     def _settle(self, request_id: object) -> None:
         with suppress(ValueError):
@@ -121,9 +136,6 @@ class Connection(trio.abc.Channel[SessionMessage]):
                 raise trio.EndOfChannel
             with trio.move_on_after(0.1):
                 await self._answered.wait()
-
-
-_CANCELLED = "notifications/cancelled"
 
 
 def _has_hung_up(fd: int) -> bool:

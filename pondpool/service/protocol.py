@@ -1,22 +1,30 @@
 """Recall as an MCP server, whatever carries the messages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 import mcp_types as types
 import msgspec
-from mcp.server.context import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel.server import Server
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from pondpool import __version__
 from pondpool.backends.pond.relay import RELAY_META
 from pondpool.contract.scope import CALLER_META
 from pondpool.service.recall import Client, Recall
 
-Context = ServerRequestContext[Any]
+Context = ServerRequestContext[Any, Any]
 
-READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+_READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
+
+
+class _Call(msgspec.Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any] | None = None
+    meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
 
 
 def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server[Any]:
@@ -27,27 +35,23 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
                 name=tool.name,
                 description=tool.description,
                 input_schema=tool.schema(gateway),
-                annotations=READ_ONLY,
+                annotations=_READ_ONLY,
             )
             for tool in recall.tools
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(
-        context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        meta: Any = params.meta or {}
-        client = client_of(context)
-        if RELAY_META in meta:
-            client = attrs.evolve(client, relay=meta[RELAY_META])
-        reply = await recall.call(
-            params.name, params.arguments, meta.get(CALLER_META), client=client
-        )
-        content: list[types.ContentBlock] = [types.TextContent(text=reply.text)]
-        result = types.CallToolResult(content=content, is_error=reply.is_error)
-        if client.relay is not None and reply.answer is not None:
-            result.meta = {RELAY_META: msgspec.to_builtins(reply.answer)}
-        return result
+    async def call_tool(context: Context, _: object) -> types.CallToolResult:
+        result = await _answer(recall, client_of(context), _checked(context.params))
+        return types.CallToolResult.model_validate(result)
+
+    async def shortcut(ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Where a result needs no envelope, spare it four passes through the SDK's models."""
+        if ctx.method == "tools/call" and ctx.request_id is not None:
+            call = _checked(ctx.params)
+            if ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
+                return await _answer(recall, client_of(ctx), call)
+        return await call_next(ctx)
 
     server: Server[Any] = Server(
         "pondpool",
@@ -56,5 +60,23 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         on_call_tool=call_tool,
         get_tool_input_schema=lambda name: None,  # no argument travels in a header
     )
-    server.middleware.clear()  # the SDK's tracing, which would cost every call and export nothing
+    server.middleware = [shortcut]  # in place of the SDK's tracing, which would export nothing
     return server
+
+
+def _checked(params: Mapping[str, Any] | None) -> _Call:
+    try:
+        return msgspec.convert(params or {}, _Call)
+    except msgspec.ValidationError as error:
+        raise MCPError(types.INVALID_PARAMS, f"wrong params for tools/call: {error}") from None
+
+
+async def _answer(recall: Recall, client: Client, call: _Call) -> dict[str, Any]:
+    meta = call.meta or {}
+    if RELAY_META in meta:
+        client = attrs.evolve(client, relay=meta[RELAY_META])
+    reply = await recall.call(call.name, call.arguments, meta.get(CALLER_META), client=client)
+    result = {"content": [{"type": "text", "text": reply.text}], "isError": reply.is_error}
+    if client.relay is not None and reply.answer is not None:
+        return result | {"_meta": {RELAY_META: msgspec.to_builtins(reply.answer)}}
+    return result

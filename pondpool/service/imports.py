@@ -1,0 +1,12 @@
+"""Keep a service's imports to what it uses."""
+
+import sys
+
+from pondpool.pool.sdk import defer_sdk_packages
+
+
+def trim_imports() -> None:
+    """For a program to call before it imports the MCP SDK: this changes the whole process."""
+    defer_sdk_packages()
+    # The SDK's SSE library loads this web server only to patch it, and does well without.
+    sys.modules.setdefault("uvicorn", None)  # type: ignore[arg-type]
