@@ -25,6 +25,7 @@ from tests.store.histories import (
     rows,
     said,
     tamper,
+    traces,
     transcript,
     uid,
 )
@@ -227,9 +228,10 @@ def test_editing_the_patterns_rebuilds_what_is_derived(config, home):
     append(transcript(home, "s"), line(1, "say hush1"))
     sync(config)
     config.places.config_file.write_text('[redaction]\npatterns = ["hush[0-9]"]\n')
-    sync(load_config())
-    assert "hush1" not in said(config, "s")[0]
-    assert b"hush1" not in config.places.catalog.read_bytes()
+    with closing(Catalog(config)) as reader:
+        assert reader.build != "empty"
+        sync(load_config())
+        assert set(traces(config, "hush1")) <= {"a block", "archive.sqlite"}
     config.places.config_file.write_text("")
     sync(load_config())
     assert said(config, "s") == ["say hush1"]

@@ -1,13 +1,17 @@
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from pondpool.cli.forget import command
 from pondpool.contract.errors import RecallError
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync import sync, writer
 from pondpool.engine.upkeep.backup import backup
 from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import (
     answer,
@@ -117,6 +121,15 @@ def test_matching_finds_the_text_wherever_it_hides(config, home, data):
     assert b"uokkazork" not in archived(config, "s")[0]
 
 
+def test_restore_leaves_out_what_was_forgotten(config, history, tmp_path):
+    forget(config, matching=WORD)
+    [file] = restore(config, "s", tmp_path / "a", all_generations=False).files
+    assert Path(file).read_bytes() == answer("reply", "noted", second=60)
+    forget(config, session="s")
+    with pytest.raises(RecallError, match="has been forgotten"):
+        restore(config, "s", tmp_path / "b", all_generations=False)
+
+
 def test_matching_ignores_the_words_of_the_format(config, home):
     write_session(home, "s", ["hello"])
     sync(config)
@@ -221,8 +234,4 @@ def test_the_command_erases_only_when_told_to(config, history):
     [[], ["s", "--matching", ""], ["--project", " "], ["--matching", "a"], ["--before", "soon"]],
 )
 def test_a_slip_of_the_hand_erases_nothing(arguments):
-    from click.testing import CliRunner
-
-    from pondpool.cli.forget import command
-
     assert CliRunner().invoke(command, [*arguments, "--yes"]).exit_code == 2

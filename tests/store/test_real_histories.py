@@ -105,7 +105,7 @@ def test_forgetting_works_on_every_harness(config, public):
     rare = ((file["harness"], word) for file in public for word in file["rare_words"])
     words = {harness: word for harness, word in rare if word not in folders}
     identities = "SELECT session_id, source_agent, project, message_id, timestamp, role FROM"
-    identities += " message m JOIN session s ON s.id = m.session"
+    identities += " message m JOIN session s ON s.id = m.session WHERE role != 'system'"
     expected = set(rows(config, identities))
     for word in words.values():
         made = plan(config, Wish(matching=word))

@@ -135,6 +135,27 @@ def test_an_import_in_slices_is_searchable_and_says_that_it_is_under_way(
     assert_each_record_once(config, home, counts)
 
 
+def test_a_reader_never_fails_while_the_catalog_is_made_and_made_again(config, home):
+    append(transcript(home, "s"), filler("s", range(5)))
+    program = (
+        "from pondpool.config import load_config; from pondpool.engine.sync import sync\n"
+        "for n in range(8): sync(load_config({'redaction': {'patterns': [f'never{n}']}}))"
+    )
+    builds = set()
+    with (
+        subprocess.Popen([sys.executable, "-c", program]) as child,
+        closing(Catalog(config)) as kept,
+    ):
+        while child.poll() is None:
+            assert len(said(config, "s")) in (0, 5)
+            with kept.snapshot():
+                builds.add(kept.build)
+                for row in kept.db.execute("SELECT block, slot FROM message"):
+                    assert kept.parts(*row)[0].text.startswith("sx")
+            time.sleep(0.001)
+    assert (child.returncode, len(builds) > 1) == (0, True)
+
+
 def test_neither_readers_nor_a_sync_that_will_not_wait_are_held_up(config, home):
     path = append(transcript(home, "s"), line(1, "one"))
     sync(config)

@@ -2,6 +2,8 @@
 
 import shutil
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,6 +60,13 @@ def test_restore_leaves_no_half_of_a_damaged_file(config, source, tmp_path):
     with pytest.raises(RecallError, match="pondpool verify"):
         restore(config, "s", tmp_path / "out", all_generations=False)
     assert list((tmp_path / "out").rglob("*.jsonl")) == []
+
+
+def test_the_documented_program_reads_the_archive_without_pondpool(config, source):
+    page = (Path(__file__).parents[2] / "docs" / "archive.md").read_text()
+    program = page.partition("```python")[2].partition("```")[0]
+    printed = subprocess.check_output([sys.executable, "-c", program, "s"], cwd=config.places.data)
+    assert printed == source.read_bytes()
 
 
 def test_the_documented_way_back_from_a_backup(config, home, source, tmp_path):

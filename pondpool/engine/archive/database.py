@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ class Layout(Struct, frozen=True):
     format: int
     application_id: int
     schema: Path
-    synchronous: str
     cache_kib: int
 
 
@@ -34,12 +33,11 @@ class Database:
     def __init__(self, path: Path, layout: Layout, *, writable: bool = False) -> None:
         self.path = path
         self._layout = layout
-        if writable:
-            # Only if it is new: closing a file drops this process's SQLite locks on it.
-            with suppress(FileExistsError):
-                os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        if writable and not path.exists():
+            remove(path)  # readers of a deleted file may still be using its log
+            path.touch(0o600)
         self._inode = inode(path)
-        self.db = _connect(path, writable)
+        self.db = _connect(path, writable=writable)
         try:
             if writable:
                 self._prepare()
@@ -102,7 +100,7 @@ class Database:
         self.db.execute(
             # Erasure depends on secure_delete having been on for every write there ever was.
             "PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;"
-            f"PRAGMA synchronous = {layout.synchronous}; PRAGMA fullfsync = ON;"
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             f"PRAGMA cache_size = -{layout.cache_kib}; PRAGMA journal_size_limit = 1048576"
         ).fetchall()
         if is_new:
@@ -124,6 +122,18 @@ def remove(path: Path) -> None:
     """Delete a database. The file goes first, so that its log is never applied to another."""
     for suffix in ("", "-wal", "-shm", "-journal"):
         path.with_name(path.name + suffix).unlink(missing_ok=True)
+
+
+def clear(path: Path) -> None:
+    """Empty a database, even a damaged one. In place if possible: readers may be opening it."""
+    try:
+        with closing(_connect(path, writable=True)) as db:
+            with suppress(*DAMAGE):
+                db.pragma("table_list")  # or it would not stay in WAL mode
+            db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+            db.execute("VACUUM")
+    except (*DAMAGE, apsw.CantOpenError, apsw.BusyError):
+        remove(path)
 
 
 @contextmanager
@@ -148,7 +158,7 @@ def explained(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _connect(path: Path, writable: bool) -> apsw.Connection:
+def _connect(path: Path, *, writable: bool) -> apsw.Connection:
     access = apsw.SQLITE_OPEN_READWRITE if writable else apsw.SQLITE_OPEN_READONLY
     # Where no log exists and none can be made, SQLite reads only on a promise of no writers.
     is_frozen = not (

@@ -3,6 +3,7 @@
 A husk keeps a record's place and its links, so that the records around it parse as before.
 """
 
+import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
@@ -100,6 +101,12 @@ def is_copy(digests: set[bytes], events: Sequence[Event]) -> bool:
 def husk(record: bytes) -> bytes:
     kept = json.dumps(_links(_decode(record)), separators=(",", ":")).encode()
     return HUSK + (b"}" if kept == b"{}" else b"," + kept[1:])
+
+
+def without_husks(data: bytes) -> bytes:
+    if HUSK not in data:
+        return data
+    return b"".join(line for line in io.BytesIO(data) if not line.startswith(HUSK))
 
 
 def texts(record: bytes) -> Iterator[str]:

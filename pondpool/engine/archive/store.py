@@ -17,7 +17,6 @@ LAYOUT = Layout(
     format=1,
     application_id=int.from_bytes(b"ppAR"),
     schema=Path(__file__).with_name("schema.sql"),
-    synchronous="FULL",
     cache_kib=4096,
 )
 _PAGE = 256  # blocks listed at a time
@@ -181,6 +180,10 @@ class Archive(Database):
             " kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?",
             (self.codec.pack(data), block),
         )
+        self.note_residue()
+
+    def note_residue(self) -> None:
+        """Have the logs emptied, as soon as no reader is in them."""
         self.db.execute("INSERT OR IGNORE INTO meta VALUES ('erasure', 'logs')")
 
     def mark_damaged(self, block: int) -> None:

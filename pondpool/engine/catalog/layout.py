@@ -9,7 +9,6 @@ LAYOUT = Layout(
     format=1,
     application_id=int.from_bytes(b"ppCA"),
     schema=Path(__file__).with_name("schema.sql"),
-    synchronous="NORMAL",  # what a power cut takes is derived again
     cache_kib=32_768,
 )
 

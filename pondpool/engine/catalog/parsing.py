@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
 from msgspec import Struct
 
+from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
 from pondpool.engine.archive.store import Archive, Generation, Source
@@ -12,6 +14,8 @@ from pondpool.engine.sources import FORMATS
 from pondpool.engine.sources.base import BrokenRecord
 
 TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
+
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class Bookmark(Struct, array_like=True):
@@ -35,6 +39,11 @@ class Record(Struct, gc=False):
 
 class Reading:
     def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
+        if generation.format not in FORMATS:
+            message = (
+                f"the archive holds {generation.format} sessions; upgrade pondpool to read them"
+            )
+            raise RecallError("unavailable", message)
         self._parser = FORMATS[generation.format].parser(
             source.session_id, generation.name, start.parser
         )
@@ -82,6 +91,7 @@ class Reading:
     def _parse(self, number: int, line: bytes) -> Record:
         try:
             record = Record(number, line, tuple(self._parser.feed(line)))
+            _encode(record.events)  # fails on whatever could not be stored
         except BrokenRecord as error:
             record = Record(number, line, fault=str(error))
         except Exception as error:  # a parser's own fault must not stop the import for ever

@@ -30,12 +30,13 @@ class Catalog:
         self._empty: apsw.Connection | None = None
         self._archive: Archive | None = None
         self._texts: Texts | None = None
+        self._build: str | None = None
         self._meta: dict[str, Any] | None = None
         """Set for as long as a snapshot is held."""
 
     @property
     def db(self) -> apsw.Connection:
-        """A connection to the catalog alone. It is another one after a rebuild."""
+        """A connection to the catalog alone. It may be another one after a rebuild."""
         if self._meta is None:
             with self.snapshot():
                 return self.db
@@ -106,10 +107,15 @@ class Catalog:
 
     def close(self) -> None:
         """It opens again when it is next used."""
-        for opened in (self._file, self._archive):
-            if opened:
-                opened.close()
-        self._file = self._archive = self._texts = None
+        self._close_texts()
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    def _close_texts(self) -> None:
+        if self._archive:
+            self._archive.close()
+        self._archive = self._texts = None
 
     def _begin(self) -> dict[str, Any]:
         if any(opened and opened.is_stale for opened in (self._file, self._archive)):
@@ -117,16 +123,19 @@ class Catalog:
         while self._file or self._places.catalog.exists():
             try:
                 meta = self._read_meta()
-            except apsw.CantOpenError as error:
-                if self._places.catalog.exists():
-                    message = f"cannot open {self._places.catalog}; check its permissions"
+            except (apsw.CantOpenError, apsw.IOError) as error:
+                if self._places.catalog.exists() and not (self._file and self._file.is_stale):
+                    message = f"cannot read {self._places.catalog} ({error}); check its permissions"
                     raise RecallError("unavailable", message) from error
             else:
                 if "build" not in meta:
                     break
                 if self._file and not self._file.is_stale:
+                    if meta["build"] != self._build:
+                        self._build = meta["build"]
+                        self._close_texts()
                     return meta
-            self.close()  # a rebuild replaced it while it was being opened
+            self.close()  # it was replaced while it was being opened
         self.close()
         return {}
 

@@ -96,7 +96,7 @@ CREATE TABLE derivation (
     state BLOB
 ) STRICT;
 CREATE INDEX derivation_pending ON derivation (source) WHERE pending;
-CREATE INDEX derivation_by_session ON derivation (session);
+CREATE INDEX derivation_by_session ON derivation (session, harness, skipped);
 
 -- The first few records of each session that could not be parsed.
 CREATE TABLE skipped (

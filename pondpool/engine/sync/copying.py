@@ -40,7 +40,8 @@ class Copier:
                 target: int | None = own.id
             elif first := chunks.read(1):
                 chunks.unread(first)
-                target = self._place(chunks, own or next(reversed(self._generations), None), True)
+                old = own or next(reversed(self._generations), None)
+                target = self._place(chunks, old, is_own=own is not None)
             else:
                 target = None
             if target is None:
@@ -107,7 +108,7 @@ class Copier:
         target = self._place(chunks, last, is_own=own is not None)
         return None if target is None else (target, chunks)
 
-    def _place(self, chunks: Chunks, old: Generation | None, is_own: bool) -> int | None:
+    def _place(self, chunks: Chunks, old: Generation | None, *, is_own: bool) -> int | None:
         """The generation to which the rest of `chunks` belongs. None if they are a stale copy."""
         if old is None:
             return self._archive.add_generation(self._stream)

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -22,6 +23,12 @@ from pondpool.engine.sync.survey import Job, excluding
 _FIRST_RETRY_SECONDS = 5
 _LAST_RETRY_SECONDS = 3600
 _MOST_PROBLEMS = 10
+_LAST_ROWS = """
+    SELECT s.session_id, s.agent, t.name, g.location, s.id, t.facts, g.cursor
+    FROM sighting v CROSS JOIN session s ON s.id = v.session
+    CROSS JOIN stream t ON t.session = s.id CROSS JOIN generation g ON g.stream = t.id
+    WHERE v.unit = ? AND t.format = ? AND g.origin IS NULL ORDER BY g.id
+"""
 
 
 class Intake:
@@ -45,9 +52,12 @@ class Intake:
             job.harness.name,
             os.fsencode(job.unit.path),
         )
+        rows = self._archive.rows(_LAST_ROWS, unit, job.harness.name)
+        last_rows = {row[:4]: row[4:] for row in rows}
         for stream in self._streams():
             try:
-                yield from self._take(stream, unit)
+                if not (isinstance(stream, RowStream) and self._is_as_before(stream, last_rows)):
+                    yield from self._take(stream, unit)
             except SourceError as error:
                 where = stream.path if isinstance(stream, FileStream) else stream.location
                 self._note(Problem(job.harness.name, printable(where), str(error)))
@@ -63,7 +73,23 @@ class Intake:
                     else:
                         yield found
         except SourceError as error:
-            self._note(Problem(job.harness.name, printable(job.unit.path), str(error)))
+            if not isinstance(error.__cause__, FileNotFoundError):  # moved since it was listed
+                self._note(Problem(job.harness.name, printable(job.unit.path), str(error)))
+
+    def _is_as_before(self, stream: RowStream, last_rows: Mapping[tuple[Any, ...], Any]) -> bool:
+        """A database holds thousands of sessions, and a change to it concerns one or two."""
+        facts = stream.facts
+        names = (stream.session_id, facts.agent_id or "", stream.name, os.fsencode(stream.location))
+        session, stored, cursor = last_rows.get(names, (0, "", None))
+        with blamed_on_source():
+            if cursor is None or stream.read(cursor).cursor != cursor:
+                return False
+            if msgspec.json.encode(facts).decode() != stored:
+                known = msgspec.json.decode(stored, type=Facts)
+                if merge(known, facts) != known:
+                    return False
+        self._sessions.add(session)
+        return True
 
     def _take(self, stream: FileStream | RowStream, unit: int) -> Iterator[int]:
         archive, job = self._archive, self._job

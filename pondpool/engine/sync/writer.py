@@ -122,6 +122,8 @@ class Writer:
         if self._catalog:
             self._catalog.close()
         discard_derived(self._places)
+        if archive.revision:  # the old catalog may hold what new patterns mask
+            archive.note_residue()
         catalog = self._catalog = Database(self._places.catalog, LAYOUT, writable=True)
         fresh = {"build": catalog.meta("identity"), "release": __version__, "revision": 0}
         with catalog.db:
@@ -155,7 +157,7 @@ class Writer:
 def discard_derived(places: Places) -> None:
     """Have the next batch build all anew. The caller holds the write lock."""
     with locks.indexing(places.data):
-        database.remove(places.catalog)
+        database.clear(places.catalog)
         for folder in (places.index, places.vectors):
             shutil.rmtree(folder, ignore_errors=True)
 

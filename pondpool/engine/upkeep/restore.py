@@ -12,6 +12,7 @@ from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
+from pondpool.engine.archive.forgotten import load, without_husks
 from pondpool.engine.archive.store import Archive, Generation, Source, printable
 from pondpool.engine.upkeep.naming import find_session, unknown_session
 
@@ -32,6 +33,8 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
         with closing(archive), archive.db:
             source = find_session(archive, session)
             generations = archive.generations(source.id)
+            if _is_forgotten(archive, source, generations):
+                raise RecallError("not_found", f"session {source.session_id} has been forgotten")
             latest = {generation.stream: generation for generation in generations}
             chosen = sorted(latest.values(), key=lambda generation: generation.rank, reverse=True)
             if all_generations:
@@ -43,9 +46,16 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
                     f"{printable(taken)} exists, so nothing was written; use another --to",
                 )
             for target, generation in targets.items():
-                _write(target, archive.contents(generation.id))
+                _write(target, map(without_husks, archive.contents(generation.id)))
     files = tuple(map(printable, targets))
     return Restored(source.session_id, files, len(generations) - len(chosen))
+
+
+def _is_forgotten(archive: Archive, source: Source, generations: Iterable[Generation]) -> bool:
+    contents = (data for generation in generations for data in archive.contents(generation.id))
+    return bool(load(archive, source.id)) and not any(
+        map(bytes.strip, map(without_husks, contents))
+    )
 
 
 def _paths(source: Source, generations: Iterable[Generation]) -> Iterator[tuple[Path, Generation]]:

@@ -131,8 +131,10 @@ def _is_whole(catalog: Catalog) -> bool:
 def _mend_index(config: Config) -> list[str]:
     with locks.indexing(config.places.data), closing(Catalog(config)) as catalog:
         if faults := index.check(config, catalog):
-            index.erase(config, catalog)
-    return [f"{fault}: built the index anew" for fault in faults[:1]]
+            index.catch_up(config, catalog)  # enough, where a kill has only left it behind
+            if index.check(config, catalog):
+                index.erase(config, catalog)
+    return [f"{fault}: indexed again" for fault in faults[:1]]
 
 
 def _reset_patterns(config: Config) -> None:
