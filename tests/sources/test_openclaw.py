@@ -184,6 +184,18 @@ def test_a_broken_index_is_reported_and_transcripts_are_still_read(home, root):
     assert [problem.location for problem in problems] == [str(index)]
 
 
+def test_a_store_that_the_settings_move_is_followed(home, root):
+    usual = write_session(home, "s", ["Hi"], key="agent:scout:main").parent
+    moved = usual.rename(home / "chats-scout")
+    (moved / "sessions.json").rename(moved / "index.json")
+    (root / "openclaw.json").write_text(
+        "{session: {store: '~/chats-{agentId}/index.json'}, // x\n}"
+    )
+    facts = read("openclaw", root)["s"].facts
+    assert (facts.project, facts.agent_id) == ("agent:scout:main", "scout")
+    assert HARNESSES["openclaw"].watches(root)[-1].folder == str(moved)
+
+
 def test_the_current_key_follows_the_hosts_list(home, root):
     assert current_key([root], "s", None) is None
     write_session(home, "s", [], key="agent:scout:main")

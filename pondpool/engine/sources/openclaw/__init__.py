@@ -9,18 +9,16 @@ from pondpool.engine.sources.base import FileStream, Parser, RowStream, SourceEr
 from pondpool.engine.sources.databases import SIDE_FILES, database_stamp, open_database
 from pondpool.engine.sources.finding import entries, folder_from, head, home_of, stamp
 from pondpool.engine.sources.openclaw.agents import (
-    DATABASE,
-    INDEX,
-    LEFT_BY_UPGRADE,
+    Agent,
     agent_listing,
+    find_agents,
     index_listing,
+    owner_of,
     transcript_name,
 )
 from pondpool.engine.sources.openclaw.database import database_streams, has_transcripts
 from pondpool.engine.sources.openclaw.parser import OpenClawParser, id_of
 from pondpool.engine.sources.values import instant, name
-
-_FOLDERS = ("sessions", LEFT_BY_UPGRADE)
 
 
 class OpenClaw:
@@ -37,26 +35,32 @@ class OpenClaw:
         return [former if stamp(former) and not stamp(current) else current]
 
     def watches(self, root: Path) -> list[Watch]:
-        return [Watch(str(root / "agents"))]
+        usual = root / "agents"
+        folders = (agent.index.parent for agent in find_agents(root))
+        moved = [
+            folder for folder in folders if not folder.is_relative_to(usual) and folder.is_dir()
+        ]
+        return [Watch(str(folder)) for folder in (usual, *moved)]
 
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
-        paths = {root} if changed is None else set(changed)
-        for agent in _agents(root):
-            database = agent / DATABASE
+        given = set(changed or ())
+        for agent in find_agents(root):
+            paths = set(agent.index.parents) if changed is None else given
+            database = agent.database
             triggers = {*database.parents, *(Path(f"{database}{end}") for end in SIDE_FILES)}
             if paths & triggers and stamp(database):
                 yield Unit(database, database_stamp(database))
-            for folder in _FOLDERS:
-                yield from _file_units(agent, agent / folder, paths)
+            for folder in agent.folders:
+                yield from _file_units(agent, folder, paths)
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream | Problem]:
-        agent = unit.path.parents[1]
-        if unit.path == agent / DATABASE:
+        agent = owner_of(root, unit.path)
+        if unit.path == agent.database:
             try:
                 yield from _row_streams(agent)
             except SourceError as error:
                 yield Problem(self.name, str(unit.path), str(error))
-        elif unit.path != agent / INDEX:
+        elif unit.path != agent.index:
             yield from _file_streams(agent, unit.path)
         elif fault := agent_listing(agent)[1]:
             consequence = "New sessions have no key until it is mended: run `openclaw doctor`"
@@ -69,36 +73,32 @@ class OpenClaw:
 def current_key(roots: Iterable[Path], session_id: str, agent_id: str | None) -> str | None:
     """The key under which the host lists a session at this moment."""
     for root in roots:
-        for agent in _agents(root):
-            if agent_id in (None, agent.name) and (key := agent_listing(agent)[0].key(session_id)):
+        for agent in find_agents(root):
+            if agent_id in (None, agent.id) and (key := agent_listing(agent)[0].key(session_id)):
                 return key
     return None
 
 
-def _agents(root: Path) -> list[Path]:
-    return [Path(entry.path) for entry in entries(root / "agents")]
-
-
-def _file_units(agent: Path, folder: Path, changed: set[Path]) -> Iterator[Unit]:
+def _file_units(agent: Agent, folder: Path, changed: set[Path]) -> Iterator[Unit]:
     """The index is rewritten at every turn, so a file's stamp holds only its own part of it."""
-    if changed.isdisjoint({agent / INDEX, folder, *folder.parents}):
+    if changed.isdisjoint({agent.index, folder, *folder.parents}):
         files = sorted(path.name for path in changed if path.parent == folder and path.is_file())
     else:
         try:
             files = [entry.name for entry in entries(folder) if not entry.is_dir()]
         except OSError:
-            yield Unit(agent / INDEX, "unreadable")  # opening it says why
+            yield Unit(agent.index, "unreadable")  # opening it says why
             return
     listing = None
     for file in files:
-        if file == INDEX.name:
+        if file == agent.index.name:
             yield Unit(folder / file, stamp(folder / file))
         elif (live := transcript_name(file)) and (written := stamp(f"{folder}/{file}")):
             listing = listing or agent_listing(agent)[0]
             yield Unit(folder / file, f"{written} {listing.version(id_of(live), live)}")
 
 
-def _file_streams(agent: Path, path: Path) -> Iterator[FileStream]:
+def _file_streams(agent: Agent, path: Path) -> Iterator[FileStream]:
     first = list(islice(head(path), 3))
     if not first:
         return  # the header, which names the session, is still to come
@@ -114,9 +114,9 @@ def _file_streams(agent: Path, path: Path) -> Iterator[FileStream]:
     )
 
 
-def _row_streams(agent: Path) -> Iterator[RowStream]:
+def _row_streams(agent: Agent) -> Iterator[RowStream]:
     listing, _ = index_listing(agent)
-    with open_database(agent / DATABASE) as database:
+    with open_database(agent.database) as database:
         # Some releases keep transcripts in files, and only their other state in this database.
-        if has_transcripts(database) or not stamp(agent / INDEX):
+        if has_transcripts(database) or not stamp(agent.index):
             yield from database_streams(database, listing)
