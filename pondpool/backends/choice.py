@@ -1,13 +1,12 @@
 """Which backend serves this user, and why."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.places import private_folder
+from pondpool.config.once import create_once
 from pondpool.config.settings import Mode, Pond
 from pondpool.contract.errors import RecallError
 
@@ -30,7 +29,9 @@ def choose(config: Config) -> Choice:
     if configured := _configured(config.pond):
         return configured
     path = config.places.state / "backend.json"
-    record = _read(path) or _keep(path, _pick(config))
+    if not path.exists():
+        create_once(path, msgspec.json.encode(_pick(config)))
+    record = _read(path)
     return Choice(record.mode, f"{record.reason} at the first start; pond.mode changes it")
 
 
@@ -68,28 +69,11 @@ def _pick(config: Config) -> _Record:
     return _Record(FORMAT, "builtin", "pond was not found")
 
 
-def _read(path: Path) -> _Record | None:
+def _read(path: Path) -> _Record:
     try:
         fields = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
         if isinstance(stamp := fields.get("format"), int) and stamp > FORMAT:
             raise ConfigError(f"{path} was written by a newer pondpool; upgrade, or set pond.mode")
         return msgspec.convert(fields, _Record)
-    except FileNotFoundError:
-        return None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise ConfigError(f"{path} is damaged ({error}); delete it, or set pond.mode") from None
-
-
-def _keep(path: Path, record: _Record) -> _Record:
-    """Of several first starts at once, all follow the one that links its record first."""
-    import tempfile  # here, as every command imports this module and few get this far
-
-    with tempfile.NamedTemporaryFile(dir=private_folder(path.parent)) as draft:
-        draft.write(msgspec.json.encode(record))
-        draft.flush()
-        os.fsync(draft.fileno())
-        try:
-            os.link(draft.name, path)
-        except FileExistsError:
-            return _read(path) or record
-    return record

@@ -10,6 +10,7 @@ from pondpool.backends.base import Backend
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.health import ArchiveStats, Problem
+from pondpool.service.logs import origin
 from pondpool.service.metrics import Metrics
 from pondpool.service.tasks import Bell, open_background
 from pondpool.service.watch import Changes, watch
@@ -99,10 +100,8 @@ class Keeper:
                 return
 
     def _note_failure(self, error: Exception) -> None:
-        expected = isinstance(error, RecallError)
-        reason = str(error) if expected else f"internal: {type(error).__name__}"
-        if reason != self.error:
-            logger.warning("sync failed, and will be retried: %s", reason, exc_info=not expected)
+        if (reason := _reason(error)) != self.error:
+            logger.warning("sync failed, and will be retried: %s", reason)
         self.error = reason
         self._metrics.sync_failures.inc()
         self._first_sync.set()
@@ -121,8 +120,8 @@ class Keeper:
             try:
                 while self._config.vector.enabled and await self._backend.embed():
                     self._stats_wanted.ring()
-            except RecallError as error:
-                logger.warning("embedding paused: %s", error)
+            except Exception as error:
+                logger.warning("embedding paused until the next sync: %s", _reason(error))
                 await trio.sleep(MAX_RETRY_SECONDS)
             self._stats_wanted.ring()
 
@@ -131,7 +130,12 @@ class Keeper:
             await self._stats_wanted.wait()
             try:
                 self._stats = await self._backend.stats()
-            except RecallError as error:
-                logger.debug("no fresh figures: %s", error)
+            except Exception as error:
+                logger.debug("no fresh figures: %s", _reason(error))
             self._stats_time = trio.current_time()
             await trio.sleep(STATS_GAP_SECONDS)
+
+
+def _reason(error: Exception) -> str:
+    """No failure of housekeeping, not even a bug, may take recall down with it."""
+    return str(error) if isinstance(error, RecallError) else f"internal: {origin(error)}"

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import select
 import sys
 import traceback
+from contextlib import suppress
 from datetime import datetime
+from typing import TextIO
 
 from pondpool.config.serving import Log
 from pondpool.pool import DialFailed, Event, Noise, WorkerExited, WorkerReady, WorkerStderr
@@ -14,7 +17,7 @@ logger = logging.getLogger("pondpool.workers")
 
 def configure_logs(settings: Log) -> None:
     debug = settings.level == "debug"
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Handler(sys.stderr)
     handler.setFormatter(_Formatter(as_json=settings.format == "json", debug=debug))
     # Libraries quote the requests that they reject.
     logging.basicConfig(
@@ -42,6 +45,14 @@ def log_pool_event(event: Event) -> None:
             logger.debug("%s %d: %s", role, slot, line)
 
 
+class _Handler(logging.StreamHandler[TextIO]):
+    def emit(self, record: logging.LogRecord) -> None:
+        """Lose a line rather than stall every call on a client that never reads our stderr."""
+        with suppress(OSError, ValueError):
+            if select.select([], [self.stream], [], 0)[1]:
+                super().emit(record)
+
+
 class _Formatter(logging.Formatter):
     def __init__(self, *, as_json: bool, debug: bool) -> None:
         super().__init__()
@@ -52,7 +63,7 @@ class _Formatter(logging.Formatter):
         time = datetime.fromtimestamp(record.created).astimezone().isoformat("T", "milliseconds")
         level, message, trace = record.levelname.lower(), record.getMessage(), ""
         if record.exc_info and (error := record.exc_info[1]):
-            message += f" ({_origin(error)})"
+            message += f" ({origin(error)})"
             trace = "\n" + self.formatException(record.exc_info) if self._debug else ""
         if self._as_json:
             fields = {"time": time, "level": level, "logger": record.name}
@@ -61,7 +72,7 @@ class _Formatter(logging.Formatter):
         return f"{time} {level} {plain}{trace}"
 
 
-def _origin(error: BaseException) -> str:
+def origin(error: BaseException) -> str:
     """Where an exception came from, without its message, which may quote a user."""
     frames = traceback.extract_tb(error.__traceback__)[-1:]
     return type(error).__name__ + "".join(f" at {at.filename}:{at.lineno}" for at in frames)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pondpool.config import ConfigError
 from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.scope import Reach
 from pondpool.policy.scope import narrow, operator_reach
@@ -22,6 +23,11 @@ class Flags(Struct, frozen=True, forbid_unknown_fields=True):
         reach = operator_reach(agent=self.agent, project=project, sources=self.sources or None)
         if not self.this_repo:
             return reach
-        repo = repo_on_disk(folder)
-        here = operator_reach(repo=repo) if repo else operator_reach(project=presumed_repo(folder))
-        return narrow(reach, here)
+        if repo := repo_on_disk(folder):
+            return narrow(reach, operator_reach(repo=repo))
+        if Path.home().is_relative_to(folder):  # where some clients start all their servers
+            raise ConfigError(
+                f"--this-repo would limit nothing, as the current folder is {folder}; "
+                "name the repository with --project"
+            )
+        return narrow(reach, operator_reach(project=presumed_repo(folder)))

@@ -136,8 +136,7 @@ class Recall:
         await self.pool.roll(_workers(config, mode))
         self.config, self._steps = config, steps
         self.backend = _backend(config, self.pool, mode)
-        self.companions.close()
-        self.companions = Companions(config, self.backend)
+        self.companions = Companions(config, self.backend)  # calls in hand keep the old ones
         self.keeper.switch(config, self.backend)
 
     async def _answer(

@@ -12,7 +12,7 @@ from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
 from pondpool.pool import PoolError
 from pondpool.service.control import open_control_socket, serve_peer
-from pondpool.service.logs import configure_logs
+from pondpool.service.logs import configure_logs, origin
 from pondpool.service.recall import Recall, open_recall
 from pondpool.service.tasks import Bell, open_background, open_tasks
 from pondpool.service.tokens import Tokens
@@ -99,9 +99,10 @@ class Service:
             await self._reload_wanted.wait()
             try:
                 await self._switch_to(reload())
-            except (ConfigError, RecallError, PoolError, OSError) as error:
-                self.reload_error = str(error)
-                logger.error("keeping the old config: %s", error)
+            except Exception as error:
+                expected = isinstance(error, ConfigError | RecallError | PoolError | OSError)
+                self.reload_error = str(error) if expected else origin(error)
+                logger.error("keeping the old config: %s", self.reload_error)
             else:
                 self.reload_error = None
                 logger.info("reloaded the config")

@@ -4,13 +4,12 @@ import hmac
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.places import private_folder
+from pondpool.config.once import create_once
 from pondpool.config.serving import Token
 from pondpool.contract.scope import EVERYTHING, Reach
 from pondpool.policy.scope import operator_reach
@@ -74,13 +73,7 @@ def _grant(name: str, token: Token) -> Grant:
 
 def _generated(path: Path) -> Path:
     if not path.exists():
-        import tempfile
-
-        with tempfile.NamedTemporaryFile("w", dir=private_folder(path.parent)) as draft:
-            draft.write(f"{os.urandom(32).hex()}\n")
-            draft.flush()
-            with suppress(FileExistsError):  # another service was first
-                os.link(draft.name, path)
+        create_once(path, f"{os.urandom(32).hex()}\n".encode())
     return path
 
 

@@ -152,3 +152,23 @@ def test_bad_settings_are_named(settings, complaint):
 
 def test_an_empty_limit_is_not_taken_for_none():
     assert "empty" in pondpool("mcp", "--agent", "", input="", expect=2).stderr
+
+
+def test_nor_is_the_home_folder_taken_for_a_repo(home):
+    assert "--project" in pondpool("mcp", "--this-repo", input="", cwd=home, expect=1).stderr
+
+
+def test_a_log_that_nobody_reads_stalls_no_call(history):
+    opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
+    requests = [opening, *(call_message(number, "absent", {}) for number in range(1, 2500))]
+    unread, log = os.pipe()
+    done = subprocess.run(
+        [*PONDPOOL, "mcp"],
+        input="\n".join(map(json.dumps, requests)).encode(),
+        stdout=subprocess.PIPE,
+        stderr=log,
+        env={**os.environ, "PONDPOOL_LOG_LEVEL": "debug"},
+        timeout=PATIENCE,
+    )
+    os.close(unread), os.close(log)
+    assert len(done.stdout.splitlines()) == len(requests)

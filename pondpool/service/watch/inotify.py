@@ -70,7 +70,7 @@ class _Watcher:
         folder = self._folders.get(event.wd)
         if event.mask & flags.Q_OVERFLOW:
             self._changes.lose_track()
-        elif folder is None:
+        elif folder is None or event.name.endswith(".lock"):  # some locks are folders
             pass
         elif event.mask & flags.IGNORED:
             del self._folders[event.wd]
