@@ -31,6 +31,8 @@ def test_sender_shows_and_filters(archive):
     archive.add("s", *({**user("the glaze"), "__openclaw": {"senderName": n}} for n in names))
     assert [hit.sender for hit in archive.hits("glaze", sender="zoe")] == ["Zoë Kiln"]
     assert archive.ids("glaze", sender="Anna") == archive.ids("glaze", sender="?") == []
+    assert archive.ids("what did Zoë say of the glaze?") == ["s-m1", "s-m2"]
+    assert archive.ids("what did Ann say of the glaze?") == ["s-m2", "s-m1"]
     assert archive.sessions("", sender="Ann") == ["s"]
 
 

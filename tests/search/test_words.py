@@ -140,7 +140,18 @@ def test_a_snippet_centres_on_the_passage_with_the_most_words(archive):
 
 def test_no_text_is_a_syntax_error(studio):
     pieces = [*'"-*()[]{}:^~\\/+.?!\0 “”„', "AND", "kiln", "é", "评", "İ", "ß", "\u0301", "x" * 70]
-    pieces += ["in may", "31 february 2024", "999 months ago", "v1", "aB", "ｱ", "㈱", "½", "ำ"]
+    pieces += [
+        "in may",
+        "31 february 2024",
+        "999 months ago",
+        "v1",
+        "aB",
+        "ｱ",
+        "㈱",
+        "½",
+        "ำ",
+        "я\ud800",
+    ]
 
     @given(st.lists(st.sampled_from(pieces) | st.text(max_size=4), min_size=1, max_size=12))
     def check(parts):

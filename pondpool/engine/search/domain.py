@@ -79,6 +79,11 @@ class Domain:
             self._counts[unit] = self._count(unit, "said"), self._count(unit, "work")
         return self._counts[unit]
 
+    def sent_by(self, name: str) -> int:
+        """How many messages have that word in their sender's name."""
+        anywhere = self.view.searcher.doc_freq("sender", name)
+        return anywhere and self.view.count(self.within(clauses.term("sender", name)))
+
     def newest(self, share: float) -> Query:
         """About that share of the messages, from the newest back."""
         starts, totals = self._ages

@@ -116,6 +116,8 @@ class Gathering:
             if word.count(field):
                 query = clauses.worth(clauses.holding(word.unit, [field]), word.weight)
                 (lead if word in leading else credit).append(query)
+        for name, weight in self._plan.senders.items():
+            credit.append(clauses.worth(clauses.term("sender", name), weight))
         for pair in self._plan.pairs:
             if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_COUNTED:
                 terms = (*pair.left.unit.terms, *pair.right.unit.terms)

@@ -50,6 +50,8 @@ class Pair(Struct, frozen=True):
 class Plan(Struct, frozen=True):
     words: list[Word]
     pairs: list[Pair]
+    senders: dict[str, float]
+    """Words that name someone, with the credit for what that person said."""
     must: list[Query]
     never: list[Query]
     notes: list[str]
@@ -71,6 +73,9 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     else:
         units = list(wanted.words)
     words = [_weighed(unit, domain) for unit in wanted.phrases if must]
+    sent = {unit.text: domain.sent_by(unit.text) for unit in units}
+    senders = {name: rarity(count, domain.size) for name, count in sent.items() if count}
+    units = [unit for unit in units if unit.text not in senders or any(domain.counts(unit))]
     words += _found(units, domain, notes)
     words = _strongest([word for word in words if any(word.counts)])
     if (verbatim := wanted.verbatim) and words and any(counts := domain.counts(verbatim)):
@@ -81,7 +86,7 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
         for left, right in pairwise(word for word in words if word.admits)
         if all(len(word.unit.terms) == 1 and not word.unit.prefix for word in (left, right))
     ]
-    return Plan(words, pairs, must, never, notes)
+    return Plan(words, pairs, senders, must, never, notes)
 
 
 def rarity(count: int, among: int) -> float:

@@ -65,7 +65,8 @@ class Wanted(Struct, frozen=True):
 
 
 def parse(query: str) -> Wanted:
-    pieces = list(_PIECE.finditer(query[:MOST_CHARS]))
+    query = query[:MOST_CHARS].encode(errors="replace").decode()
+    pieces = list(_PIECE.finditer(query))
     flags = _flags([piece[0] for piece in pieces])
     words: list[Unit] = []
     phrases: list[Unit] = []
@@ -82,7 +83,7 @@ def parse(query: str) -> Wanted:
     telling = [unit for unit in words if not _is_stop(unit)]
     units = _distinct(telling if telling or phrases else words)
     is_plain = len(words) + len(phrases) > 1 and not excluded
-    terms = tuple(analysis.terms(query[:MOST_CHARS])[:_MOST_TERMS]) if is_plain else ()
+    terms = tuple(analysis.terms(query)[:_MOST_TERMS]) if is_plain else ()
     verbatim = Unit(query[:80].strip(), (terms,)) if terms else None
     return Wanted(units, _distinct(phrases), _distinct(excluded), verbatim)
 
@@ -154,7 +155,7 @@ def _respelt(words: list[str], terms: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def _starred(unit: Unit) -> list[Unit]:
-    *before, last = analysis.words(unit.text)[:_MOST_TERMS]
+    *before, last = analysis.words(unit.text)[:_MOST_TERMS] or [""]
     if analysis.is_unspaced(last) or len(last) < 2:
         return [unit]
     # The index holds stems, and `configura*` is longer than that of `configuration`.
