@@ -20,7 +20,7 @@ from pondpool.service.presence import Running, all_running
 def command(as_json: bool) -> None:
     """Show the backend, the archive, and every running pondpool of this user.
 
-    It imports nothing and opens no port.
+    It does not sync first, and needs no port.
     """
     config = load_config()
     choice = choose(config)

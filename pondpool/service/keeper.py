@@ -23,7 +23,8 @@ START_PATIENCE_SECONDS = 10.0
 # Steady writes must not keep the syncer busy without a break.
 SYNC_GAP_SECONDS = 0.05
 STATS_GAP_SECONDS = 1.0
-STATS_FRESH_SECONDS = 5.0
+# Each sync refreshes the figures anyway, and a scraped reader must still get to rest.
+STATS_FRESH_SECONDS = 60.0
 MAX_RETRY_SECONDS = 60.0
 
 
@@ -58,8 +59,13 @@ class Keeper:
             self._stats_wanted.ring()
         return self._stats
 
+    @property
+    def is_starting(self) -> bool:
+        """The first sync has yet to say how it goes."""
+        return not self._first_sync.is_set()
+
     async def wait_for_first_sync(self) -> None:
-        if not self._first_sync.is_set():
+        if self.is_starting:
             with trio.move_on_at(self._started + START_PATIENCE_SECONDS):
                 await self._first_sync.wait()
 

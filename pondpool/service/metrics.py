@@ -189,6 +189,8 @@ def _pool_metrics(roles: Sequence[RoleSnapshot]) -> Iterator[Metric]:
 
 
 def _archive_metrics(stats: ArchiveStats) -> Iterator[Metric]:
+    # A broken line stays broken for good, so it counts only as a skipped record.
+    faults = [problem for problem in stats.problems if problem.line is None]
     for name, about, field in (
         ("last_sync_timestamp_seconds", "When the source was last synced.", "last_sync"),
         ("skipped_records_total", "Records kept but not understood.", "skipped_records"),
@@ -202,7 +204,7 @@ def _archive_metrics(stats: ArchiveStats) -> Iterator[Metric]:
         ("last_backup_timestamp_seconds", "When it was last backed up.", stats.last_backup),
         ("embedding_backlog_messages", "Messages that lack a vector.", stats.embedding_backlog),
         ("importing", "Whether a long import is under way.", stats.importing),
-        ("source_problems", "Faults in the sources that await a fix.", len(stats.problems)),
+        ("source_problems", "Faults in the sources that await a fix.", len(faults)),
     ):
         yield _family(name, about, [], [([], value)])
 

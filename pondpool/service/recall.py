@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 import trio
+from msgspec.structs import replace
 
 from pondpool.backends.base import Backend
 from pondpool.backends.choice import Choice, choose
@@ -17,6 +18,7 @@ from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Mode
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import Request
+from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import EVERYTHING, Caller, Reach
 from pondpool.contract.tools import TOOLS, Tool
 from pondpool.policy.scope import narrow, parse_caller
@@ -43,6 +45,7 @@ class Client:
 
 
 OPERATOR = Client()
+_STARTING = "The first import is still under way, so some sessions may be missing."
 _LABELS = frozenset([*(tool.name for tool in TOOLS), *NAMES])
 
 
@@ -160,6 +163,8 @@ class Recall:
         reach = await reach_of(request)
         asker = (caller.session_key or caller.session_id) if caller and client.gateway else None
         answer = await backend.answer(request, reach, client=asker or client.name)
+        if self.keeper.is_starting and isinstance(answer, SearchAnswer | SessionList):
+            answer = replace(answer, notes=answer.notes or (_STARTING,))
         return steps.present(request, answer, reach)
 
 

@@ -6,6 +6,8 @@ import pytest
 import trio
 
 import pondpool
+from pondpool.backends.builtin import BuiltinBackend
+from pondpool.service import keeper
 from tests.service.fronts import PATIENCE, all_gone
 from tests.support.history import write_session
 
@@ -63,6 +65,13 @@ async def test_a_bug_costs_one_call_and_shows_no_text(history, monkeypatch, capl
         assert "private" not in reply.text
         assert caplog.messages == ["pond_search failed"]
         assert not (await recall.call("pond_search", {"query": "kiln"})).is_error
+
+
+async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkeypatch):
+    monkeypatch.setattr(keeper, "START_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(BuiltinBackend, "sync", lambda *_: trio.sleep_forever())
+    async with pondpool.open_recall() as recall:
+        assert "under way" in (await recall.call("pond_search", {"query": "kiln"})).text
 
 
 async def test_a_missing_config_file_is_named(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +23,7 @@ from tests.service.fronts import (
     configure,
     eventually,
 )
-from tests.support.shell import pondpool
+from tests.support.shell import pondpool, pondpool_json
 
 SEARCH = call_message(1, "pond_search", {"query": "kiln"})
 
@@ -207,6 +208,27 @@ def test_sigterm_drains_and_systemd_is_kept_informed(history, tmp_path_factory):
             assert slow.result().startswith("timeout:")
             assert serve.process.wait(PATIENCE) == 0
             assert all_gone(tree)
+
+
+def test_a_backend_that_is_down_shows_everywhere_and_the_service_lives_on():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/mcp"
+        with Serve(env={"PONDPOOL_POND_MODE": "url", "PONDPOOL_POND_URL": url}) as serve:
+            assert serve.call("pond_search", {"query": "kiln"}).startswith("unavailable:")
+            assert (serve.http("GET", "/healthz")[0], serve.http("GET", "/readyz")[0]) == (200, 503)
+            assert serve.metric("pondpool_worker_dial_failures_total")
+            assert "does not start" in pondpool("status", env=serve.env).stdout
+
+
+def test_another_pondpool_can_stand_in_front(served):
+    env = {
+        "PONDPOOL_POND_MODE": "url",
+        "PONDPOOL_POND_URL": f"http://127.0.0.1:{served.port}/mcp",
+        "PONDPOOL_POND_HEADERS": json.dumps({"Authorization": f"Bearer {served.secret('ops')}"}),
+    }
+    found = pondpool_json("search", "kiln", env=os.environ | env)
+    assert {hit["session_id"] for hit in found["hits"]} == {"pager"}
 
 
 def test_a_taken_port_is_named(served):

@@ -1,4 +1,4 @@
-"""What `doctor` looks at. No check changes the archive or the sources."""
+"""What `doctor` looks at."""
 
 import os
 import shlex
