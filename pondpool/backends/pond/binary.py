@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pondpool.config import Config, ConfigError
 from pondpool.config.places import home_folder
 
-INSTALL = "cargo install pond-db --version 0.17.2 --locked"
+_INSTALL = "`cargo install pond-db --version 0.17.2 --locked` (which needs protoc)"
 _PROBE_SECONDS = 20
 _READS_DATABASES = (0, 17, 2)
 _LAST_KNOWN_BLIND_TO_ZSTD = (0, 19, 4)
@@ -44,12 +44,12 @@ def locate(config: Config) -> Binary:
     found = shutil.which(given.expanduser() if given else "pond", path=search_path)
     if found is None:
         fault = f"pond.binary_path is {given}, which is no program" if given else "no pond on PATH"
-        raise ConfigError(f'{fault}; install it with `{INSTALL}`, or set pond.mode = "builtin"')
+        raise ConfigError(f'{fault}; install it with {_INSTALL}, or set pond.mode = "builtin"')
     path = Path(found).absolute()
     version = _version(path, path.stat().st_mtime_ns, search_path)
     if version is None:
         raise ConfigError(
-            f"{path} is not the pond that stores agent sessions; install that with `{INSTALL}`, "
+            f"{path} is not the pond that stores agent sessions; install that with {_INSTALL}, "
             "and name it in pond.binary_path"
         )
     return Binary(path, version)
