@@ -2,11 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+NPM := npm install --no-audit --no-fund --no-package-lock --loglevel=error --prefix
+MODEL_HOME := $(CURDIR)/.cache/model
+export EMBEDDING_MODEL ?= $(wildcard $(MODEL_HOME)/cache/models/*)
 
 # Compiling the sources anew at each start would cost every command its speed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-host test-pond lint proof lock clean
+.PHONY: run test test-extras test-plugin test-host test-pond lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 	@$(BIN)/pondpool demo
@@ -14,8 +17,16 @@ run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 test: $(VENV)/.development  ## Run the tests
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
+test-extras: $(VENV)/.development  ## Download what some of those tests skip without
+	$(NPM) tests/service/typescript
+	PONDPOOL_HOME=$(MODEL_HOME) PONDPOOL_POND_MODE=builtin $(BIN)/pondpool model
+
+test-plugin:  ## Check the plugin's types, and run its own tests
+	$(NPM) tests/plugin
+	npm --prefix tests/plugin test
+
 test-host: $(VENV)/.development  ## Test the plugin in both real OpenClaw releases
-	$(BIN)/python -m tests.host
+	$(BIN)/python -m tests.host $(HOST_FLAGS)
 
 test-pond: $(VENV)/.development  ## Test against the real pond, which must be on PATH
 	@command -v pond >/dev/null || { echo "pond is not on PATH; see docs/pond.md"; exit 1; }
