@@ -70,6 +70,14 @@ def test_a_flipped_bit_is_found_and_mended(filled, config):
     assert writer.check(config, Catalog(config)) == []
 
 
+def test_search_works_where_no_lock_can_be_taken(filled, config):
+    """As in a read-only folder, which root would write to all the same."""
+    lock = folder(config) / ".tantivy-meta.lock"
+    lock.unlink()
+    lock.mkdir()
+    assert filled.sessions("kiln") == ["a"]
+
+
 def test_a_newer_format_is_refused_and_left_alone(filled, config):
     newer = json.dumps({"format": layout.FORMAT + 1})
     state_file(config).write_text(newer)

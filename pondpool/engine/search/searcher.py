@@ -40,8 +40,7 @@ class Searcher:
     def __init__(self, config: Config, catalog: Catalog, visible: Visible) -> None:
         self._catalog = catalog
         self._visible = visible
-        self._top = config.places.index
-        self._views = Views(self._top, catalog)
+        self._views = Views(config.places.index, catalog)
         self._domains = Domains(catalog)
 
     def search(
@@ -70,10 +69,9 @@ class Searcher:
                     raise
                 self.rest()
                 fault = error
-        fix = "run `pondpool verify`"
-        if "Lockfile" in str(fault):
-            fix = f"a reader takes a lock in {self._top}, so make that folder writable"
-        raise RecallError("unavailable", f"the search index cannot be read ({fault}); {fix}")
+        raise RecallError(
+            "unavailable", f"the search index cannot be read ({fault}); run `pondpool verify`"
+        )
 
     def _search(
         self, request: SearchRequest, reach: Reach, nearest: Nearest | None

@@ -47,6 +47,16 @@ class View:
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
 
 
+def _read_only(folder: Path) -> tantivy.Searcher:
+    """tantivy takes a lock file even to read, so show it the files in a folder that allows one."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as links:
+        for path in folder.glob("[!.]*"):
+            Path(links, path.name).symlink_to(path)
+        return layout.open_index(Path(links)).searcher()
+
+
 class Views:
     def __init__(self, top: Path, catalog: Catalog) -> None:
         self._top = top
@@ -65,12 +75,21 @@ class Views:
         if state is None:
             self.drop()
         elif self._view is None or self._view.state != state:
-            if self._index and self._view and self._view.state.folder == state.folder:
-                self._index.reload()
-            else:
-                self._index = layout.open_index(self._top / state.folder)
-            self._view = View(self._index.searcher(), state)
+            self._view = View(self._searcher(state), state)
         return self._view
+
+    def _searcher(self, state: layout.State) -> tantivy.Searcher:
+        if self._index and self._view and self._view.state.folder == state.folder:
+            self._index.reload()
+            return self._index.searcher()
+        self._index = None
+        try:
+            self._index = layout.open_index(self._top / state.folder)
+        except ValueError as error:
+            if "Lockfile" not in str(error):
+                raise
+            return _read_only(self._top / state.folder)
+        return self._index.searcher()
 
     def _stamp_now(self) -> object:
         try:

@@ -72,7 +72,8 @@ def why_absent(config: Config) -> str:
 def require_extra() -> None:
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise RecallError(
-            "unavailable", "search by meaning needs an extra: pip install 'pondpool[vector]'"
+            "unavailable",
+            "search by meaning needs an extra: in pondpool's checkout, pip install '.[vector]'",
         )
 
 
