@@ -60,6 +60,14 @@ def test_an_unfinished_line_is_kept_and_waits(config, home):
     assert archived(config, "s") == [path.read_bytes()]
 
 
+def test_lines_that_end_in_cr_alone_are_reported_until_they_are_converted(config, home):
+    path = append(transcript(home, "s"), CLEAN.replace(b"\n", b"\r"))
+    assert "CR alone" in sync(config).problems[0].message
+    assert archived(config, "s") == [path.read_bytes()]
+    path.write_bytes(CLEAN)
+    assert (sync(config).problems, archived(config, "s")) == ((), [CLEAN])
+
+
 def test_any_way_of_appending_gives_the_same_archive_and_catalog(tmp_path, monkeypatch):
     monkeypatch.setattr(appender, "BLOCK_BYTES", 600)
     monkeypatch.setattr(appender, "LINE_LIMIT", 2000)

@@ -23,7 +23,7 @@ from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import append, archived, filler, line, said, searcher, transcript
 from tests.support.shell import PONDPOOL, pondpool
 
-KILLS = int(os.environ.get("KILLS", "10"))
+KILLS = int(os.environ.get("KILLS", "10"))  # the full form has 200
 
 
 @contextmanager
@@ -33,7 +33,6 @@ def syncer():
         try:
             assert child.stdout.readline() == "ready\n"
             yield child
-            assert child.poll() is None
         finally:
             child.kill()
 
@@ -63,14 +62,20 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing(config, home):
         began = time.monotonic()
         child.stdout.readline()
         seconds = time.monotonic() - began
+    interrupted = 0
     for kill in range(KILLS):
         append(*grow(home, counts, f"new{kill}", dice.choice([1, 200, 500])))
         path, data = grow(home, counts, dice.choice(list(counts)), dice.randint(1, 30))
         cut = dice.randrange(len(data))
         append(path, data[:cut])
-        with syncer():
+        with syncer() as child:
             time.sleep(dice.uniform(0, seconds))
+            assert child.poll() is None
+            child.kill()
+            interrupted += "synced" not in child.stdout.read()
         append(path, data[cut:])
+    print(f"{interrupted} of {KILLS} kills came before the sync had ended")
+    assert interrupted
     assert_each_record_once(config, home, counts)
 
 

@@ -141,7 +141,7 @@ def explained(folder: Path) -> Iterator[None]:
     """Turn a failure of storage into an error that names the cause and the fix."""
     try:
         yield
-    except (*DAMAGE, Damaged) as error:
+    except (*DAMAGE, Damaged, apsw.SQLError) as error:
         raise RecallError(
             "unavailable", f"the data in {folder} is damaged ({error}); run `pondpool verify`"
         ) from error

@@ -8,7 +8,7 @@ from typing import IO
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.appender import Appender
 from pondpool.engine.archive.store import Archive, Generation
-from pondpool.engine.sources.base import FileStream, RowStream
+from pondpool.engine.sources.base import FileStream, RowStream, SourceError
 from pondpool.engine.sync.origins import (
     CHUNK_BYTES,
     Chunks,
@@ -73,6 +73,8 @@ class Copier:
             origin = os.fsencode(stream.path.relative_to(root) if is_below else stream.path.name)
             self._mark(target, location, origin, f"{now.st_ino} 0 0")
             yield from self._append(target, chunks)
+            if b"}\r{" in self._archive.unfinished(target):
+                raise SourceError("its lines end in CR alone; convert them to LF to have it read")
             self._mark(target, location, origin, cursor)
 
     def _latest_at(self, location: bytes) -> Generation | None:
@@ -145,6 +147,7 @@ class Copier:
     def _append(self, generation: int, chunks: Chunks) -> Iterator[int]:
         data = chunks.read(CHUNK_BYTES)
         if not data:
+            self._archive.set_unfinished(generation, b"")
             return
         appender = Appender(self._archive, generation)
         while data:

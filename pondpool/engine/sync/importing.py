@@ -12,7 +12,7 @@ from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.sync.intake import Intake, drop_unit
 from pondpool.engine.sync.room import low_disk
-from pondpool.engine.sync.survey import Survey, is_due, last_read
+from pondpool.engine.sync.survey import Survey, is_due, last_reads
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
 _BATCH_SECONDS = 1.0
@@ -43,7 +43,9 @@ class Import:
             try:
                 while not self.is_complete and not (paused := low_disk(self._config)):
                     with writer.batch() as batch:
-                        batch.has_more = self._fill(batch)
+                        # A small first batch gives readers and the indexer an early start.
+                        room = BATCH_BYTES if writer.tally.bytes else BATCH_BYTES // 4
+                        batch.has_more = self._fill(batch, room)
                     self.is_complete = batch.is_level and not batch.has_more
                     self._tell(writer.tally.bytes)
                     if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -62,14 +64,14 @@ class Import:
             unfinished=not (self.is_complete or paused),
         )
 
-    def _fill(self, batch: Batch) -> bool:
-        """Archive a batch's worth. True if there is more."""
+    def _fill(self, batch: Batch, room: int) -> bool:
+        """Archive about `room` bytes. True if there is more."""
         if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
             self._stop_reading()
         stored = 0
         end = time.monotonic() + _BATCH_SECONDS
         while self._jobs:
-            if stored >= BATCH_BYTES or time.monotonic() >= end:
+            if stored >= room or time.monotonic() >= end:
                 return True
             self._reading = self._reading or (batch.archive, self._read(batch))
             try:
@@ -86,7 +88,8 @@ class Import:
 
     def _read(self, batch: Batch) -> Generator[int, None, None]:
         job = self._jobs[0]
-        last = last_read(batch.archive, job.harness.name, fsencode(job.unit.path))
+        path = fsencode(job.unit.path)
+        last = last_reads(batch.archive, job.harness.name, [path]).get(path)
         if is_due(self._config, job.unit, last):  # or another process got there first
             intake = Intake(self._config, batch.archive, job, batch.cleaner.text)
             yield from intake.run()

@@ -15,7 +15,7 @@ from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import stamp
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sources.base import Harness
-from pondpool.engine.sync.survey import Survey, harnesses, job, survey
+from pondpool.engine.sync.survey import Job, Survey, harnesses, survey
 from pondpool.policy.redaction import Redactor
 
 Progress = Callable[[int, int], None]
@@ -58,7 +58,7 @@ def take(
     config: Config, harness: Harness, root: Path, *, progress: Progress | None = None
 ) -> SyncReport:
     """Import a root that sync does not look after. `FORMATS` must know the harness's name."""
-    found = Survey([job(harness, root, unit) for unit in harness.units(root)])
+    found = Survey([Job(harness, root, unit) for unit in harness.units(root)])
     with explained(config.places.data), locks.syncing(config.places.data):
         return _work(config, found, None, progress)[0]
 

@@ -2,10 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import NamedTuple, cast
 from zlib import crc32
 
 import msgspec
@@ -17,15 +16,25 @@ from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.sources import HARNESSES
 from pondpool.engine.sources.base import Harness, Unit
 
-Known = dict[bytes, tuple[str, float | None, str | None]]
-"""Units by path: the stamp, when to try again after a failure, and its problems."""
+
+class LastRead(NamedTuple):
+    stamp: str
+    retry_at: float | None
+    """Set after a failure."""
+    problems: str | None
 
 
 class Job(Struct, frozen=True):
     harness: Harness
     root: Path
     unit: Unit
-    size: int
+
+    @property
+    def size(self) -> int:
+        try:
+            return self.unit.path.stat().st_size
+        except OSError:
+            return 0
 
 
 class Survey(Struct):
@@ -64,18 +73,20 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     found = Survey()
     paths = None if changed is None else [Path(path) for path in changed]
     for name in harnesses(config):
-        known = _known(archive, name, paths is None)
-        seen: set[bytes] = set()
-        for root in roots(config, name):
-            for unit in _units(HARNESSES[name], root, paths, found):
-                if (path := os.fsencode(unit.path)) not in seen:
-                    seen.add(path)
-                    last = known.get(path) if paths is None else last_read(archive, name, path)
-                    _consider(config, Job(HARNESSES[name], root, unit, 0), last, found)
-        suspects = known.keys() - seen
-        if paths is not None:
-            suspects = {p for p in map(os.fsencode, paths) if last_read(archive, name, p)} - seen
-        found.vanished += [(name, path) for path in suspects if _is_gone(path)]
+        harness = HARNESSES[name]
+        listed = {
+            os.fsencode(unit.path): Job(harness, root, unit)
+            for root in roots(config, name)
+            for unit in _units(harness, root, paths, found)
+        }
+        wanted = None if paths is None else {*listed, *map(os.fsencode, paths)}
+        known = last_reads(archive, name, wanted) if archive else {}
+        for path, job in listed.items():
+            if is_due(config, job.unit, last := known.pop(path, None)):
+                found.jobs.append(job)
+            elif last and last.problems:
+                found.problems += decode_problems(last.problems)
+        found.vanished += [(name, path) for path in known if _is_gone(path)]
         found.problems += [
             Problem(name, printable(root), "no such folder; correct archive.extra_roots")
             for root in _extra_roots(config, name)
@@ -84,42 +95,26 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     return found
 
 
-def last_read(archive: Archive | None, harness: str, path: bytes) -> Any:
-    sql = "SELECT stamp, retry_at, problems FROM unit WHERE format = ? AND path = ?"
-    return archive and archive.db.execute(sql, (harness, path)).get
-
-
-def is_due(config: Config, unit: Unit, last: tuple[str, float | None, str | None] | None) -> bool:
-    if last is None:
-        return True
-    stamp, retry_at, _ = last
-    is_same = stamp == unit.stamp or stamp == excluding(config, unit.stamp)
-    return not is_same or (retry_at is not None and retry_at <= time.time())
-
-
-def decode_problems(text: str | None) -> list[Problem]:
-    return msgspec.json.decode(text, type=list[Problem]) if text else []
-
-
-def job(harness: Harness, root: Path, unit: Unit) -> Job:
-    size = 0
-    with suppress(OSError):
-        size = unit.path.stat().st_size
-    return Job(harness, root, unit, size)
-
-
-def _consider(config: Config, candidate: Job, last: Any, found: Survey) -> None:
-    if is_due(config, candidate.unit, last):
-        found.jobs.append(job(candidate.harness, candidate.root, candidate.unit))
-    elif last[2]:
-        found.problems += decode_problems(last[2])
-
-
-def _known(archive: Archive | None, harness: str, is_wanted: bool) -> Known:
-    if archive is None or not is_wanted:
-        return {}
+def last_reads(
+    archive: Archive, harness: str, paths: Iterable[bytes] | None
+) -> dict[bytes, LastRead]:
+    """Of the units at `paths`, or of all."""
     sql = "SELECT path, stamp, retry_at, problems FROM unit WHERE format = ?"
-    return {row[0]: row[1:] for row in archive.db.execute(sql, (harness,))}
+    if paths is None:
+        rows = archive.rows(sql, harness)
+    else:
+        rows = [row for path in paths for row in archive.rows(f"{sql} AND path = ?", harness, path)]
+    return {path: LastRead(*rest) for path, *rest in rows}
+
+
+def is_due(config: Config, unit: Unit, last: LastRead | None) -> bool:
+    if last is None or (last.retry_at is not None and last.retry_at <= time.time()):
+        return True
+    return last.stamp != unit.stamp and last.stamp != excluding(config, unit.stamp)
+
+
+def decode_problems(text: str) -> list[Problem]:
+    return msgspec.json.decode(text, type=list[Problem])
 
 
 def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Survey) -> Iterator[Unit]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 import apsw
+from msgspec import Struct
 
 from pondpool import __version__
 from pondpool.config import Config, Places
@@ -29,17 +30,16 @@ BATCH_BYTES = 16 * 1024 * 1024
 _READERS_PATIENCE_MS = 10_000
 
 
-class Batch:
+class Batch(Struct):
     """What a caller may use while it holds the lock."""
 
-    def __init__(self, archive: Archive, catalog: Database, cleaner: Cleaner) -> None:
-        self.archive = archive
-        self.catalog = catalog
-        self.cleaner = cleaner
-        self.has_more = False
-        """The caller's to set: another batch is to follow."""
-        self.is_level = False
-        """Set at the end: all that is archived has been derived."""
+    archive: Archive
+    catalog: Database
+    cleaner: Cleaner
+    has_more: bool = False
+    """The caller's to set: another batch is to follow."""
+    is_level: bool = False
+    """Set at the end: all that is archived has been derived."""
 
 
 class Writer:
@@ -99,7 +99,7 @@ class Writer:
         if any(opened and opened.is_stale for opened in (self._archive, self._catalog)):
             self.close()
         archive = self._archive = self._archive or Archive(self._places.archive, writable=True)
-        archive.format()
+        archive.format()  # a newer pondpool may have migrated it since the last batch
         in_force = patterns.wanted(patterns.stored(archive), self._config)
         if self._cleaner is None or self._cleaner[0] != tuple(in_force):
             redactor = Redactor(tuple(in_force))
@@ -136,7 +136,7 @@ class Writer:
         archive, catalog = batch.archive, batch.catalog
         # Deriving comes before the archive's commit, since it scrubs what must not come back.
         deriver = Deriver(archive, catalog, batch.cleaner, self.tally)
-        batch.is_level = deriver.advance(2 * BATCH_BYTES if batch.has_more else BATCH_BYTES + 2**21)
+        batch.is_level = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
         catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
         catalog.set_meta("commits", (catalog.meta("commits") or 0) + 1)
 
