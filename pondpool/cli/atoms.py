@@ -6,8 +6,8 @@ from contextlib import closing
 import click
 
 from pondpool.atoms import Atom, Store, erase
+from pondpool.atoms.answers import show_atoms, show_extraction
 from pondpool.atoms.extraction import Extracted, extract, extract_listed
-from pondpool.atoms.tools import show_atoms, show_extraction
 from pondpool.backends.choice import choose
 from pondpool.cli.asking import ask, bring_up_to_date
 from pondpool.cli.common import echo, echo_json, json_option

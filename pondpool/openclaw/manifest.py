@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pondpool import __version__
-from pondpool.atoms.tools import TOOLS as ATOM_TOOLS
+from pondpool.contract.atom_tools import TOOLS as ATOM_TOOLS
 from pondpool.contract.tools import TOOLS, Tool
 from pondpool.openclaw import PLUGIN_ID
 

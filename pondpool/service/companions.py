@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from pondpool.backends.base import Backend
 from pondpool.config import Config
+from pondpool.contract import atom_tools
 from pondpool.contract.arguments import check
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import SessionRequest
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 NAMES = _RETRIEVE, _EXTRACT, _COMPACT, _RUN_ENDED = (
-    "retrieve_atoms",
-    "extract_atoms",
+    atom_tools.RETRIEVE.name,
+    atom_tools.EXTRACT.name,
     "pondpool_compact",
     "pondpool_run_ended",
 )
@@ -69,11 +70,7 @@ class Companions:
 
     @property
     def tools(self) -> tuple[Tool, ...]:
-        if not self._config.atoms.enabled:
-            return ()
-        from pondpool.atoms.tools import TOOLS
-
-        return TOOLS
+        return atom_tools.TOOLS if self._config.atoms.enabled else ()
 
     def handles(self, name: str, *, gateway: bool) -> bool:
         """The two unlisted tools act for the host itself, so only a gateway has them."""
@@ -126,15 +123,15 @@ class Companions:
     async def _answer(
         self, name: str, arguments: Mapping[str, Any], reach: Reach, *, gateway: bool
     ) -> str:
-        from pondpool.atoms import tools
+        from pondpool.atoms import answers
 
         settings = self._config.atoms
         if name == _EXTRACT:
             extracted = await self._extract(_parse(name, arguments, _Extract), reach)
-            return tools.show_extraction(extracted, settings.min_session_score)
-        values = check(tools.RETRIEVE, arguments, gateway=gateway)
+            return answers.show_extraction(extracted, settings.min_session_score)
+        values = check(atom_tools.RETRIEVE, arguments, gateway=gateway)
         atoms = await self._retrieve(values["query"], values.get("k", settings.top_k), reach)
-        return tools.show_atoms(atoms, reach.label)
+        return answers.show_atoms(atoms, reach.label)
 
     async def _extract(self, request: _Extract, reach: Reach) -> "Extracted":
         from pondpool.atoms.extraction import extract
