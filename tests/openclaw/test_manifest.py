@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pondpool.atoms.tools import TOOLS as ATOM_TOOLS
 from pondpool.config import load_config
+from pondpool.contract.atom_tools import TOOLS as ATOM_TOOLS
 from pondpool.contract.tools import TOOLS
 from pondpool.openclaw import manifest
 
