@@ -12,7 +12,7 @@ COMMANDS = {
     "soak": "Run calls, appends and faults for half an hour.",
     "corpus": "Write a seeded history.",
     "ingest": "Time imports and appends.",
-    "relay": "Time the OpenClaw plugin's relay.",
+    "relay": "Time pondpool in front of pond, against pond alone.",
     "retrieval": "Score search quality.",
     "companions": "Measure compaction and atoms.",
 }

@@ -5,7 +5,6 @@ so a benchmark can know the right answer without reading the files back.
 """
 
 import hashlib
-import itertools
 import os
 import random
 import uuid
@@ -38,9 +37,8 @@ def vocabulary() -> list[str]:
     syllables = [onset + vowel for onset in "bdfghkmnprtvwz" for vowel in "aiou"]
     words: dict[str, None] = {}
     while len(words) < 30_000:
-        words[
-            "".join(dice.choices(syllables, k=dice.randint(1, 3))) + dice.choice("kmpz") + "o"
-        ] = None
+        stem = "".join(dice.choices(syllables, k=dice.randint(1, 3)))
+        words[f"{stem}{dice.choice('kmpz')}o"] = None
     return list(words)
 
 
@@ -90,10 +88,8 @@ class Corpus(msgspec.Struct, frozen=True):
 
     def planted(self, session: int, position: int = 0) -> str:
         """A word that occurs nowhere else. Every session's first prompt holds one."""
-        return (
-            "qj"
-            + "".join("bcdfghkmnpqrtvwx"[b % 16] for b in self._hash(f"{session}+{position}"))[:10]
-        )
+        code = self._hash(f"{session}+{position}")[:10]
+        return "qj" + "".join("bcdfghkmnpqrtvwx"[byte % 16] for byte in code)
 
     def read(self, session: int) -> Iterator[Message]:
         dice = random.Random(f"{self.seed}/{session}")
@@ -194,7 +190,7 @@ def _moment(session: int, position: int) -> datetime:
 def _tool_use(message: Message) -> Record:
     last = message.words[::-1]
     choices: list[Record] = [
-        {"name": "Bash", "input": {"command": " ".join(itertools.islice(last, 6))}},
+        {"name": "Bash", "input": {"command": " ".join(last[:6])}},
         {"name": "Read", "input": {"file_path": f"{_folder(message.session)}/{last[0]}.py"}},
         {"name": "Grep", "input": {"pattern": last[0]}},
     ]

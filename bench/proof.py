@@ -75,9 +75,8 @@ async def measure(
             respawn = metrics[f"{respawns}_sum"] / max(1, metrics[f"{respawns}_count"])
             await in_bursts(server.client, questions, 10)  # so that the new workers are used ones
         idle = await server.idle(idle_seconds)
+        orphans = await server.kill_and_count_orphans()
         nursery.cancel_scope.cancel()
-        with trio.CancelScope(shield=True):
-            orphans = await server.kill_and_count_orphans()
     calls = (first, singly, ten_at_once, after_kills)
     return Figures(imported, subject.disk_bytes(), *calls, checks, respawn, memory, idle, orphans)
 

@@ -59,7 +59,8 @@ class Server:
 
     async def follow(self, samples: list[Sample], every: float) -> None:
         while True:
-            samples.append(Sample(trio.current_time(), await self.usage()))
+            if (usage := await self.usage()).rss_mib:  # none once it has been killed
+                samples.append(Sample(trio.current_time(), usage))
             await trio.sleep(every)
 
     async def settle(self) -> None:
