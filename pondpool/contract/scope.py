@@ -1,8 +1,10 @@
 """Who is asking, whose a session is, and what the one may see of the other."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
+
+from pondpool.contract.rows import ANSWER_BYTES
 
 CALLER_META = "pondpool/caller"
 
@@ -24,6 +26,8 @@ class Caller(Struct, frozen=True, forbid_unknown_fields=True):
     agent_to_agent: AgentToAgent = field(default_factory=AgentToAgent)
     sources: tuple[str, ...] = ("openclaw",)
     group_sessions: Literal["clamp", "inherit"] = "clamp"
+    answer_bytes: Annotated[int, Meta(ge=8192, le=ANSWER_BYTES)] = ANSWER_BYTES
+    """For a host that would cut a longer answer, and its paging line with it."""
 
 
 class Owner(Struct, frozen=True):

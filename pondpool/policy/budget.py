@@ -1,4 +1,4 @@
-"""Fit an answer into 32 KB.
+"""Fit an answer into 32 KB, or into less for a host that would cut it.
 
 Rows are dropped or shortened and then laid out again, rather than the text being cut. So no
 character is split, and the lines that say how to get the rest are always there and always right.
@@ -34,112 +34,129 @@ class Bounded(NamedTuple):
     truncated: bool
 
 
-def bound(request: Request, answer: Answer, scope: str) -> Bounded:
-    match answer:
-        case SearchAnswer():
-            assert isinstance(request, SearchRequest)
-            fitted = _hits(request, answer, scope)
-        case SessionList():
-            fitted = _sessions(answer, scope)
-        case SessionPage():
-            fitted = _page(answer, scope, isinstance(request, SessionRequest) and request.outline)
-        case MessageView():
-            fitted = _thread(answer)
-        case Table():
-            is_ndjson = isinstance(request, SqlRequest) and request.format == "ndjson"
-            fitted = _table(answer, scope, is_ndjson)
-        case Relayed():
-            return bound_text(answer.text)
-        case _:
-            assert_never(answer)
-    # Only an answer whose bare frame is too large, such as a table of 2,000 columns, is cut here.
-    return fitted if _fits(fitted.text) else bound_text(fitted.text)
+class Budget:
+    def __init__(self, most: int = ANSWER_BYTES) -> None:
+        self._most = most
 
+    def bound(self, request: Request, answer: Answer, scope: str) -> Bounded:
+        match answer:
+            case SearchAnswer():
+                assert isinstance(request, SearchRequest)
+                fitted = self._hits(request, answer, scope)
+            case SessionList():
+                fitted = self._sessions(answer, scope)
+            case SessionPage():
+                fitted = self._page(
+                    answer, scope, isinstance(request, SessionRequest) and request.outline
+                )
+            case MessageView():
+                fitted = self._thread(answer)
+            case Table():
+                is_ndjson = isinstance(request, SqlRequest) and request.format == "ndjson"
+                fitted = self._table(answer, scope, is_ndjson)
+            case Relayed():
+                return bound_text(answer.text, self._most)
+            case _:
+                assert_never(answer)
+        # Only an answer whose bare frame is too large, such as a table of 2,000 columns, is cut here.
+        return fitted if self._fits(fitted.text) else bound_text(fitted.text, self._most)
 
-def bound_text(text: str) -> Bounded:
-    """For text with no structure, such as an error."""
-    if _fits(text):
-        return Bounded(text, False)
-    kept = text.encode()[: ANSWER_BYTES - len(_CUT_NOTE)].decode(errors="ignore")
-    return Bounded(kept + _CUT_NOTE, True)
+    def _fits(self, text: str) -> bool:
+        return len(text) <= self._most and len(text.encode()) <= self._most
 
-
-def _fits(text: str) -> bool:
-    return len(text) <= ANSWER_BYTES and len(text.encode()) <= ANSWER_BYTES
-
-
-def _largest(lay_out: Callable[[int], str], most: int, least: int = 0) -> Bounded:
-    """The layout of the greatest size that fits; if none does, that of the least."""
-    if _fits(whole := lay_out(most)):
-        return Bounded(whole, False)
-    fitting = bisect_left(range(least, most), True, key=lambda size: not _fits(lay_out(size)))
-    return Bounded(lay_out(least + max(fitting - 1, 0)), True)
-
-
-def _hits(request: SearchRequest, answer: SearchAnswer, scope: str) -> Bounded:
-    # Every session keeps its best hit before any keeps a second.
-    ranks = sorted(
-        (depth, place)
-        for place, group in enumerate(answer.groups)
-        for depth in range(len(group.hits))
-    )
-
-    def lay_out(size: int) -> str:
-        kept = {place: depth + 1 for depth, place in ranks[:size]}
-        groups = tuple(
-            replace(answer.groups[place], hits=answer.groups[place].hits[:depth])
-            for place, depth in kept.items()
+    def _largest(self, lay_out: Callable[[int], str], most: int, least: int = 0) -> Bounded:
+        """The layout of the greatest size that fits; if none does, that of the least."""
+        if self._fits(whole := lay_out(most)):
+            return Bounded(whole, False)
+        fitting = bisect_left(
+            range(least, most), True, key=lambda size: not self._fits(lay_out(size))
         )
-        return search.hits(request, replace(answer, groups=groups), scope, len(ranks) - size)
+        return Bounded(lay_out(least + max(fitting - 1, 0)), True)
 
-    return _largest(lay_out, len(ranks), least=1)
+    def _hits(self, request: SearchRequest, answer: SearchAnswer, scope: str) -> Bounded:
+        # Every session keeps its best hit before any keeps a second.
+        ranks = sorted(
+            (depth, place)
+            for place, group in enumerate(answer.groups)
+            for depth in range(len(group.hits))
+        )
+
+        def lay_out(size: int) -> str:
+            kept = {place: depth + 1 for depth, place in ranks[:size]}
+            groups = tuple(
+                replace(answer.groups[place], hits=answer.groups[place].hits[:depth])
+                for place, depth in kept.items()
+            )
+            return search.hits(request, replace(answer, groups=groups), scope, len(ranks) - size)
+
+        return self._largest(lay_out, len(ranks), least=1)
+
+    def _sessions(self, answer: SessionList, scope: str) -> Bounded:
+        def lay_out(size: int) -> str:
+            kept = replace(answer, sessions=answer.sessions[:size])
+            return search.sessions(kept, scope, len(answer.sessions) - size)
+
+        return self._largest(lay_out, len(answer.sessions), least=1)
+
+    def _page(self, answer: SessionPage, scope: str, outline: bool) -> Bounded:
+        lay_out = partial(transcript.page, scope=scope, outline=outline)
+
+        def with_turns(size: int) -> SessionPage:
+            dropped = len(answer.turns) - size
+            if answer.backwards:
+                return replace(
+                    answer, turns=answer.turns[dropped:], earlier=answer.earlier + dropped
+                )
+            return replace(answer, turns=answer.turns[:size], later=answer.later + dropped)
+
+        fitted = self._largest(lambda size: lay_out(with_turns(size)), len(answer.turns), least=1)
+        if self._fits(fitted.text) or not answer.turns:
+            return fitted
+        alone = with_turns(1)
+        (turn,) = alone.turns
+        shortened = self._largest(
+            lambda chars: lay_out(replace(alone, turns=(_cut(turn, chars),))), len(turn.text)
+        )
+        return shortened._replace(truncated=True)
+
+    def _thread(self, answer: MessageView) -> Bounded:
+        neighbours = len(answer.before) + len(answer.after)
+
+        def with_context(each_side: int) -> str:
+            before = answer.before[max(len(answer.before) - each_side, 0) :]
+            after = answer.after[:each_side]
+            omitted = neighbours - len(before) - len(after)
+            return transcript.thread(replace(answer, before=before, after=after), omitted)
+
+        def alone(chars: int) -> str:
+            view = replace(answer, target=_cut(answer.target, chars), before=(), after=())
+            return transcript.thread(view, neighbours)
+
+        fitted = self._largest(with_context, max(len(answer.before), len(answer.after)))
+        if self._fits(fitted.text):
+            return fitted
+        return self._largest(alone, len(answer.target.text), least=1)._replace(truncated=True)
+
+    def _table(self, answer: Table, scope: str, is_ndjson: bool) -> Bounded:
+        def lay_out(rows: int, cell_chars: int) -> str:
+            kept = replace(answer, rows=answer.rows[:rows])
+            if is_ndjson and answer.total:
+                return table.as_ndjson(kept, cell_chars)
+            return table.as_text(kept, scope, cell_chars)
+
+        cell_chars = self._most if is_ndjson else table.CELL_CHARS
+        fitted = self._largest(lambda rows: lay_out(rows, cell_chars), len(answer.rows), least=1)
+        if self._fits(fitted.text):
+            return fitted
+        return self._largest(partial(lay_out, 1), cell_chars)._replace(truncated=True)
 
 
-def _sessions(answer: SessionList, scope: str) -> Bounded:
-    def lay_out(size: int) -> str:
-        kept = replace(answer, sessions=answer.sessions[:size])
-        return search.sessions(kept, scope, len(answer.sessions) - size)
-
-    return _largest(lay_out, len(answer.sessions), least=1)
-
-
-def _page(answer: SessionPage, scope: str, outline: bool) -> Bounded:
-    lay_out = partial(transcript.page, scope=scope, outline=outline)
-
-    def with_turns(size: int) -> SessionPage:
-        dropped = len(answer.turns) - size
-        if answer.backwards:
-            return replace(answer, turns=answer.turns[dropped:], earlier=answer.earlier + dropped)
-        return replace(answer, turns=answer.turns[:size], later=answer.later + dropped)
-
-    fitted = _largest(lambda size: lay_out(with_turns(size)), len(answer.turns), least=1)
-    if _fits(fitted.text) or not answer.turns:
-        return fitted
-    alone = with_turns(1)
-    (turn,) = alone.turns
-    shortened = _largest(
-        lambda chars: lay_out(replace(alone, turns=(_cut(turn, chars),))), len(turn.text)
-    )
-    return shortened._replace(truncated=True)
-
-
-def _thread(answer: MessageView) -> Bounded:
-    neighbours = len(answer.before) + len(answer.after)
-
-    def with_context(each_side: int) -> str:
-        before = answer.before[max(len(answer.before) - each_side, 0) :]
-        after = answer.after[:each_side]
-        omitted = neighbours - len(before) - len(after)
-        return transcript.thread(replace(answer, before=before, after=after), omitted)
-
-    def alone(chars: int) -> str:
-        view = replace(answer, target=_cut(answer.target, chars), before=(), after=())
-        return transcript.thread(view, neighbours)
-
-    fitted = _largest(with_context, max(len(answer.before), len(answer.after)))
-    if _fits(fitted.text):
-        return fitted
-    return _largest(alone, len(answer.target.text), least=1)._replace(truncated=True)
+def bound_text(text: str, most: int = ANSWER_BYTES) -> Bounded:
+    """For text with no structure, such as an error."""
+    if len(text.encode()) <= most:
+        return Bounded(text, False)
+    kept = text.encode()[: most - len(_CUT_NOTE)].decode(errors="ignore")
+    return Bounded(kept + _CUT_NOTE, True)
 
 
 def _cut(turn: Turn, chars: int) -> Turn:
@@ -149,17 +166,3 @@ def _cut(turn: Turn, chars: int) -> Turn:
         chars = gap + 1 or chars
     text = turn.text[:chars]
     return replace(turn, text=text, chars_after=turn.chars_after + len(turn.text) - len(text))
-
-
-def _table(answer: Table, scope: str, is_ndjson: bool) -> Bounded:
-    def lay_out(rows: int, cell_chars: int) -> str:
-        kept = replace(answer, rows=answer.rows[:rows])
-        if is_ndjson and answer.total:
-            return table.as_ndjson(kept, cell_chars)
-        return table.as_text(kept, scope, cell_chars)
-
-    cell_chars = ANSWER_BYTES if is_ndjson else table.CELL_CHARS
-    fitted = _largest(lambda rows: lay_out(rows, cell_chars), len(answer.rows), least=1)
-    if _fits(fitted.text):
-        return fitted
-    return _largest(partial(lay_out, 1), cell_chars)._replace(truncated=True)

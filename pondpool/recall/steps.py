@@ -9,7 +9,8 @@ from pondpool.contract.errors import Code, RecallError
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer, Relayed
 from pondpool.contract.scope import Caller, Reach
-from pondpool.policy import budget, scope
+from pondpool.policy import scope
+from pondpool.policy.budget import Budget, bound_text
 from pondpool.policy.redaction import Redactor, count_masks
 from pondpool.recall.masking import redact_answer
 
@@ -67,16 +68,19 @@ class Steps:
             raise scope.sql_refusal(reach)
         return reach
 
-    def present(self, request: Request, answer: Answer, reach: Reach) -> Reply:
+    def present(
+        self, request: Request, answer: Answer, reach: Reach, caller: Caller | None
+    ) -> Reply:
         if isinstance(request, SearchRequest):  # an empty answer quotes the query
             request = replace(request, query=self._redactor.redact(request.query))
         answer = self.redact(answer)
+        budget = Budget(caller.answer_bytes) if caller else Budget()
         text, truncated = budget.bound(request, answer, reach.label)
         uri = answer.resource_uri if isinstance(answer, Relayed) else None
         return Reply(text, None, truncated, count_masks(text), uri, answer)
 
     def refuse(self, error: RecallError) -> Reply:
-        text, truncated = budget.bound_text(str(self.redacted(error)))
+        text, truncated = bound_text(str(self.redacted(error)))
         return Reply(text, error.code, truncated, count_masks(text))
 
     def redact(self, answer: Answer) -> Answer:

@@ -165,7 +165,7 @@ class Recall:
         answer = await backend.answer(request, reach, client=asker or client.name)
         if self.keeper.is_starting and isinstance(answer, SearchAnswer | SessionList):
             answer = replace(answer, notes=answer.notes or (_STARTING,))
-        return steps.present(request, answer, reach)
+        return steps.present(request, answer, reach, caller)
 
 
 def _workers(config: Config, mode: Mode) -> list[WorkerSpec]:

@@ -1,10 +1,9 @@
 """The whole path of a call, in this process and with no pool."""
 
-from pondpool.engine.sync import sync
-
 from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import EVERYTHING, Caller
 from pondpool.engine.core import Engine
+from pondpool.engine.sync import sync
 from pondpool.policy.scope import parse_caller
 from pondpool.recall import Steps
 
@@ -30,7 +29,7 @@ class InProcess:
             request = steps.parse(tool, arguments, gateway=caller is not None, caller=caller)
             stored_key = caller and self.engine.stored_key(caller)
             reach = steps.reach(EVERYTHING, caller, stored_key, request)
-            return steps.present(request, self.engine.answer(request, reach), reach)
+            return steps.present(request, self.engine.answer(request, reach), reach, caller)
         except RecallError as error:
             return steps.refuse(error)
 

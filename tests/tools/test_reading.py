@@ -175,6 +175,14 @@ def test_cut_pages_skip_no_message(home, config, start, onward):
     assert sorted(seen) == sorted(f"long-m{number + 1}" for number in range(len(sizes)))
 
 
+def test_a_caller_can_ask_for_smaller_answers(home, config):
+    write_session(home, "s1", ["word " * 2000] * 3)
+    caller = {"session_key": "agent:main:main", "answer_bytes": 15_000}
+    reply = InProcess(config).call("pond_get_session", {"id": "s1"}, caller)
+    assert len(reply.text.encode()) <= 15_000
+    assert reply.text.endswith("pass after_message_id=s1-m1 to page down")
+
+
 def test_neighbours_give_way_to_the_message(home, config):
     write_session(home, "wide", ["word " * 390] * 51)
     arguments = {"id": "wide-m26", "context_before": 25, "context_after": 25}
