@@ -1,5 +1,8 @@
 /** @import { Api, HostConfig, ToolContext } from "./host.js" */
 
+// Hosts cut a tool's result at as few as 16,000 characters, and a page would lose its paging line.
+const ANSWER_BYTES = 15_000;
+
 /**
  * Who is calling, and the host's settings at this moment. What is unset stays unset, so that
  * pondpool's defaults apply on every host.
@@ -21,6 +24,7 @@ export function describeCaller(api, ctx) {
     agent_to_agent: { enabled: agentToAgent?.enabled, allow: agentToAgent?.allow },
     sources: api.pluginConfig?.sources,
     group_sessions: api.pluginConfig?.groupSessions,
+    answer_bytes: ANSWER_BYTES,
   };
 }
 

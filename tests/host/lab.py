@@ -22,7 +22,7 @@ def group(number):
     return {"id": -1005000 - number, "type": "supergroup", "title": f"Group {number}"}
 
 
-def until(what, test, seconds=240):
+def until(what, test, seconds=150):
     deadline = time.monotonic() + seconds
     while not (found := test()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
@@ -63,7 +63,6 @@ class Host:
             "NO_COLOR": "1",
             "DO_NOT_TRACK": "1",
             "npm_config_offline": "true",
-            "NODE_COMPILE_CACHE": str(cache / release / "compiled"),
             **{f"OPENCLAW_{name}": "1" for name in switches.split()},
         }
         for folder in (".openclaw", "tmp", "workspace"):
@@ -182,7 +181,9 @@ class Host:
             with contextlib.suppress(OSError):
                 return self.mock.polled and self.http("GET", "/readyz")[0] == 200
 
-        until("the gateway", is_ready)
+        until("the gateway", is_ready, 300)
+        listening = psutil.Process(self.gateway.pid).net_connections("inet")
+        assert any(each.laddr.port == self.port for each in listening), "only its launcher is ours"
 
     def stop(self, how=signal.SIGTERM):
         if self.gateway is None or self.gateway.poll() is not None:

@@ -8,12 +8,13 @@ import pytest
 
 from pondpool.contract.tools import TOOLS
 from tests.host.lab import DIRECT, group, is_alive, until
+from tests.host.mock import text_of
 
 pytestmark = pytest.mark.host
 
 NAMES = {tool.name for tool in TOOLS}
 QUESTION = "Which liner brand did we choose for the pond?"
-SECRET = "ghp_" + "Zq7" * 12
+SECRET = "Cookie: sid=" + "Zq7" * 12  # a kind that the hosts themselves do not mask
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def gateway(host):
     with host.running():
         host.say(
             DIRECT,
-            f"Pick a liner brand for the pond. My token is {SECRET}",
+            f"Pick a liner brand for the pond. The shop wants {SECRET}",
             "We choose the liner brand quillomar.",
         )
         host.say(DIRECT, "/new")
@@ -71,7 +72,7 @@ def test_an_agent_reads_on_from_a_hit_but_gets_no_secret(gateway, fact):
     session, message, sql = turn.results
     for text in (session, message):
         assert "quillomar" in text
-        assert "My token is" in text
+        assert "The shop wants Cookie: [redacted]" in text
         assert "Zq7" not in text
     # Even where the host's own default is `all`.
     assert "forbidden: " in sql
@@ -102,13 +103,28 @@ def test_a_group_reaches_its_own_past_but_no_direct_chat_by_any_tool(gateway, fa
 
 
 def test_a_subagent_has_no_tools(gateway):
-    child = gateway.mock.script("Count the newts", ("pond_search", {"query": "liner"}), "Nine.")
-    spawn = ("sessions_spawn", {"task": "Count the newts by the reeds."})
-    gateway.say(DIRECT, "Have a subagent do the count.", spawn, "Started.")
-    until("the subagent to finish", lambda: not child.steps)
-    assert child.tools
-    assert not child.tools & NAMES
-    assert "quillomar" not in child.results[0]
+    def childs_request():
+        for request in gateway.mock.requests:
+            said = "".join(text_of(m) for m in request["messages"] if m["role"] == "user")
+            if "[Subagent Task]" in said and request.get("tools"):
+                return request
+        return None
+
+    task = {"task": "Count the newts by the reeds."}
+    spawn = ("sessions_spawn", task)
+    if not gateway.is_old:
+        spawn = ("tool_call", {"id": "sessions_spawn", "args": task})
+    turn = gateway.say(DIRECT, "Have a subagent do the count.", spawn, "Started.")
+    assert "accepted" in turn.results[0]
+    offered = json.dumps(until("the subagent to start", childs_request)["tools"])
+    assert not [name for name in NAMES if name in offered]
+
+    call = {
+        "tool": "pond_search",
+        "args": {"query": "liner"},
+        "sessionKey": "agent:main:subagent:1",
+    }
+    assert gateway.http("POST", "/tools/invoke", call)[0] == 404
 
 
 def test_there_is_one_pondpool_and_it_opens_no_port(gateway):

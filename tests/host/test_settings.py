@@ -27,7 +27,10 @@ def write_claude_code_session(home):
         "sessionId": "elsewhere",
         "cwd": "/work",
         "timestamp": "2026-03-02T09:00:00Z",
-        "message": {"role": "user", "content": "The branch is called marrowbeck."},
+        "message": {
+            "role": "user",
+            "content": "The branch is called marrowbeck." + " And so on." * 5000,
+        },
     }
     folder = home / ".claude" / "projects" / "-work"
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,12 +59,15 @@ def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses
         assert not any(map(is_alive, family))
 
 
-def test_a_local_run_starts_pondpool_on_first_use_and_then_exits(host):
+def test_a_local_run_starts_pondpool_and_gets_pages_that_the_host_does_not_cut(host):
     write_claude_code_session(host.home)
-    turn = host.mock.script("Which branch?", ("pond_search", {"query": "branch"}), "That one.")
+    steps = [("pond_search", {"query": "branch"}), ("pond_get_message", {"id": "u1"}), "That one."]
+    turn = host.mock.script("Which branch?", *steps)
     with host.configured(OPEN | plugin(sources=["openclaw", "claude-code"])):
         host.run("openclaw", "agent", "--local", "--agent", "main", "--message", "Which branch?")
-    assert "marrowbeck" in turn.results[0]
+    found, page = turn.results
+    assert "marrowbeck" in found
+    assert "pass offset=" in page.splitlines()[-1]
 
 
 def test_the_manifest_validates_the_config(host):

@@ -75,7 +75,12 @@ test("each call carries the caller and the host's settings of that moment", asyn
   const { host, caller } = await started(t, { groupSessions: "inherit" });
   let config = {};
   const ctx = { sessionKey: "agent:a:main", sessionId: "s1", getRuntimeConfig: () => config };
-  const known = { session_key: "agent:a:main", session_id: "s1", group_sessions: "inherit" };
+  const known = {
+    session_key: "agent:a:main",
+    session_id: "s1",
+    group_sessions: "inherit",
+    answer_bytes: 15_000,
+  };
   await host.search({}, ctx);
   assert.deepEqual(caller(), { ...known, sandboxed: false, agent_to_agent: {} });
 
