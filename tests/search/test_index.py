@@ -104,7 +104,7 @@ def test_small_commits_merge_and_files_are_private(filled, config):
 
 def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, monkeypatch):
     monkeypatch.setattr(gathering, "MOST_SCORED", 10)
-    monkeypatch.setattr(gathering, "MOST_COUNTED", 50)
+    monkeypatch.setattr(gathering, "MOST_COUNTED", 40)
     archive.add("old", "kiln glaze")
     for number in range(12):
         archive.add(f"s{number}", *["kiln", "glaze"] * 4)

@@ -66,17 +66,23 @@ class Gathering:
             words = sorted(self._present(field), key=lambda word: word.count(field))
             if not words:
                 continue
-            share = MOST_SCORED / words[0].count(field)
-            if share >= 1 or must or self._plan.must or not self._domain.whole_sessions:
+            if words[0].count(field) <= MOST_SCORED or must or self._plan.must:
                 self._add_scored(field, self._scoring(field, _leading(words, field)), must, never)
-                continue
-            # Even the rarest word is everywhere: take the newest, and the older that have them all.
+            else:
+                self._add_common(field, words, never)
+
+    def _add_common(self, field: TextField, words: list[Word], never: Sequence[Query]) -> None:
+        """Even the rarest word is everywhere. Those that have them all are fewer, and better."""
+        if len(words) > 1:
+            scoring = self._scoring(field, words, every=True)
+            if self._add_scored(field, scoring, (), never) >= DEPTH[field] // 2:
+                return
+        rarest = words[0].count(field)
+        newest = []
+        if rarest > MOST_COUNTED and self._domain.whole_sessions:
             self.notes[_NEWEST_ONLY] = None
-            scoring = self._scoring(field, words[:1])
-            self._add_scored(field, scoring, [self._domain.newest(share)], never)
-            if len(words) > 1:
-                scoring = self._scoring(field, words, every=True)
-                self._add_scored(field, scoring, (), never)
+            newest = [self._domain.newest(MOST_SCORED / rarest)]
+        self._add_scored(field, self._scoring(field, words[:1]), newest, never)
 
     def add_any(self, never: Sequence[Query]) -> None:
         """The best by any word, however common: among the newest, and failing that among all."""
@@ -119,7 +125,7 @@ class Gathering:
         for name, weight in self._plan.senders.items():
             credit.append(clauses.worth(clauses.term("sender", name), weight))
         for pair in self._plan.pairs:
-            if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_COUNTED:
+            if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_SCORED:
                 terms = (*pair.left.unit.terms, *pair.right.unit.terms)
                 close = clauses.in_a_row(field, terms, weights.PAIR_GAP)
                 credit.append(clauses.worth(close, pair.weight))
@@ -132,10 +138,11 @@ class Gathering:
         must: Sequence[Query],
         never: Sequence[Query],
         depth: int | None = None,
-    ) -> None:
+    ) -> int:
         hits = self._view.best(self._within(scoring, must, never), field, depth or DEPTH[field])
         for match, (score, _) in zip(self._add([hit[1] for hit in hits]), hits, strict=True):
             setattr(match, field, score / layout.WEIGHT_SCALE)
+        return len(hits)
 
     def _add(self, addresses: list[DocAddress]) -> list[Match]:
         if not addresses:

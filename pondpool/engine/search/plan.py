@@ -16,6 +16,7 @@ from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
 from pondpool.engine.search.spelling import near_spellings
 
 _MOST_WORDS = 24
+_MOST_PAIRS = 4
 _MOST_CORRECTIONS = 3
 _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
@@ -86,7 +87,8 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
         for left, right in pairwise(word for word in words if word.admits)
         if all(len(word.unit.terms) == 1 and not word.unit.prefix for word in (left, right))
     ]
-    return Plan(words, pairs, senders, must, never, notes)
+    pairs.sort(key=lambda pair: -pair.weight)
+    return Plan(words, pairs[:_MOST_PAIRS], senders, must, never, notes)
 
 
 def rarity(count: int, among: int) -> float:

@@ -14,7 +14,7 @@ from pondpool.engine.rows import session_row
 from pondpool.engine.search import asking, clauses, ranking, showing, snippets
 from pondpool.engine.search.dates import DAY_MS, named_span
 from pondpool.engine.search.domain import Domain, Repo
-from pondpool.engine.search.gathering import Gathering
+from pondpool.engine.search.gathering import MOST_SCORED, Gathering
 from pondpool.engine.search.plan import make_plan
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.ranking import Match, Stretch
@@ -148,6 +148,8 @@ class Run:
 
     def _topicality(self, stretches: dict[int, Stretch]) -> dict[int, float]:
         telling = [word for word in self._plan.words if word.admits and self._by_words]
+        if len(telling) > 1:  # a lone word's spread is counted anyway, for the groups' headings
+            telling = [word for word in telling if sum(word.counts) <= MOST_SCORED]
         telling.sort(key=lambda word: -word.weight)
         words = telling[:_TOPICAL_WORDS] if len(stretches) > 1 else []
         spread = self._gathering.spread(list(stretches), words)
