@@ -22,7 +22,7 @@ from pondpool.contract.scope import Caller, Reach
 from pondpool.contract.transcript import Transcript
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.ids import Ids
-from pondpool.engine.reading import Reader
+from pondpool.engine.reading import Reader, whole_body
 from pondpool.engine.visible import Visible
 from pondpool.policy.keys import agent_of
 from pondpool.policy.redaction import Redactor
@@ -80,6 +80,7 @@ class Engine:
         """Give back the memory that only calls need."""
         if "_searcher" in vars(self):
             self._searcher.rest()
+        whole_body.cache_clear()
         self._catalog.close()
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Read sessions and messages from the catalog, within one reach."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -68,7 +69,7 @@ class Reader:
     def thread(self, request: MessageRequest, redactor: Redactor) -> MessageView:
         target = self._ids.message(request.id, request.session_id)
         parts = self._parts(target)
-        whole = windows.body(_redacted(part, redactor) for part in parts)
+        whole = whole_body(parts, redactor)
         if request.offset > len(whole):
             raise RecallError(
                 "invalid", f"offset is past the end: {request.id} has {len(whole)} characters"
@@ -159,7 +160,12 @@ class Reader:
         return tuple(session_row(self._db, child) for (child,) in children if self._ids.sees(child))
 
 
+@lru_cache(1)  # a long message is asked for page after page
+def whole_body(parts: tuple[Part, ...], redactor: Redactor) -> str:
+    """Redacted once more, before any cut: the catalog may be older than the user's patterns."""
+    return windows.body(_redacted(part, redactor) for part in parts)
+
+
 def _redacted(part: Part, redactor: Redactor) -> Part:
-    """Redact whole, before the cut: the catalog may be older than the user's patterns."""
     redact = redactor.redact_json if part.kind == "tool_call" else redactor.redact
     return replace(part, text=redact(part.text))

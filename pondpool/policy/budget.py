@@ -58,7 +58,7 @@ class Budget:
                 return bound_text(answer.text, self._most)
             case _:
                 assert_never(answer)
-        # Only an answer whose bare frame is too large, such as a table of 2,000 columns, is cut here.
+        # Only a bare frame that is too large, such as a table of 2,000 columns, is cut here.
         return fitted if self._fits(fitted.text) else bound_text(fitted.text, self._most)
 
     def _fits(self, text: str) -> bool:
