@@ -49,7 +49,7 @@ def main(
 
         with _scratch(model) as environ:
             measure(burst, environ, most or 200, idle_seconds=70)
-    modes = ("fts", "hybrid", "vector") if model else ("fts",)
+    modes = ("fts", "hybrid") if model else ("fts",)
     if dataset:
         with _scratch(model) as environ:
             questions = _spread(locomo.write(dataset, Path(environ["HOME"])), most)

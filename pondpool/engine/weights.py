@@ -30,7 +30,8 @@ NAMED_DATE = 4.0
 DAYS_BEFORE = 3  # over which that credit fades, on either side of the date
 DAYS_AFTER = 14
 NEAREST = 200  # messages that get credit for their meaning
-MEANING = 1.0  # in hybrid mode, against the words' 1
+MEANING = 0.8  # in hybrid mode, against the words' 1
+MEANING_NEIGHBOUR = 0.3
 
 # Factors on the whole.
 OWN_REPO = 2.0

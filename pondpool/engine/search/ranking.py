@@ -82,6 +82,17 @@ def lent_credit(matches: Iterable[Match]) -> dict[int, float]:
     return credit
 
 
+def share_meaning(matches: Sequence[Match]) -> None:
+    """A turn is about what the turns beside it are about. The nearest keeps a score of 1."""
+    own = {match.turn: match.meaning for match in matches if match.meaning}
+    for match in matches:
+        beside = own.get(match.turn - 1, 0) + own.get(match.turn + 1, 0)
+        match.meaning += weights.MEANING_NEIGHBOUR * beside
+    best = max((match.meaning for match in matches), default=0) or 1
+    for match in matches:
+        match.meaning /= best
+
+
 def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Span | None) -> None:
     """Score each by its own words, its neighbours', its meaning and its date."""
     for match in matches:

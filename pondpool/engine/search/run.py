@@ -110,6 +110,8 @@ class Run:
         # Credit is for words that are spread over several turns.
         credit = ranking.lent_credit(matches) if len(self._plan.words) > 1 else {}
         matches = ranking.without_copies(matches + self._replies(credit))
+        if self._request.mode == "hybrid":
+            ranking.share_meaning(matches)
         ranking.score_turns(matches, credit, self._span)
         ranked, rows = self._rank_in_context(matches)
         if echoes:
