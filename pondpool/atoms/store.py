@@ -1,7 +1,7 @@
 """The atom store: what it holds, and who may see it."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -145,6 +145,7 @@ class Store:
         with self._writing():
             named = self._ids("SELECT id FROM atoms") & set(ids) if ids else set()
             erased = named | self._from_sessions(session_ids)
+            named |= self._only_listed_by(session_ids)  # their file outlives the session
             with self._reindexing(named):
                 texts = self._db.executemany(
                     "DELETE FROM atoms WHERE id = ? RETURNING CAST(text AS BLOB)", zip(named)
@@ -163,6 +164,11 @@ class Store:
                 problem = f"a reader keeps old text in {self.path}-wal; close it and forget again"
                 raise RecallError("unavailable", problem)
         return len(erased)
+
+    def matching(self, holds: Callable[[str], bool]) -> set[int]:
+        with database.explained(self.path):
+            texts = self._db.execute("SELECT id, CAST(text AS BLOB) FROM atoms")
+            return {id for id, text in texts if holds(text.decode(errors="replace"))}
 
     def _add(self, session: str, owner: int, found: Mapping[str, str | None], score: float) -> None:
         current = self._db.execute(
@@ -230,6 +236,16 @@ class Store:
             json.dumps(list(session_ids)),
         )
 
+    def _only_listed_by(self, session_ids: Collection[str]) -> set[int]:
+        """Atoms of these sessions alone that came from no message."""
+        return self._ids(
+            "WITH wanted AS (SELECT value FROM json_each(?)) "
+            "SELECT id FROM atoms WHERE session IN wanted AND NOT EXISTS ("
+            " SELECT 1 FROM pondpool_sources AS source WHERE atom = id"
+            " AND (message IS NOT NULL OR source.session NOT IN wanted))",
+            json.dumps(list(session_ids)),
+        )
+
     def _ids(self, query: str, *bindings: str | float) -> set[int]:
         return {id for (id,) in self._db.execute(query, bindings)}
 
@@ -291,6 +307,16 @@ def erase(config: Config, session_ids: Collection[str]) -> int:
         with closing(Store(config, path)) as store:
             erased += store.forget(session_ids=session_ids)
     return erased
+
+
+def erase_matching(config: Config, holds: Callable[[str], bool], *, dry_run: bool) -> int:
+    """Erase atoms by their text, which no archived message need have. Returns how many."""
+    count = 0
+    for path in database.known_paths(config):
+        with closing(Store(config, path)) as store:
+            ids = store.matching(holds)
+            count += store.forget(ids) if ids and not dry_run else len(ids)
+    return count
 
 
 def _owner(stored: str) -> Owner:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import msgspec
@@ -84,15 +84,34 @@ def erase(config: Config, session_ids: Collection[str]) -> int:
         record = _record_of(config, session_id)
         for path in _recorded(record):
             erased += path.exists()
-            for file in (path, *path.parent.glob(f"{path.name}.*.tmp")):
-                file.unlink(missing_ok=True)
+            _remove(path)
         record.unlink(missing_ok=True)
     return erased
 
 
+def erase_matching(config: Config, holds: Callable[[str], bool], *, dry_run: bool) -> int:
+    """Delete summary files by their text, as their session may not be archived."""
+    records = _records_folder(config).glob("*.paths")
+    paths = {path for record in records for path in _recorded(record) if path.is_file()}
+    found = [path for path in paths if holds(path.read_bytes().decode(errors="replace"))]
+    if not dry_run:
+        for path in found:
+            _remove(path)
+    return len(found)
+
+
+def _remove(path: Path) -> None:
+    for file in (path, *path.parent.glob(f"{path.name}.*.tmp")):
+        file.unlink(missing_ok=True)
+
+
+def _records_folder(config: Config) -> Path:
+    return config.places.data / "summaries"
+
+
 def _record_of(config: Config, session_id: str) -> Path:
     name = hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:32]
-    return config.places.data / "summaries" / f"{name}.paths"
+    return _records_folder(config) / f"{name}.paths"
 
 
 def _recorded(record: Path) -> list[Path]:

@@ -47,7 +47,7 @@ class _Block(Struct, gc=False):
 
 class _Given(Struct, rename="camel", gc=False):
     role: str
-    content: str | list[_Block | str] | None = None
+    content: str | list[_Block | str | None] | None = None
     timestamp: float | str | None = None
     tool_call_id: str | None = None
     is_error: bool | None = None
@@ -102,7 +102,8 @@ def _weigh(given: _Given) -> Message:
     unsaid: list[str] = []
     calls: list[Call] = []
     images = 0
-    for block in [given.content] if isinstance(given.content, str) else given.content or ():
+    blocks = given.content if isinstance(given.content, list) else [given.content]
+    for block in filter(None, blocks):
         if isinstance(block, str):
             said.append(block)
         elif block.text is not None or block.type == "text":

@@ -206,3 +206,12 @@ def test_a_newer_format_is_refused(store):
     as_the_plugin(store.path, "UPDATE pondpool_state SET format = 2")
     with pytest.raises(RecallError, match="newer pondpool"):
         found(store, "x")
+
+
+def test_a_listed_atom_does_not_come_back_after_its_session_is_erased(config, store):
+    store.record("s", MAIN, {"listed tip": None, "shared tip": None, "mined tip": "m1"}, 1)
+    store.record("other", MAIN, {"shared tip": None}, 1)
+    erase(config, ["s"])
+    store.record_unowned("s", ["listed tip"], 1)
+    store.record("later", MAIN, {"mined tip": "m9"}, 1)
+    assert sorted(found(store, "tip")) == ["mined tip", "shared tip"]

@@ -59,3 +59,9 @@ def test_it_says_when_it_cannot_fit(file):
 def test_bad_input_is_explained(file, content, cause):
     file.write_bytes(content)
     assert cause in pondpool("compact", file, "--budget", 1000, expect=1).stderr
+
+
+def test_a_null_among_the_blocks_is_passed_over(file):
+    messages = [{"role": "user", "content": [None, {"type": "text", "text": "hello"}]}]
+    file.write_text(json.dumps(messages))
+    assert pondpool_json("compact", file, "--budget", 8000)["messages"] == messages
