@@ -7,6 +7,7 @@ import pytest
 from pondpool.config.repos import repo_on_disk
 from pondpool.engine.sources import HARNESSES
 from pondpool.engine.sources.file_uses import file_uses
+from pondpool.engine.sources.finding import misdirected
 from tests.sources.reading import read, write_lines
 from tests.sources.samples import PATCH, asks, claude
 
@@ -85,3 +86,25 @@ def test_subfolders_and_linked_work_trees_are_under_their_repository(home):
 )
 def test_file_uses(tool, arguments, uses):
     assert [(use.path, use.action) for use in file_uses(tool, arguments, "/srv/kiln")] == uses
+
+
+@pytest.mark.parametrize(
+    ("harness", "variable"),
+    [
+        ("openclaw", "OPENCLAW_STATE_DIR"),
+        ("openclaw", "OPENCLAW_HOME"),
+        ("claude-code", "CLAUDE_CONFIG_DIR"),
+        ("codex", "CODEX_HOME"),
+        ("pi", "PI_CODING_AGENT_DIR"),
+        ("opencode", "OPENCODE_DB"),
+    ],
+)
+def test_a_variable_that_leads_nowhere_is_named(home, harness, variable):
+    general = {"HOME": str(home), "XDG_DATA_HOME": str(home / "none"), "LANG": "C"}
+    assert list(misdirected(HARNESSES[harness], general)) == []
+    environment = general | {variable: str(home / "typo")}
+    [problem] = misdirected(HARNESSES[harness], environment)
+    assert variable in problem.message
+    assert problem.location.startswith(str(home / "typo"))
+    (home / "typo").mkdir()
+    assert list(misdirected(HARNESSES[harness], environment)) == []

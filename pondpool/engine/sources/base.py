@@ -55,9 +55,14 @@ class RowStream(Stream, frozen=True, kw_only=True):
 class Unit(Struct, frozen=True):
     """What sync can skip whole, or back off from: a file, or a database."""
 
-    path: Path
+    location: str | Path
+    """Text will do: most units are skipped, and making a `Path` costs as much as a `stat`."""
     stamp: str
     """Changes whenever this unit's streams or their facts may have. It is cheap to take."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
 
 class BrokenRecord(Exception):

@@ -4,14 +4,16 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
 import zstandard
 
 from pondpool.config.repos import repo_on_disk
+from pondpool.contract.health import Problem
 from pondpool.engine.model import Facts
-from pondpool.engine.sources.base import Unit
+from pondpool.engine.sources.base import Harness, Unit
 from pondpool.engine.sources.values import BLANK, Json, embedded, encodable
 
 _HEAD_LINES = 200
@@ -29,6 +31,21 @@ def folder_from(environment: Mapping[str, str], variable: str) -> Path | None:
     return Path(value).absolute() if value else None
 
 
+def misdirected(harness: Harness, environment: Mapping[str, str]) -> Iterator[Problem]:
+    """A harness that is not installed is no fault, but a variable that leads nowhere is one."""
+    general = {key: value for key, value in environment.items() if key.startswith(("HOME", "XDG_"))}
+    roots, usual = harness.roots(environment), harness.roots(general)
+    if roots == usual:
+        return
+    for variable in sorted(environment.keys() - general.keys()):
+        without = harness.roots({key: environment[key] for key in environment.keys() - {variable}})
+        named = folder_from(environment, variable)
+        for root in roots:
+            if root not in without and not stamp(root) and not (named and named.is_dir()):
+                advice = f"it does not exist; correct or unset {variable}"
+                yield Problem(harness.name, encodable(str(root)), advice)
+
+
 def stamp(path: str | Path) -> str:
     """Changes when the file does. Empty if there is no such file."""
     try:
@@ -42,7 +59,7 @@ def entries(folder: Path) -> list[os.DirEntry[str]]:
     """What a folder holds, in order of name. Nothing, if it is gone."""
     try:
         with os.scandir(folder) as listing:
-            return sorted(listing, key=lambda entry: entry.name)
+            return sorted(listing, key=attrgetter("name"))
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -74,7 +91,7 @@ def _walk(folder: Path, wanted: Callable[[str], bool], linked: set[str]) -> Iter
         except OSError:
             continue  # a link that leads round in a circle
         if is_file and wanted(entry.name):
-            yield Unit(folder / entry.name, stamp(entry.path))
+            yield Unit(entry.path, stamp(entry.path))
         elif is_folder and (not entry.is_symlink() or _is_new_link(entry, linked)):
             yield from _walk(folder / entry.name, wanted, linked)
 
@@ -99,7 +116,8 @@ def head(path: Path) -> Iterator[Json]:
         try:
             for line in islice(iter(lambda: file.readline(_HEAD_LINE_BYTES), b""), _HEAD_LINES):
                 entry = embedded(line)
-                if entry or (line.endswith(b"\n") and line.strip(BLANK)):
+                # Lines that end in CR alone will never be complete: sync must see them to say so.
+                if entry or (line.endswith(b"\n") and line.strip(BLANK)) or b"}\r{" in line:
                     yield entry
         except zstandard.ZstdError:
             yield {}  # sync reads the file next, and reports it

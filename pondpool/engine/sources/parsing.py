@@ -125,6 +125,12 @@ class JsonParser:
         return Part("tool_result", text, tool, key, failed)
 
 
+def speaker(message: Json) -> str | None:
+    """Who spoke, if this is plainly speech. It saves a record whose own type is lost."""
+    role = string(message.get("role")).lower()
+    return role if role in ("user", "assistant") and "content" in message else None
+
+
 def blocks(content: object) -> list[Json]:
     """Content as a list of blocks, however it was written."""
     if type(content) is str:

@@ -3,6 +3,7 @@
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part, PartKind
 from pondpool.engine.model import Facts, FileUse, Message, Usage
+from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.parsing import (
     JsonParser,
     attachment,
@@ -10,11 +11,13 @@ from pondpool.engine.sources.parsing import (
     content_digest,
     is_spoken,
     result_text,
+    speaker,
 )
 from pondpool.engine.sources.values import (
     Json,
     amount,
     as_text,
+    base_name,
     count,
     digest,
     is_error_code,
@@ -33,14 +36,14 @@ class EntryParser(JsonParser):
 
     def read(self, entry: Json) -> None:
         kind = entry.get("type")
-        message = mapping(entry.get("message"))
+        message = mapping(entry.get("message")) or entry
         self.clock(entry.get("timestamp"), message.get("timestamp"))
         if kind == "session":
             self.header(entry)
             return
         entry_id = name(entry.get("id")) or self.positional_id()
         self.seen.branches.follow(entry_id, entry.get("parentId"))
-        if kind == "message":
+        if kind == "message" or speaker(message):
             self.message(entry_id, entry, message)
         else:
             self.other(entry_id, entry)
@@ -58,7 +61,7 @@ class EntryParser(JsonParser):
     @staticmethod
     def id_in(path: str) -> str:
         """The session id in a transcript's path: `…/<time>_<id>.jsonl`."""
-        stem = path.replace("\\", "/").rpartition("/")[2].partition(".jsonl")[0]
+        stem = base_name(path).partition(".jsonl")[0]
         return stem.partition("Z_")[2] or stem
 
     def other(self, entry_id: str, entry: Json) -> None:
@@ -75,7 +78,9 @@ class EntryParser(JsonParser):
             self.events.append(Facts(title=name(entry.get("name"))))
 
     def message(self, entry_id: str, entry: Json, message: Json) -> None:
-        role = message.get("role")
+        role = speaker(message) or name(message.get("role"))
+        if role is None:
+            raise BrokenRecord("the message has no role")
         if role == "user":
             parts, sender = self.prompt(message)
             self.emit(entry_id, "user", parts, message, sender=sender)

@@ -41,6 +41,8 @@ def decode(record: bytes | str) -> Json:
 
 def _decode_leniently(record: bytes | str) -> Any:
     """Allow what real writers leave behind: a BOM, odd bytes, half an emoji, NaN."""
+    if isinstance(record, bytes) and b'"\0:\0' in record:
+        raise BrokenRecord("the file is in UTF-16; convert it to UTF-8")
     source = record if isinstance(record, str) else record.decode(errors="replace")
     try:
         value = json.loads(source.strip("\ufeff\0"), strict=False, parse_int=_integer)
@@ -98,6 +100,11 @@ def name(value: object) -> str | None:
     if type(value) is str:
         return value if 0 < len(value) <= MAX_NAME and "\0" not in value else None
     return str(value) if type(value) is int and 0 <= value < 2**64 else None
+
+
+def base_name(path: str) -> str:
+    """The end of a path that may have been written on any system."""
+    return path.rpartition("/")[2].rpartition("\\")[2]
 
 
 def as_text(value: object) -> str:

@@ -5,6 +5,7 @@ import re
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
 from pondpool.engine.model import Facts, FileUse, Message, Usage, Verdict
+from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.claude_code.speech import PLAN_TOOLS, reply_to_call, typed
 from pondpool.engine.sources.parsing import (
     JsonParser,
@@ -13,6 +14,7 @@ from pondpool.engine.sources.parsing import (
     content_digest,
     is_spoken,
     result_text,
+    speaker,
 )
 from pondpool.engine.sources.values import Json, amount, as_text, count, mapping, name, string
 from pondpool.engine.sources.wrappers import piece
@@ -40,6 +42,10 @@ class ClaudeCodeParser(JsonParser):
                 self._check_out(name(entry.get("gitBranch")))
             if uuid:
                 self.seen.branches.follow(uuid, entry.get("parentUuid"))
+        if kind not in ("assistant", "user"):
+            kind = speaker(mapping(entry.get("message"))) or kind
+        elif type(entry.get("message")) is not dict:
+            raise BrokenRecord("the line has no message object")
         if kind == "assistant":
             self._answer(uuid or self.positional_id(), entry)
         elif kind == "user":

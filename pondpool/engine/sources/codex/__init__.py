@@ -14,7 +14,7 @@ from pondpool.engine.sources.codex.items import cwd_in, is_header, prompt_parts
 from pondpool.engine.sources.codex.parser import CodexParser
 from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, place, stamp
 from pondpool.engine.sources.parsing import blocks
-from pondpool.engine.sources.values import digest, embedded, encodable, mapping, name
+from pondpool.engine.sources.values import base_name, digest, embedded, encodable, mapping, name
 
 _TITLES = "session_index.jsonl"
 
@@ -35,10 +35,11 @@ class Codex:
         titles = _titles(root)
         for folder in _folders(root):
             for unit in file_units(folder, _is_rollout, paths):
-                if unit.path.name.endswith(".zst") and unit.path.with_suffix("").exists():
+                file = str(unit.location)
+                if file.endswith(".zst") and stamp(file.removesuffix(".zst")):
                     continue  # both forms exist for a moment, and the plain one is what grows
-                title = titles.get(_id_in(unit.path)) if titles else None
-                yield Unit(unit.path, f"{unit.stamp} {digest(title)}") if title else unit
+                title = titles.get(_id_in(file)) if titles else None
+                yield Unit(file, f"{unit.stamp} {digest(title)}") if title else unit
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream]:
         path = unit.path
@@ -49,7 +50,7 @@ class Codex:
         meta = mapping(header.get("payload")) or header
         told = (cwd_in(prompt_parts(blocks(entry.get("content")))) for entry in first)
         cwd = name(meta.get("cwd")) or name(next(filter(None, told), None))
-        session_id = name(meta.get("id")) or _id_in(path)
+        session_id = name(meta.get("id")) or _id_in(path.name)
         yield FileStream(
             session_id=session_id,
             name=encodable(path.name.removesuffix(".zst")),
@@ -71,8 +72,8 @@ def _is_rollout(file: str) -> bool:
     return file.endswith((".jsonl", ".jsonl.zst"))
 
 
-def _id_in(path: Path) -> str:
-    return encodable(path.name.partition(".jsonl")[0][-36:])
+def _id_in(file: str) -> str:
+    return encodable(base_name(file).partition(".jsonl")[0][-36:])
 
 
 def _titles(root: Path) -> dict[str, str]:

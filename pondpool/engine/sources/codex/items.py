@@ -45,7 +45,9 @@ _FAILURES = (
 
 def is_header(entry: Json) -> bool:
     """The oldest files start with a line that has no type."""
-    return entry.get("type") == "session_meta" or ("type" not in entry and "id" in entry)
+    return entry.get("type") == "session_meta" or (
+        "id" in entry and "type" not in entry and "role" not in entry
+    )
 
 
 def prompt_parts(content: Iterable[Json]) -> list[Part]:

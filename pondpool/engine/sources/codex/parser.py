@@ -5,6 +5,7 @@ import re
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
 from pondpool.engine.model import Facts, FileUse, Message, Spend, Usage, Verdict
+from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.codex.items import cwd_in, is_header, outcome, prompt_parts
 from pondpool.engine.sources.parsing import (
     JsonParser,
@@ -12,6 +13,7 @@ from pondpool.engine.sources.parsing import (
     content_digest,
     is_spoken,
     result_text,
+    speaker,
 )
 from pondpool.engine.sources.values import (
     Json,
@@ -53,6 +55,8 @@ class CodexParser(JsonParser):
             self._emit("system", piece("summary", string(payload.get("message"))))
         elif "payload" not in entry:
             self._item(entry)
+        elif speaker(payload):
+            self._item(payload)
 
     def _header(self, meta: Json) -> None:
         is_first = "writer" not in self.seen.notes
@@ -125,7 +129,7 @@ class CodexParser(JsonParser):
             self._emit("system", [], usage=usage)
 
     def _item(self, item: Json) -> None:
-        kind = string(item.get("type"))
+        kind = "message" if speaker(item) else string(item.get("type"))
         if kind not in ("message", "reasoning") and not kind.endswith(("_call", "_output")):
             return
         self.seen.items += 1
@@ -142,7 +146,9 @@ class CodexParser(JsonParser):
             self._emit("tool", [self.result(item.get("call_id"), text, failed)])
 
     def _message(self, item: Json) -> None:
-        role, content = item.get("role"), blocks(item.get("content"))
+        role, content = speaker(item) or name(item.get("role")), blocks(item.get("content"))
+        if role is None:
+            raise BrokenRecord("the message has no role")
         if role == "user":
             self._prompt(prompt_parts(content))
         elif role == "assistant":

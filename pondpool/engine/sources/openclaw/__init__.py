@@ -89,13 +89,13 @@ def _file_units(agent: Agent, folder: Path, changed: set[Path]) -> Iterator[Unit
         except OSError:
             yield Unit(agent.index, "unreadable")  # opening it says why
             return
-    listing = None
+    if agent.index.name in files:
+        yield Unit(folder / agent.index.name, stamp(folder / agent.index.name))
+    listing, prefix = None, f"{folder}/"
     for file in files:
-        if file == agent.index.name:
-            yield Unit(folder / file, stamp(folder / file))
-        elif (live := transcript_name(file)) and (written := stamp(f"{folder}/{file}")):
+        if (live := transcript_name(file)) and (written := stamp(prefix + file)):
             listing = listing or agent_listing(agent)[0]
-            yield Unit(folder / file, f"{written} {listing.version(id_of(live), live)}")
+            yield Unit(prefix + file, f"{written} {listing.version(id_of(live), live)}")
 
 
 def _file_streams(agent: Agent, path: Path) -> Iterator[FileStream]:

@@ -12,8 +12,8 @@ from pondpool.engine.sources.base import BrokenRecord, SourceError
 from pondpool.engine.sources.databases import database_stamp, open_database
 from pondpool.engine.sources.finding import entries, stamp
 from pondpool.engine.sources.openclaw.database import list_sessions
-from pondpool.engine.sources.openclaw.keys import Listing
-from pondpool.engine.sources.values import decode, encodable, mapping, name
+from pondpool.engine.sources.openclaw.keys import Listing, decode_index
+from pondpool.engine.sources.values import encodable, name
 
 _STORE_SETTING = r"""\bstore["']?\s*:\s*["']([^"'\n]*)\{agentId\}([^"'\n]*/[^"'\n]+)["']"""
 
@@ -89,12 +89,12 @@ def _listing(agent: Agent, *stamps: str) -> tuple[Listing, str | None]:
 def index_listing(agent: Agent) -> tuple[Listing, str | None]:
     listing = Listing(agent.id)
     try:
-        index = decode(agent.index.read_bytes())
+        index = decode_index(agent.index.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return listing, None
     except (OSError, BrokenRecord) as error:
         return listing, str(error)
     for key, entry in index.items():
         if name(key):
-            listing.add_entry(key, mapping(entry))
+            listing.add_entry(key, entry)
     return listing, None

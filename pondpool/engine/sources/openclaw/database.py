@@ -12,7 +12,7 @@ import zstandard
 from pondpool.engine.sources.base import Rows, RowStream, SourceError
 from pondpool.engine.sources.databases import Database, unreadable_record
 from pondpool.engine.sources.finding import decompressed
-from pondpool.engine.sources.openclaw.keys import Listing
+from pondpool.engine.sources.openclaw.keys import Listing, entry_of
 from pondpool.engine.sources.values import Json, as_text, count, embedded, mapping, name
 
 MAX_UNPACKED_RECORD = 32 << 20
@@ -30,7 +30,7 @@ def list_sessions(database: Database, listing: Listing) -> None:
         nodes, (*columns, "fork_source_session_id", "fork_source_entry_id")
     ):
         if key := name(node.get("session_key")):
-            listing.add_entry(key, _entry(node))
+            listing.add_entry(key, entry_of(_entry(node)))
     for table in (_ARCHIVES, _windows(database)):
         for row in database.select(table, ("session_id", "session_key", *_PARENT)):
             session_id, key = name(row.get("session_id")), name(row.get("session_key"))

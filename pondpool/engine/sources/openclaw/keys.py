@@ -1,14 +1,41 @@
 """The host's list of session keys, and what a key says of a session. Pure."""
 
 import re
+from zlib import crc32
 
+import msgspec
 from msgspec import Struct
 
 from pondpool.engine.model import Facts
-from pondpool.engine.sources.values import Json, digest, mapping, name, sequence
+from pondpool.engine.sources.values import Json, base_name, decode, mapping, name, sequence
 
 
-class Listed(Struct, frozen=True):
+class Entry(Struct, rename="camel", gc=False):
+    """The few fields that matter of an entry in `sessions.json`, where one can take 50 KB."""
+
+    session_id: object = None
+    session_file: object = None
+    usage_family_session_ids: object = None
+    spawned_by: object = None
+    parent_session_key: object = None
+    label: object = None
+    subject: object = None
+    fork_source: object = None
+
+
+def entry_of(fields: Json) -> Entry:
+    return msgspec.convert(fields, Entry)
+
+
+def decode_index(data: bytes) -> dict[str, Entry]:
+    """The entries of `sessions.json`, by key. Raises `BrokenRecord`."""
+    try:
+        return msgspec.json.decode(data, type=dict[str, Entry])
+    except (ValueError, RecursionError):
+        return {key: entry_of(mapping(fields)) for key, fields in decode(data).items()}
+
+
+class Listed(Struct, frozen=True, array_like=True, gc=False):
     """A session as the host lists it."""
 
     key: str
@@ -27,25 +54,21 @@ class Listing:
         self._by_file: dict[str, str] = {}
         self._keys: set[str] = set()
 
-    def add_entry(self, key: str, entry: Json) -> None:
+    def add_entry(self, key: str, entry: Entry) -> None:
         """Take an entry of `sessions.json`, or its like from the database."""
-        current = name(entry.get("sessionId"))
-        earlier = [old for old in map(name, sequence(entry.get("usageFamilySessionIds"))) if old]
-        parent = name(entry.get("spawnedBy")) or name(entry.get("parentSessionKey"))
-        for session_id in earlier:
-            self._sessions.setdefault(session_id, Listed(key, parent))
+        parent = name(entry.spawned_by or entry.parent_session_key)
+        for earlier in sequence(entry.usage_family_session_ids):
+            if session_id := name(earlier):
+                self._sessions.setdefault(session_id, Listed(key, parent))
         self._keys.add(key)
-        if current:
-            fork = mapping(entry.get("forkSource"))
+        if current := name(entry.session_id):
+            fork = mapping(entry.fork_source)
+            forked = (name(fork.get("sessionId")), name(fork.get("entryId"))) if fork else ()
             self._sessions[current] = Listed(
-                key,
-                parent,
-                title=name(entry.get("label")) or name(entry.get("subject")),
-                forked_from=name(fork.get("sessionId")),
-                forked_at=name(fork.get("entryId")),
+                key, parent, name(entry.label or entry.subject), *forked
             )
-            if file := name(entry.get("sessionFile")):
-                self._by_file[re.split(r"[/\\]", file)[-1]] = current
+            if file := name(entry.session_file):
+                self._by_file[base_name(file)] = current
 
     def add_session(self, session_id: str, key: str, parent_key: str | None = None) -> None:
         """Take a session that may no longer be its key's current one."""
@@ -58,13 +81,14 @@ class Listing:
         listed = self._sessions.get(session_id)
         return listed.key if listed else None
 
-    def version(self, session_id: str, file: str) -> str:
-        """Changes when the session's facts do."""
-        is_listed = session_id in self._sessions or file in self._by_file
-        return digest(self.facts(session_id, file)) if is_listed else ""
+    def version(self, session_id: str, file: str) -> int:
+        """Changes when the session's facts do. Every sync asks it of every file."""
+        listed = self._find(session_id, file)
+        parent_key = listed and listed.parent_key and self._stored(listed.parent_key)
+        return crc32(msgspec.json.encode((listed, parent_key)))
 
     def facts(self, session_id: str, file: str = "", *, deleted: bool = False) -> Facts:
-        listed = self._sessions.get(session_id) or self._sessions.get(self._by_file.get(file, ""))
+        listed = self._find(session_id, file)
         if listed is None:
             return Facts(agent_id=self.agent_id, deleted=deleted or None)
         project = listed.key.partition(":run:")[0] if ":cron:" in listed.key else listed.key
@@ -82,6 +106,9 @@ class Listing:
             deleted=deleted or None,
             options={"openclaw": exact | spawned} if exact or spawned else None,
         )
+
+    def _find(self, session_id: str, file: str) -> Listed | None:
+        return self._sessions.get(session_id) or self._sessions.get(self._by_file.get(file, ""))
 
     def _stored(self, key: str) -> str:
         """Older hosts name a direct chat in full, even where it is stored under a shorter key."""

@@ -4,7 +4,7 @@ from pondpool.contract.rows import Part
 from pondpool.engine.model import Facts, Reset
 from pondpool.engine.sources.openclaw.wrappers import sender_in, unwrap
 from pondpool.engine.sources.pi_entries import EntryParser
-from pondpool.engine.sources.values import Json, digest, mapping, name
+from pondpool.engine.sources.values import Json, base_name, digest, mapping, name
 
 _DISPATCHER = "tool_call"
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK", "ANNOUNCE_SKIP", "REPLY_SKIP")
@@ -20,7 +20,7 @@ def id_of(file: str) -> str:
 class OpenClawParser(EntryParser):
     @staticmethod
     def id_in(path: str) -> str:
-        return id_of(path.replace("\\", "/").rpartition("/")[2])
+        return id_of(base_name(path))
 
     def work_in(self, folder: object) -> None:
         """A chat's project is its key, and an agent's workspace is nobody's repository."""
