@@ -111,6 +111,7 @@ def test_our_own_calls_and_answers_are_not_found(archive):
         "recall",
         assistant(call=("c1", "mcp__pondpool__pond_search", {"query": "kiln cone"})),
         result("c1", "mcp__pondpool__pond_search", "kiln cone"),
+        result("c3", "retrieve_atoms", "kiln cone"),
         assistant(call=("c2", "exec", {"command": "pondpool search 'kiln cone' --json"})),
     )
     archive.sync()  # the answer arrives in a later batch than its call

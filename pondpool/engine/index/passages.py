@@ -13,8 +13,12 @@ DISTINCT_CHARS = 256_000
 """Of the rest, each distinct word is indexed, up to this much."""
 
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_RECALL_TOOL = re.compile(r"(?:^|[^a-zA-Z])pond_(?:search|get_session|get_message|sql|atoms\w*)$")
-_RECALL_COMMAND = re.compile(r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)? (?:search|session|message) """)
+_RECALL_TOOL = re.compile(
+    r"(?:^|[^a-zA-Z])(?:pond_(?:search|get_session|get_message|sql)|(?:retrieve|extract)_atoms)$"
+)
+_RECALL_COMMAND = re.compile(
+    r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)? (?:search|session|message|sql|atoms) """
+)
 _RECALL_ANSWERS = ("pond_search: ", "pond_get_session: ", "pond_get_message: ")
 _TROUBLE = re.compile(r"rror|ERROR|[Ff]ail|FAIL|[Ee]xception|[Ff]atal|FATAL|panic|[Ww]arn|WARN")
 

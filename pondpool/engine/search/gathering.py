@@ -7,7 +7,6 @@ while they fit, and the others only add to the scores of what those bring in.
 import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import Literal
 
 from tantivy import DocAddress, Query
 
@@ -75,7 +74,7 @@ class Gathering:
         """Even the rarest word is everywhere. Those that have them all are fewer, and better."""
         if len(words) > 1:
             scoring = self._scoring(field, words, every=True)
-            if self._add_scored(field, scoring, (), never) >= DEPTH[field] // 2:
+            if len(self._add_scored(field, scoring, (), never)) >= DEPTH[field] // 2:
                 return
         rarest = words[0].count(field)
         newest = []
@@ -99,17 +98,17 @@ class Gathering:
     def add_newest(self, never: Sequence[Query] = ()) -> None:
         self._add(self._view.newest(self._within(self._matching, never=never), DEPTH["said"]))
 
-    def add_known(self, field: Literal["id", "turn"], keys: Sequence[int]) -> list[Match]:
-        """Those of these messages that the domain, the phrases and the exclusions allow."""
-        query = self._within(None, [clauses.one_of(field, keys)])
-        return self._add(self._view.newest(query, len(keys)))
+    def add_turns(self, turns: Sequence[int]) -> list[Match]:
+        """Those of these that the domain, the phrases and the exclusions allow."""
+        query = self._within(None, [clauses.one_of("turn", turns)])
+        return self._add(self._view.newest(query, len(turns)))
 
-    def score(self, ids: Sequence[int]) -> None:
-        """Score the words of messages that were fetched for another reason."""
-        these = [clauses.one_of("id", ids)]
-        for field in TEXT_FIELDS:
-            if words := self._present(field):
-                self._add_scored(field, self._scoring(field, words), these, (), len(ids))
+    def add_ids(self, ids: Sequence[int], field: TextField, *, scored: bool = True) -> list[Match]:
+        """Those of these that are allowed, whether or not they have a word in that field."""
+        words = self._present(field) if scored else []
+        credit = [self._scoring(field, words)] if words else []
+        these = clauses.worth(clauses.one_of("id", ids), 0)
+        return self._add_scored(field, clauses.with_credit(these, credit), (), (), len(ids))
 
     def _present(self, field: TextField) -> list[Word]:
         return [word for word in self._admitting if word.count(field)]
@@ -138,11 +137,12 @@ class Gathering:
         must: Sequence[Query],
         never: Sequence[Query],
         depth: int | None = None,
-    ) -> int:
+    ) -> list[Match]:
         hits = self._view.best(self._within(scoring, must, never), field, depth or DEPTH[field])
-        for match, (score, _) in zip(self._add([hit[1] for hit in hits]), hits, strict=True):
+        matches = self._add([address for _, address in hits])
+        for match, (score, _) in zip(matches, hits, strict=True):
             setattr(match, field, score / layout.WEIGHT_SCALE)
-        return len(hits)
+        return matches
 
     def _add(self, addresses: list[DocAddress]) -> list[Match]:
         if not addresses:

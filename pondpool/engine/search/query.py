@@ -1,6 +1,7 @@
 """What a query asks for. Any text is a query: there is no such thing as a syntax error."""
 
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -37,6 +38,7 @@ _PIECE = re.compile(r'(?<!\S)(-?)["“„]([^"“”]*)["”“](?!\w)|\S+')
 _PREFIX = re.compile(r"(?<=\w\w)\*[?.,]?$")
 _CLITIC = re.compile(r"(?<=[^\W\d])['’](?:s|t|d|m|re|ve|ll)\b")
 _APART = re.compile(r"[,;|()\[\]{}<>\"“”—–…、。，；！？]+")
+_COMPILER_FLAG = re.compile(r"-(?:W(?:all|error|extra|no-|unused)|D[A-Z_]{2}|X[mXs])")
 _VERSION = re.compile(r"v?(\d+)")
 
 
@@ -98,6 +100,9 @@ def _flags(pieces: list[str]) -> set[str]:
     plain = {piece for piece in dashed if _could_be_word(piece[1:])}
     if any(piece.startswith("--") and piece[2:3].isalpha() for piece in dashed):
         return dashed
+    # "What does -pedantic do?" speaks of a flag, and so does -Wall anywhere.
+    plain -= {piece for before, piece in pairwise(pieces) if before.lower() in STOP_WORDS}
+    plain -= {piece for piece in plain if _COMPILER_FLAG.match(piece)}
     if _COMMANDS.isdisjoint(pieces):
         return dashed - plain
     likely = {piece for piece in plain if _looks_like_flag(piece[1:])}

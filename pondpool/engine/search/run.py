@@ -54,7 +54,8 @@ class Run:
             self._gathering.add_newest()
             self._widen(self._gathering.add_newest)
         if meaning:
-            self._gather_nearest(meaning)
+            for match in self._gathering.add_ids(list(meaning), "said", scored=self._by_words):
+                match.meaning = meaning[match.id]
         matches = ranking.without_copies(list(self._gathering.matches.values()))
         chosen, rows = self._rank(matches) if self._by_score else self._newest(matches)
         needles = snippets.needles((word.unit, word.weight) for word in self._plan.words)
@@ -96,12 +97,6 @@ class Run:
             if len(matches) == before:
                 return
 
-    def _gather_nearest(self, meaning: Mapping[int, float]) -> None:
-        for match in self._gathering.add_known("id", list(meaning)):
-            match.meaning = meaning[match.id]
-        if self._by_words:
-            self._gathering.score(list(meaning))
-
     def _rank(self, matches: list[Match]) -> WithRows:
         echoes = []
         if not self._domain.hides_a_turn:
@@ -128,7 +123,7 @@ class Run:
             return []
         known = {match.turn for match in self._gathering.matches.values()}
         lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
-        return self._gathering.add_known("turn", lifted)
+        return self._gathering.add_turns(lifted)
 
     def _rank_in_context(self, matches: list[Match]) -> WithRows:
         limit = self._request.limit
@@ -162,8 +157,8 @@ class Run:
         newest = showing.choose(matches, self._request.limit, drop_weak=False)
         rows = showing.load_rows(self._catalog.db, newest)
         newest = [match for match in newest if match.id in rows]
-        if self._by_words:
-            self._gathering.score([match.id for match in newest])
+        for field in layout.TEXT_FIELDS:
+            self._gathering.add_ids([match.id for match in newest], field, scored=self._by_words)
         ranking.score_turns(newest, {}, self._span)
         return newest, rows
 

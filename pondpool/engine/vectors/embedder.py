@@ -38,7 +38,10 @@ class Embedder:
 
     def search(self, request: SearchRequest, reach: Reach) -> SearchAnswer | SessionList:
         """The caller holds a snapshot of the catalog."""
-        return self._searcher.search(request, reach, partial(self._nearest, request.query))
+        try:
+            return self._searcher.search(request, reach, partial(self._nearest, request.query))
+        finally:
+            self._searcher.rest()  # a mapped index would soon outweigh the model
 
     def fill(self, seconds: float) -> int:
         """Embed for about that long, and say how many messages still wait."""

@@ -46,6 +46,7 @@ class Model:
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         self._network = onnxruntime.InferenceSession(
             str(files.network), options, providers=["CPUExecutionProvider"]

@@ -12,7 +12,7 @@ from pondpool.engine.vectors.model import Vector
 from pondpool.engine.vectors.store import KEY_BYTES, State
 
 _BLOCK_ROWS = 65_536  # small enough that a block's working arrays stay in the processor's cache
-_RESCORED = 1_000
+_RESCORED = 800
 _UNSEEN = np.iinfo(np.uint16).max
 
 Mask = NDArray[np.bool_]
