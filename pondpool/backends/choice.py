@@ -30,7 +30,11 @@ def choose(config: Config) -> Choice:
         return configured
     path = config.places.state / "backend.json"
     if not path.exists():
-        create_once(path, msgspec.json.encode(_pick(config)))
+        try:
+            create_once(path, msgspec.json.encode(_pick(config)))
+        except OSError as error:
+            fix = "make it writable, or set PONDPOOL_HOME"
+            raise ConfigError(f"cannot write in {path.parent} ({error.strerror}); {fix}") from None
     record = _read(path)
     return Choice(record.mode, f"{record.reason} at the first start; pond.mode changes it")
 

@@ -15,6 +15,8 @@ from pondpool.contract.rows import Answer
 from pondpool.contract.scope import EVERYTHING, Reach
 from pondpool.recall import Steps
 
+_MOST_WARNINGS = 3
+
 Follow = Callable[[Answer], Request | None]
 """Given an answer, the request for its next page."""
 
@@ -65,9 +67,10 @@ def bring_up_to_date(config: Config) -> None:
     except (RecallError, OSError) as error:
         echo(f"warning: the archive is not up to date: {error}", err=True)
         return
-    if report.problems:
-        first = report.problems[0]
-        echo(f"warning: {first.location}: {first.message} (`pondpool status` lists all)", err=True)
+    for problem in report.problems[:_MOST_WARNINGS]:
+        echo(f"warning: {problem}", err=True)
+    if more := report.problems[_MOST_WARNINGS:]:
+        echo(f"warning: {len(more)} more like these; see `pondpool doctor`", err=True)
 
 
 def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:

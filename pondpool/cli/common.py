@@ -1,5 +1,6 @@
 """What commands share. They report a failure by raising `RecallError` or `ConfigError`."""
 
+import json
 import re
 
 import click
@@ -21,6 +22,9 @@ def echo(text: str, *, err: bool = False) -> None:
 
 
 def echo_json(value: object) -> None:
-    text = msgspec.json.encode(value, enc_hook=str).decode()
+    try:
+        text = msgspec.json.encode(value, enc_hook=str).decode()
+    except UnicodeEncodeError:  # a path that is not UTF-8, whose odd bytes are escaped below
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
     escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     click.echo(escaped.encode())  # as bytes: JSON is UTF-8 in any locale

@@ -1,6 +1,9 @@
 """The `pondpool` command. Subcommands load on demand, so each pays only for its own imports."""
 
+import gc
 import importlib
+import os
+import sys
 from typing import Any
 
 import click
@@ -38,6 +41,16 @@ COMMANDS = {
 
 
 class Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """Run as the whole process."""
+        _open_closed_streams()
+        if sys.getfilesystemencoding() != "utf-8":  # harnesses write UTF-8 in any locale
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        try:
+            return super().__call__(*args, **options)
+        finally:
+            gc.freeze()  # or Python walks every object once more on its way out
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -58,7 +71,21 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as a pipe into `head` expects
         except (RecallError, ConfigError, OSError) as error:
-            raise click.ClickException(for_terminal(str(error))) from None
+            raise click.ClickException(for_terminal(_explain(error))) from None
+
+
+def _explain(error: Exception) -> str:
+    if not (isinstance(error, OSError) and error.strerror):
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+
+
+def _open_closed_streams() -> None:
+    """Otherwise a file that we open could take the place of one, and get our output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+            os.set_inheritable(getattr(sys, name).fileno(), True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -36,10 +36,12 @@ def command(query: tuple[str, ...], agent: str | None, as_json: bool, **argument
     QUERY is a question, words or a pasted error. It may hold "a phrase", -exclusion and prefix*.
     Put -- before a query that starts with a dash.
     """
-    config = load_config()
-    if agent and not query:
+    config, text = load_config(), " ".join(query)
+    if not text.strip():
+        if not (agent or any(arguments[name] for name in arguments.keys() - {"limit", "mode"})):
+            raise click.UsageError("give a QUERY or a filter; `pondpool session` lists sessions")
         arguments["sort_by"] = "recency"
-    request = request_for(config, "pond_search", {"query": " ".join(query), **arguments})
+    request = request_for(config, "pond_search", {"query": text, **arguments})
     match ask(config, request, operator_reach(agent=agent)):
         case [SessionList() as listing]:
             showing.show_sessions(listing, as_json)

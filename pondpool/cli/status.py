@@ -68,7 +68,7 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
     if archive.problems:
         yield ""
     for problem in archive.problems:
-        yield lines.wrapped("problem  ", lines.problem_text(problem), fg="yellow")
+        yield lines.wrapped("problem  ", str(problem), fg="yellow")
 
 
 def _processes(running: Sequence[Running]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from pondpool.cli.asking import import_news
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.config import load_config
+from pondpool.contract.errors import RecallError
 from pondpool.contract.markers import counted
 
 _COUNTS = ("sessions", "messages", "records", "skipped")
@@ -17,8 +18,9 @@ def command(as_json: bool) -> None:
     """Import what is new. Reading commands and running services do this by themselves."""
     report = import_news(load_config(), wait=True)
     for problem in report.problems:
-        line = f", line {problem.line}" if problem.line else ""
-        echo(f"warning: {problem.location}{line}: {problem.message}", err=True)
+        if problem.source == "archive":  # not one source: nothing at all can be imported
+            raise RecallError("unavailable", str(problem))
+        echo(f"warning: {problem}", err=True)
     if as_json:
         counts = {name: getattr(report, name) for name in _COUNTS}
         echo_json({**counts, "problems": list(map(asdict, report.problems))})

@@ -1,6 +1,7 @@
 """Pass settings to a built-in worker: in its environment, since other users can read its argv."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,7 +21,10 @@ def worker_environment(config: Config) -> dict[str, str]:
     }
     bare = replace(config, pond=Pond(), serve=Serve(), environment=environment)
     # The standard library's JSON, because it can carry a path that is not UTF-8.
-    return {**environment, _VARIABLE: json.dumps(msgspec.to_builtins(bare, enc_hook=str))}
+    handed = json.dumps(msgspec.to_builtins(bare, enc_hook=str))
+    # A worker must spell file names as we do, whatever its locale would make of them.
+    is_utf8 = sys.getfilesystemencoding() == "utf-8"
+    return {**environment, "PYTHONUTF8": str(int(is_utf8)), _VARIABLE: handed}
 
 
 def worker_config(environ: Mapping[str, str]) -> Config:

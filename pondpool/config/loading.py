@@ -74,6 +74,8 @@ def _read_file(path: Path) -> Table:
         )
     except FileNotFoundError:
         return {}
+    except NotADirectoryError:
+        raise ConfigError(f"{path.parent} is no folder; move it, or set PONDPOOL_HOME") from None
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:

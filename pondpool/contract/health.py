@@ -11,6 +11,10 @@ class Problem(Row, frozen=True):
     message: str
     line: int | None = None
 
+    def __str__(self) -> str:
+        line = f", line {self.line}" if self.line else ""
+        return f"{self.location}{line}: {self.message}"
+
 
 class SyncReport(Row, frozen=True):
     sessions: int = 0

@@ -13,11 +13,10 @@ from mcp_types import (
     JSONRPCNotification,
     JSONRPCRequest,
     JSONRPCResponse,
-    jsonrpc_message_adapter,
 )
 
 from pondpool.pool.framing import BadLine, LineSplitter
-from pondpool.service.decoding import decode
+from pondpool.service.decoding import decode, encode
 from pondpool.service.protocol import mcp_server
 from pondpool.service.recall import Client, Recall
 from pondpool.service.tasks import Bell, open_background
@@ -113,13 +112,12 @@ class Connection(trio.abc.Channel[SessionMessage]):
             self._ended = self._ended or not data
 
     async def _write(self, message: JSONRPCMessage) -> None:
-        line = jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
         try:
             self._writing.acquire_nowait()  # a turn of the scheduler is much of a call
         except trio.WouldBlock:
             await self._writing.acquire()
         try:
-            await self._outgoing.send_all(line + b"\n")
+            await self._outgoing.send_all(encode(message) + b"\n")
         except _BROKEN:
             self._serving.cancel()
         finally:

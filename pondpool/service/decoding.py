@@ -1,4 +1,4 @@
-"""A client's line becomes a message, or else the errors that it is owed. No I/O."""
+"""What a client sent becomes a message, or else the errors that it is owed. No I/O."""
 
 import json
 
@@ -26,6 +26,10 @@ def decode(line: bytes | BadLine, limit: int) -> JSONRPCMessage | list[JSONRPCEr
         return _decode_unusual(line)
 
 
+def encode(message: JSONRPCMessage) -> bytes:
+    return jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
+
+
 def _decode_unusual(line: bytes) -> JSONRPCMessage | list[JSONRPCError]:
     try:
         value = json.loads(line.decode("utf-8-sig"))
@@ -36,7 +40,7 @@ def _decode_unusual(line: bytes) -> JSONRPCMessage | list[JSONRPCError]:
         return [_error(BadLine.of(line).message_id, PARSE_ERROR, _why_unreadable(error))]
     if isinstance(value, list):
         ids = [_id_of(item) for item in value[:100]] or [None]
-        complaint = "MCP has no batches; send one message a line"
+        complaint = "MCP has no batches; send one message at a time"
         return [_error(each, INVALID_REQUEST, complaint) for each in dict.fromkeys(ids)]
     try:
         message = jsonrpc_message_adapter.validate_python(value, by_name=False)

@@ -116,8 +116,7 @@ class Keeper:
         if len(self._reported) > 1000:
             self._reported.clear()
         for problem in [problem for problem in problems if problem not in self._reported][:10]:
-            line = f":{problem.line}" if problem.line else ""
-            logger.warning("%s%s: %s", problem.location, line, problem.message)
+            logger.warning("%s", problem)
         self._reported.update(problems)
 
     async def _keep_embedded(self) -> None:

@@ -1,7 +1,7 @@
 """Recall as an MCP server, whatever carries the messages."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import attrs
 import mcp_types as types
@@ -17,6 +17,7 @@ from pondpool.contract.scope import CALLER_META
 from pondpool.service.recall import Client, Recall
 
 Context = ServerRequestContext[Any, Any]
+Params = TypeVar("Params")
 
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
@@ -25,6 +26,17 @@ class _Call(msgspec.Struct, frozen=True):
     name: str
     arguments: dict[str, Any] | None = None
     meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
+
+
+class _Program(msgspec.Struct, frozen=True):
+    name: str
+    version: str
+
+
+class _Greeting(msgspec.Struct, frozen=True, rename="camel"):
+    protocol_version: str
+    capabilities: dict[str, Any]
+    client_info: _Program
 
 
 def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server[Any]:
@@ -42,15 +54,17 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Context, _: object) -> types.CallToolResult:
-        result = await _answer(recall, client_of(context), _checked(context.params))
+        result = await _answer(recall, client_of(context), _checked(context, _Call))
         return types.CallToolResult.model_validate(result)
 
     async def shortcut(ctx: Context, call_next: CallNext) -> HandlerResult:
         """Where a result needs no envelope, spare it four passes through the SDK's models."""
         if ctx.method == "tools/call" and ctx.request_id is not None:
-            call = _checked(ctx.params)
+            call = _checked(ctx, _Call)
             if ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
                 return await _answer(recall, client_of(ctx), call)
+        elif ctx.method == "initialize":
+            _checked(ctx, _Greeting)  # the SDK would not say what is wrong
         return await call_next(ctx)
 
     server: Server[Any] = Server(
@@ -64,11 +78,12 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
     return server
 
 
-def _checked(params: Mapping[str, Any] | None) -> _Call:
+def _checked(context: Context, shape: type[Params]) -> Params:
     try:
-        return msgspec.convert(params or {}, _Call)
+        return msgspec.convert(context.params or {}, shape)
     except msgspec.ValidationError as error:
-        raise MCPError(types.INVALID_PARAMS, f"wrong params for tools/call: {error}") from None
+        complaint = f"wrong params for {context.method}: {error}"
+        raise MCPError(types.INVALID_PARAMS, complaint) from None
 
 
 async def _answer(recall: Recall, client: Client, call: _Call) -> dict[str, Any]:

@@ -57,6 +57,8 @@ async def open_recall(
 
     `config` is a `Config`, a mapping shaped like `config.toml`, or the path of such a file.
     """
+    if not trio.lowlevel.in_trio_task():
+        raise RuntimeError("open_recall runs on trio: use trio.run, in a thread if under asyncio")
     if isinstance(config, str | os.PathLike):
         config = load_config(file=Path(config))
     elif not isinstance(config, Config):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 
 from pondpool.cli.main import COMMANDS
 from tests.support.history import assistant, user, write_session
-from tests.support.shell import pondpool, pondpool_json
+from tests.support.shell import PONDPOOL, pondpool, pondpool_json
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_usage_sums_by_local_day(home, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "status", "complaint"),
     [
-        (["search"], 2, "query must not be empty"),
+        (["search"], 2, "give a QUERY or a filter"),
         (["search", "a", "--since", "soon"], 2, "give a day"),
         (["session", "--outline"], 2, "need a session's ID"),
         (["session", "nope"], 1, "not_found: session not found: nope"),
@@ -122,6 +123,48 @@ def test_failures_have_their_exit_status(command, status, complaint):
 
 def test_no_history_is_no_failure():
     assert pondpool_json("search", "kiln")["hits"] == []
+
+
+def test_a_broken_line_is_named_on_the_way(home):
+    with write_session(home, "s1", ["Kiln status?"]).open("a") as file:
+        file.write("{broken\n")
+    assert "s1.jsonl, line 3: not JSON" in pondpool("search", "kiln").stderr
+
+
+def test_a_sync_that_is_paused_has_failed(history, monkeypatch):
+    monkeypatch.setenv("PONDPOOL_ARCHIVE_MIN_FREE_MIB", str(1 << 40))
+    assert "archive.min_free_mib" in pondpool("sync", expect=1).stderr
+
+
+@pytest.mark.parametrize(("place", "complaint"), [(__file__, "no folder"), ("/dev/fd/x", "write")])
+def test_a_useless_pondpool_home_is_named(monkeypatch, place, complaint):
+    monkeypatch.setenv("PONDPOOL_HOME", place)
+    monkeypatch.delenv("PONDPOOL_POND_MODE")
+    said = pondpool("search", "a", expect=1).stderr
+    assert place in said and complaint in said and "PONDPOOL_HOME" in said
+
+
+def test_closed_streams_are_no_failure(history):
+    command = ["sh", "-c", '"$@" <&- 2>&-', "sh", *PONDPOOL, "search", "cone", "--json"]
+    assert json.loads(subprocess.check_output(command))["hits"]
+
+
+def test_a_locale_without_utf8_changes_nothing(tmp_path):
+    home = tmp_path / "hé"
+    write_session(home, "sé", ["Café kiln"])
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    env = os.environ | plain | {"HOME": str(home), "PONDPOOL_HOME": str(home / "pondpool")}
+    assert pondpool_json("search", "café", env=env)["hits"][0]["session_id"] == "sé"
+    assert pondpool_json("sql", "SELECT count(*) FROM fts('messages', 'kiln')", env=env)[
+        "rows"
+    ] == [[1]]
+
+
+def test_json_can_carry_a_path_that_is_not_utf8(monkeypatch, tmp_path):
+    folder = tmp_path / os.fsdecode(b"\xff")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    monkeypatch.delenv("PONDPOOL_HOME")
+    assert pondpool_json("status")["places"]["cache"] == str(folder / "pondpool")
 
 
 def test_an_unknown_config_key_is_named(config):

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import shutil
 
@@ -78,3 +79,8 @@ async def test_a_missing_config_file_is_named(tmp_path):
     with pytest.raises(pondpool.ConfigError, match=r"absent\.toml"):
         async with pondpool.open_recall(tmp_path / "absent.toml"):
             pass
+
+
+def test_asyncio_is_told_to_use_trio():
+    with pytest.raises(RuntimeError, match=r"use trio\.run"):
+        asyncio.run(pondpool.open_recall().__aenter__())

@@ -135,6 +135,13 @@ def test_a_malformed_body_gets_an_error(served, body):
     assert json.loads(text)["error"]["code"] in (-32700, -32600, -32602)
 
 
+def test_a_body_is_mended_or_refused_as_on_stdio(served):
+    assert "cone six" in served.call("pond_search", {"query": "cone \ud83d"})
+    assert json.loads(served.post(b'{"id": 4}')[1])["id"] == 4
+    hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}
+    assert "protocolVersion" in json.loads(served.post(hello)[1])["error"]["message"]
+
+
 def test_oversized_and_stalled_requests_are_refused_while_others_go_on(served):
     chunk = b"4000\r\n" + b"x" * 0x4000 + b"\r\n"
     requests = [

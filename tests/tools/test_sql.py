@@ -185,3 +185,19 @@ def test_ndjson_is_a_row_a_line(recall):
     arguments = {"query": "SELECT 'a' || char(10, 8232) t, 1 t", "format": "ndjson"}
     (line,) = recall.call("pond_sql", arguments).text.splitlines()
     assert json.loads(line) == {"t": "a\n\u2028", "t:1": 1}
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "'2026-03-02T09:00:05Z'",
+        "'2026-03-02 09:00:05'",
+        "'2026-03-02 09:00:05.000Z'",
+        "'2026-03-02T10:00:05+01:00'",
+        "datetime('2026-03-02', '+32405 seconds')",
+    ],
+)
+def test_times_compare_however_they_are_written(recall, time):
+    counts = ", ".join(f"sum(timestamp {sign} {time})" for sign in "<=>")
+    query = f"SELECT {counts} FROM messages WHERE session_id = 's1'"
+    assert recall.call("pond_sql", {"query": query}).answer.rows == ((1, 1, 1),)

@@ -14,7 +14,7 @@ from msgspec import Struct
 from pondpool import __version__
 from pondpool.backends.choice import choose
 from pondpool.cli.health.figures import ago, size
-from pondpool.cli.health.lines import archive_summary, problem_text
+from pondpool.cli.health.lines import archive_summary
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
 from pondpool.contract.markers import counted
@@ -84,7 +84,7 @@ def _sources(config: Config) -> Iterator[Finding]:
     for path in unreadable[:_MOST_SHOWN]:
         yield Finding("fault", f"{path} cannot be read", _shell("chmod", "u+r", path))
     for problem in found.problems[:_MOST_SHOWN]:
-        yield Finding("fault", problem_text(problem))
+        yield Finding("fault", str(problem))
     if not found.jobs:
         looked = ", ".join(str(root) for name in harnesses(config) for root in roots(config, name))
         fix = f"if it is elsewhere, set archive.extra_roots in {config.places.config_file}"
@@ -99,7 +99,7 @@ def _archive(config: Config) -> Iterator[Finding]:
     yield Finding("ok", archive_summary(archive))
     problems = [problem for problem in archive.problems if problem.source != "archive"]
     for problem in problems[:_MOST_SHOWN]:
-        yield Finding("warning", problem_text(problem))
+        yield Finding("warning", str(problem))
     if more := problems[_MOST_SHOWN:]:
         yield Finding("warning", f"{len(more)} more of these", "pondpool status")
     if archive.last_backup is not None:

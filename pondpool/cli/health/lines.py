@@ -8,7 +8,7 @@ import click
 
 from pondpool.cli.common import for_terminal
 from pondpool.cli.health.figures import ago, size, span
-from pondpool.contract.health import ArchiveStats, Problem
+from pondpool.contract.health import ArchiveStats
 from pondpool.contract.markers import counted
 from pondpool.service.presence import Running
 
@@ -18,11 +18,6 @@ def wrapped(label: str, text: str, fg: str | None = None) -> str:
     width = max(40, shutil.get_terminal_size().columns) - len(label)
     lines = textwrap.wrap(for_terminal(text), width, break_long_words=False, break_on_hyphens=False)
     return click.style(label, fg=fg) + ("\n" + " " * len(label)).join(lines)
-
-
-def problem_text(problem: Problem) -> str:
-    line = f", line {problem.line}" if problem.line else ""
-    return f"{problem.location}{line}: {problem.message}"
 
 
 def archive_summary(stats: ArchiveStats) -> str:

@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+import time
 
 import msgspec
 
@@ -19,6 +20,7 @@ def sql_in_child(config: Config, request: SqlRequest, reach: Reach) -> Table:
     job = Ask(request, reach)
     params = {"name": job.tool, "arguments": job.arguments()}
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    started = time.monotonic()
     with subprocess.Popen(
         WORKER_COMMAND,
         stdin=subprocess.PIPE,
@@ -37,7 +39,9 @@ def sql_in_child(config: Config, request: SqlRequest, reach: Reach) -> Table:
             deadline.cancel()
             child.kill()
     if not line.endswith(b"\n"):
-        raise request.timed_out()
+        if time.monotonic() - started >= request.timeout_seconds:
+            raise request.timed_out()
+        raise RecallError("unavailable", "the query's process died, perhaps for lack of memory")
     result = msgspec.json.decode(line)["result"]
     if result["isError"]:
         raise RecallError.parse(result["content"][0]["text"])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ import msgspec
 
 _WORD = re.compile(r"[^\W_]+")
 _MISSING = object()
+_TIME_CHARS = len("2026-03-02T09:00:05.000Z")
 
 
 def register(db: apsw.Connection) -> None:
@@ -25,6 +27,16 @@ def register(db: apsw.Connection) -> None:
     for name, (arity, function) in scalars.items():
         db.create_scalar_function(name, function, arity, deterministic=True)
     db.create_aggregate_function("any_value", AnyValue, 1)
+    db.create_collation("instant", compare_times)
+
+
+def compare_times(left: str, right: str) -> int:
+    """As plain text, `T09:00:05.000Z` would come before `T09:00:05Z` and after ` 23:00:00`."""
+    if len(left) != _TIME_CHARS or left[-1] != "Z" or left[10] != "T":
+        left = _as_stored(left)
+    if len(right) != _TIME_CHARS or right[-1] != "Z" or right[10] != "T":
+        right = _as_stored(right)
+    return (left > right) - (left < right)
 
 
 def contains_tokens(text: object, words: object) -> bool | None:
@@ -81,6 +93,16 @@ class AnyValue:
 
     def final(self) -> Any:
         return self.value
+
+
+@lru_cache(8)
+def _as_stored(text: str) -> str:
+    try:
+        moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return text
+    return moment.isoformat(timespec="milliseconds") + "Z"
 
 
 @lru_cache(8)

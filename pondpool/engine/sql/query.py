@@ -49,13 +49,13 @@ def run(
 def _connect(rows: Rows) -> apsw.Connection:
     db = apsw.Connection(":memory:")
     db.pragma("temp_store", "memory")  # a sort must neither fill the disk nor leave text on it
+    functions.register(db)
     for table in TABLES:
         module = cast("apsw.VTModule", VirtualTable(table, rows))
         db.create_module(
             table.name, module, use_bestindex_object=True, eponymous_only=True, read_only=True
         )
         db.execute(f"SELECT 1 FROM pragma_table_info('{table.name}')").fetchall()  # connect it now
-    functions.register(db)
     _describe(db)
     db.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
     db.pragma("query_only", True)
@@ -74,7 +74,7 @@ def _describe(db: apsw.Connection) -> None:
     db.executemany(
         "INSERT INTO information_schema.columns VALUES ('public', ?, ?, ?, ?)",
         [
-            (table.name, column.name, place, column.type)
+            (table.name, column.name, place, column.type.split()[0])
             for table in TABLES
             for place, column in enumerate(table.columns)
             if "HIDDEN" not in column.type

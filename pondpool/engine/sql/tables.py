@@ -141,8 +141,8 @@ def _fts_terms(query: str) -> tuple[str, bool]:
     return match.terms, match.operator.lower() == "and"
 
 
-def _time(rows: Rows, row: Row, milliseconds: int) -> str:
-    return as_iso(milliseconds)
+def _time(alias: str, name: str) -> Column:
+    return Column(name, "TEXT COLLATE instant", f"{alias}.{name}", lambda _, __, at: as_iso(at))
 
 
 def _if_parent_is_seen(rows: Rows, row: Row, value: str | None) -> str | None:
@@ -200,10 +200,10 @@ SESSIONS = Table(
         Column("parent_session_id", stored="s.parent_session_id", shown=_if_parent_is_seen, cost=5),
         Column("parent_message_id", stored="s.parent_message_id", shown=_if_parent_is_seen),
         *_plain("s", "TEXT", "source_agent"),
-        Column("created_at", stored="s.created_at", shown=_time),
+        _time("s", "created_at"),
         *_plain("s", "TEXT", "project"),
         Column("options", stored="s.options", shown=Rows.options_of),
-        Column("updated_at", stored="s.updated_at", shown=_time),
+        _time("s", "updated_at"),
         *_plain("s", "TEXT", "title", "cwd", "repo", "branch"),
         *_plain("s", "INTEGER", "deleted"),
     ),
@@ -215,7 +215,7 @@ MESSAGES = Table(
     (
         _SESSION_ID,
         _MESSAGE_ID,
-        Column("timestamp", stored="m.timestamp", shown=_time),
+        _time("m", "timestamp"),
         Column("role", stored="m.role", cost=400_000),
         _SOURCE,
         _PROJECT,

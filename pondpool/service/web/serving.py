@@ -9,6 +9,7 @@ import trio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from pondpool.service import systemd
+from pondpool.service.decoding import decode, encode
 from pondpool.service.protocol import Context, mcp_server
 from pondpool.service.recall import Client
 from pondpool.service.running import Service
@@ -38,13 +39,24 @@ async def serve_web(listeners: Sequence[trio.SocketListener], service: Service) 
         logger.warning("listening beyond loopback, in plain HTTP: put a TLS proxy in front")
     async with manager.run(), open_background() as background:
         background.start_soon(systemd.report_until, service.stopping)
-        await serve_http(service, listeners, partial(_exchange, manager))
+        await serve_http(service, listeners, partial(_answer, service, manager))
 
 
 def _client_of(context: Context) -> Client:
     assert context.request is not None
     client: Client = context.request.scope[_CLIENT]
     return client
+
+
+async def _answer(
+    service: Service, manager: StreamableHTTPSessionManager, peer: Peer, body: bytes, client: Client
+) -> Response:
+    """A body is mended or refused as a line on stdio is: the SDK would name no cause and no id."""
+    message = decode(body, len(body))
+    if isinstance(message, list):
+        service.recall.metrics.refusals.labels("malformed").inc()
+        return Response(400, encode(message[0]), ((b"content-type", b"application/json"),))
+    return await _exchange(manager, peer, encode(message), client)
 
 
 async def _exchange(
