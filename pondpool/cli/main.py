@@ -11,6 +11,7 @@ import click
 from pondpool import __version__
 from pondpool.cli.common import for_terminal
 from pondpool.config import ConfigError
+from pondpool.config.places import is_utf8
 from pondpool.contract.errors import RecallError
 
 # name: (module, summary), in the order that `--help` shows them.
@@ -70,6 +71,10 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as a pipe into `head` expects
+        except UnicodeEncodeError:
+            if not (odd := [word for word in sys.argv if not is_utf8(word)]):
+                raise
+            raise click.UsageError(f"{for_terminal(odd[0])} is not UTF-8") from None
         except (RecallError, ConfigError, OSError) as error:
             raise click.ClickException(for_terminal(_explain(error))) from None
 

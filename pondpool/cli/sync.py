@@ -18,7 +18,7 @@ def command(as_json: bool) -> None:
     """Import what is new. Reading commands and running services do this by themselves."""
     report = import_news(load_config(), wait=True)
     for problem in report.problems:
-        if problem.source == "archive":  # not one source: nothing at all can be imported
+        if problem.stops_all:
             raise RecallError("unavailable", str(problem))
         echo(f"warning: {problem}", err=True)
     if as_json:

@@ -61,3 +61,8 @@ def private_folder(path: Path) -> Path:
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path
+
+
+def is_utf8(name: str) -> bool:
+    """Python lets a path or an argument hold other bytes too, and JSON cannot carry those."""
+    return name.encode(errors="ignore").decode() == name

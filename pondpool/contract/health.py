@@ -11,6 +11,11 @@ class Problem(Row, frozen=True):
     message: str
     line: int | None = None
 
+    @property
+    def stops_all(self) -> bool:
+        """It is the archive's own, as a disk that is nearly full is, and not one source's."""
+        return self.source == "archive"
+
     def __str__(self) -> str:
         line = f", line {self.line}" if self.line else ""
         return f"{self.location}{line}: {self.message}"

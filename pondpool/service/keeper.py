@@ -26,6 +26,7 @@ STATS_GAP_SECONDS = 1.0
 # Each sync refreshes the figures anyway, and a scraped reader must still get to rest.
 STATS_FRESH_SECONDS = 60.0
 MAX_RETRY_SECONDS = 60.0
+DOUBT_GAP_SECONDS = 10.0
 
 
 class Keeper:
@@ -40,6 +41,8 @@ class Keeper:
         self._stats_wanted = Bell()
         self._stats = ArchiveStats()
         self._stats_time = -math.inf
+        self._looked_time = self._started
+        self._is_paused = False
         self._reported: set[Problem] = set()
         self.error: str | None = None  # why the latest sync failed
 
@@ -64,6 +67,15 @@ class Keeper:
         """The first sync has yet to say how it goes."""
         return not self._first_sync.is_set()
 
+    @property
+    def is_stuck(self) -> bool:
+        return self.error is not None or self._is_paused
+
+    def doubt(self) -> None:
+        """An answer hints that the index is lost or damaged, which any sync mends."""
+        if trio.current_time() - self._looked_time > DOUBT_GAP_SECONDS:
+            self._changes.lose_track()
+
     async def wait_for_first_sync(self) -> None:
         if self.is_starting:
             with trio.move_on_at(self._started + START_PATIENCE_SECONDS):
@@ -86,6 +98,7 @@ class Keeper:
             # Watch first: what changes during the sync is then noticed.
             await background.start(watch, await self._backend.watches(), changes)
             await self._sync(None)
+            self._looked_time = trio.current_time()
             deadline = trio.current_time() + self._config.pond.sync_interval_minutes * 60
             while paths := await changes.take(deadline):
                 await self._sync(paths)
@@ -96,6 +109,7 @@ class Keeper:
             self._metrics.observe_sync(report)
             self._log_new(report.problems)
             self.error = None
+            self._is_paused = any(problem.stops_all for problem in report.problems)
             self._stats_wanted.ring()
             waited = trio.current_time() - self._started
             if not report.unfinished or waited > IMPORT_PATIENCE_SECONDS:

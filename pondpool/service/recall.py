@@ -18,7 +18,7 @@ from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Mode
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import Request
-from pondpool.contract.rows import SearchAnswer, SessionList
+from pondpool.contract.rows import Answer, SearchAnswer, SessionList
 from pondpool.contract.scope import EVERYTHING, Caller, Reach
 from pondpool.contract.tools import TOOLS, Tool
 from pondpool.policy.scope import narrow, parse_caller
@@ -46,6 +46,7 @@ class Client:
 
 OPERATOR = Client()
 _STARTING = "The first import is still under way, so some sessions may be missing."
+_STUCK = "Importing has stopped, so recent messages may be missing; `pondpool doctor` says why."
 _LABELS = frozenset([*(tool.name for tool in TOOLS), *NAMES])
 
 
@@ -127,6 +128,8 @@ class Recall:
             logger.exception("%s failed", label)
             bug = f"a bug in pondpool ({type(error).__name__}); its log says where"
             reply = self._steps.refuse(RecallError("internal", bug))
+        if self.choice.mode == "builtin" and _hints_at_damage(reply):
+            self.keeper.doubt()
         seconds = trio.current_time() - started
         self.metrics.observe_call(label, reply, seconds)
         logger.debug("%s: %s in %.1f ms", label, reply.code or "ok", seconds * 1000)
@@ -165,9 +168,20 @@ class Recall:
         reach = await reach_of(request)
         asker = (caller.session_key or caller.session_id) if caller and client.gateway else None
         answer = await backend.answer(request, reach, client=asker or client.name)
-        if self.keeper.is_starting and isinstance(answer, SearchAnswer | SessionList):
-            answer = replace(answer, notes=answer.notes or (_STARTING,))
-        return steps.present(request, answer, reach, caller)
+        return steps.present(request, self._with_caveat(answer), reach, caller)
+
+    def _with_caveat(self, answer: Answer) -> Answer:
+        """A search that may lack something must not pass for a whole one."""
+        if not isinstance(answer, SearchAnswer | SessionList):
+            return answer
+        if self.keeper.is_starting:
+            return replace(answer, notes=answer.notes or (_STARTING,))
+        return replace(answer, notes=(*answer.notes, _STUCK)) if self.keeper.is_stuck else answer
+
+
+def _hints_at_damage(reply: Reply) -> bool:
+    is_bare = isinstance(reply.answer, SearchAnswer) and not reply.answer.searchable
+    return is_bare or reply.code == "unavailable"
 
 
 def _workers(config: Config, mode: Mode) -> list[WorkerSpec]:

@@ -114,6 +114,7 @@ def test_usage_sums_by_local_day(home, monkeypatch):
         (["session", "nope"], 1, "not_found: session not found: nope"),
         (["message", "nope"], 1, "not_found: message not found: nope"),
         (["sql", "DROP TABLE messages"], 1, "invalid: "),
+        (["atoms", "extract", "\udcff"], 2, "is not UTF-8"),
         (["serch"], 2, "No such command"),
     ],
 )

@@ -61,11 +61,11 @@ def text_of(answer):
 
 
 class Process:
-    def __init__(self, *arguments, env=None, **options):
+    def __init__(self, *arguments, env=None, program=PONDPOOL, **options):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.env = {**os.environ, "PONDPOOL_TOKEN": TOKEN, **(env or {})}
         self.process = subprocess.Popen(
-            [*PONDPOOL, *map(str, arguments)], stderr=self._log, env=self.env, **options
+            [*program, *map(str, arguments)], stderr=self._log, env=self.env, **options
         )
 
     def __enter__(self):

@@ -8,6 +8,7 @@ import trio
 
 import pondpool
 from pondpool.backends.builtin import BuiltinBackend
+from pondpool.engine.sync import sync
 from pondpool.service import keeper
 from tests.service.fronts import PATIENCE, all_gone
 from tests.support.history import write_session
@@ -73,6 +74,23 @@ async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkey
     monkeypatch.setattr(BuiltinBackend, "sync", lambda *_: trio.sleep_forever())
     async with pondpool.open_recall() as recall:
         assert "under way" in (await recall.call("pond_search", {"query": "kiln"})).text
+
+
+async def test_an_answer_says_so_if_importing_has_stopped(history):
+    async with pondpool.open_recall({"archive": {"min_free_mib": 1 << 40}}) as recall:
+        with trio.fail_after(PATIENCE):
+            while recall.keeper.is_starting:
+                await trio.sleep(0.02)
+        assert "has stopped" in (await recall.call("pond_search", {"query": "kiln"})).text
+
+
+async def test_a_lost_index_comes_back_once_it_is_missed(history, config, monkeypatch):
+    monkeypatch.setattr(keeper, "DOUBT_GAP_SECONDS", 0)
+    sync(config)
+    async with pondpool.open_recall() as recall:
+        await recall.keeper.wait_for_first_sync()
+        shutil.rmtree(config.places.index)
+        await until_found(recall, "kiln")
 
 
 async def test_a_missing_config_file_is_named(tmp_path):

@@ -20,6 +20,12 @@ from tests.service.fronts import (
 )
 
 KILN = {"query": "kiln"}
+IMPATIENT = [
+    sys.executable,
+    "-c",
+    "from pondpool import __main__; from pondpool.bridge import relay;"
+    "relay.RESTART_SECONDS = 0.3; __main__.main()",
+]
 
 
 def test_a_bridge_answers_as_the_full_command_does(served):
@@ -88,7 +94,7 @@ def test_a_bridge_outlives_its_service_even_under_a_long_path(history, tmp_path,
     monkeypatch.setenv("PONDPOOL_HOME", str(tmp_path / ("long " * 30)))
     with Serve() as first:
         first.call("pond_search", KILN)
-        with Mcp() as mcp:
+        with Mcp(program=IMPATIENT) as mcp:
             assert mcp.is_bridge
             first.process.terminate()
             assert first.process.wait(PATIENCE) == 0

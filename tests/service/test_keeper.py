@@ -83,3 +83,11 @@ async def test_figures_never_wait_for_a_worker(autojump_clock, keep):
     keeper = keep(Backend())
     await trio.sleep(60)
     assert keeper.stats() == ArchiveStats()
+
+
+async def test_doubts_bring_a_sync_but_not_one_each(autojump_clock, keep):
+    keeper = keep(backend := Backend())
+    for _ in range(25):
+        await trio.sleep(1)
+        keeper.doubt()
+    assert backend.synced_at == [0, 11, 22]

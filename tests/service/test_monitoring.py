@@ -101,6 +101,7 @@ def start_prometheus(serve, folder):
     settings["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{serve.port}"]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
     flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"]
+    flags.append("--scrape.discovery-reload-interval=100ms")  # or the first scrape takes 5 s
     return subprocess.Popen(["prometheus", *flags, "--web.listen-address=127.0.0.1:0"])
 
 

@@ -50,10 +50,13 @@ async def test_the_sdk_client_calls_every_tool_and_ten_at_once(history, mode):
                 nursery.start_soon(ask, number)
 
 
-def test_bad_lines_cost_themselves_alone(history):
+def test_bad_lines_and_a_taken_metrics_port_cost_themselves_alone(history):
     huge = call_message(41, "pond_search", {"query": "secretword" * 500_000})
     id_last = {**{key: huge[key] for key in ("method", "params", "jsonrpc")}, "id": 42}
-    with Mcp() as mcp:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        Mcp("--metrics-port", taken.getsockname()[1]) as mcp,
+    ):
         for line, request_id, complaint in [
             (b"\xff\xfe", None, "UTF-8"),
             (b'{"jsonrpc":"2.0","id":40,"method":"secretword', 40, "not JSON"),
@@ -69,6 +72,7 @@ def test_bad_lines_cost_themselves_alone(history):
         assert mcp.call("pond_search", {"query": "secretword", "limit": "x"}).startswith("invalid:")
         assert "cone six" in mcp.call("pond_search", {"query": "kiln"})
         assert "secretword" not in mcp.log
+        assert "is taken" in mcp.log
 
 
 def test_a_gateway_fails_closed_and_exports_metrics(history):
@@ -80,15 +84,6 @@ def test_a_gateway_fails_closed_and_exports_metrics(history):
         assert "cone six" not in found
         assert mcp.metric("pondpool_calls_total", tool="pond_search", outcome="forbidden") == 4
         assert mcp.http("POST", "/mcp")[0] == 404
-
-
-def test_a_taken_metrics_port_does_not_stop_recall(history):
-    with (
-        socket.create_server(("127.0.0.1", 0)) as taken,
-        Mcp("--metrics-port", taken.getsockname()[1]) as mcp,
-    ):
-        assert "cone six" in mcp.call("pond_search", {"query": "kiln"})
-        assert "is taken" in mcp.log
 
 
 def test_requests_piped_in_are_answered_before_it_ends(history):

@@ -97,7 +97,7 @@ def _archive(config: Config) -> Iterator[Finding]:
         return
     archive = stats(config)
     yield Finding("ok", archive_summary(archive))
-    problems = [problem for problem in archive.problems if problem.source != "archive"]
+    problems = [problem for problem in archive.problems if not problem.stops_all]
     for problem in problems[:_MOST_SHOWN]:
         yield Finding("warning", str(problem))
     if more := problems[_MOST_SHOWN:]:

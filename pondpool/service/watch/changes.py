@@ -5,6 +5,7 @@ from pathlib import Path
 
 import trio
 
+from pondpool.config.places import is_utf8
 from pondpool.service.tasks import Bell
 
 MAX_PATHS = 1000  # past this, looking at everything is as cheap
@@ -24,7 +25,7 @@ class Changes:
     def add(self, path: str) -> None:
         if path.endswith(("-shm", ".lock")):  # readers touch these too
             return
-        if len(self._paths) >= MAX_PATHS or not _is_utf8(path):
+        if len(self._paths) >= MAX_PATHS or not is_utf8(path):
             self._lost_track = True
         else:
             self._paths.add(path)
@@ -63,8 +64,3 @@ def _exists(folder: Path) -> bool:
         return folder.is_dir()
     except OSError:
         return False
-
-
-def _is_utf8(path: str) -> bool:
-    """Other names cannot cross a worker's pipe as JSON."""
-    return path.encode(errors="ignore").decode() == path
