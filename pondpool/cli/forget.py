@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 
 import click
 
@@ -14,6 +15,7 @@ from pondpool.config import Config, load_config
 from pondpool.contract.markers import counted
 from pondpool.contract.times import start_of
 from pondpool.engine.upkeep.forget import Plan, Remnant, Wish, carry_out, plan
+from pondpool.engine.upkeep.selection import Needle
 
 _SHORTEST_TEXT = 3
 _MOST_SHOWN = 20
@@ -58,24 +60,20 @@ def command(
         if problem.line is None:  # what was not imported cannot be marked as forgotten
             echo(f"warning: {problem.location}: {problem.message}", err=True)
     made = plan(config, wish)
-    atoms_erased = summaries_erased = 0
-    if made.selections and not dry_run:
+    extras = _erase_by_text(config, wish, dry_run=True)
+    is_empty = not (made.selections or extras.total())
+    if not (is_empty or dry_run):
         if not yes:
             _show_sessions(made, err=True)
             click.confirm(f"Erase {_extent(made)} for good?", abort=True, err=True)
-        atoms_erased, summaries_erased = _erase(config, made)
+        extras = _erase_by_text(config, wish, dry_run=False) + _erase(config, made)
     if as_json:
-        extras = {"atoms": atoms_erased, "summaries": summaries_erased, "remains": made.remains}
-        echo_json({"dry_run": dry_run, **_figures(made), **extras})
-    elif not made.selections:
+        counts = {"atoms": extras["atom"], "summaries": extras["file"], "remains": made.remains}
+        echo_json({"dry_run": dry_run, **_figures(made), **counts})
+    elif is_empty:
         echo("Nothing matches.")
     else:
-        if dry_run:
-            _show_sessions(made, err=False)
-        echo(f"{'Would erase' if dry_run else 'Erased'} {_extent(made)}.")
-        if atoms_erased or summaries_erased:
-            echo(f"Also {counted(atoms_erased, 'atom')} and {counted(summaries_erased, 'file')}.")
-        _show_remains(made.remains)
+        _show(made, extras, dry_run=dry_run)
 
 
 def _wish(
@@ -106,13 +104,30 @@ def _wish(
     )
 
 
-def _erase(config: Config, made: Plan) -> tuple[int, int]:
+def _erase_by_text(config: Config, wish: Wish, *, dry_run: bool) -> Counter[str]:
+    """An atom or a summary may hold the text though no archived message does."""
+    if not wish.matching or wish.session or wish.project:
+        return Counter()
+    holds = Needle(wish.matching).is_in
+    return Counter(
+        atom=atoms.erase_matching(config, holds, dry_run=dry_run),
+        file=compaction.erase_matching(config, holds, dry_run=dry_run),
+    )
+
+
+def _erase(config: Config, made: Plan) -> Counter[str]:
     """The companions go first, while a second try can still find the sessions, and again last,
     in case they drew on those meanwhile."""
     sessions = {selection.source.session_id for selection in made.selections}
-    first = atoms.erase(config, sessions), compaction.erase(config, sessions)
+    if not sessions:
+        return Counter()
+
+    def erase_companions() -> Counter[str]:
+        return Counter(atom=atoms.erase(config, sessions), file=compaction.erase(config, sessions))
+
+    first = erase_companions()
     made.remains += carry_out(config, made)
-    return first[0] + atoms.erase(config, sessions), first[1] + compaction.erase(config, sessions)
+    return first + erase_companions()
 
 
 def _figures(made: Plan) -> dict[str, object]:
@@ -131,6 +146,15 @@ def _extent(made: Plan) -> str:
     records = sum(selection.records for selection in made.selections)
     sessions = counted(len(made.selections), "session")
     return f"{counted(messages, 'message')} ({counted(records, 'record')}) from {sessions}"
+
+
+def _show(made: Plan, extras: Counter[str], *, dry_run: bool) -> None:
+    if dry_run:
+        _show_sessions(made, err=False)
+    echo(f"{'Would erase' if dry_run else 'Erased'} {_extent(made)}.")
+    if extras.total():
+        echo(f"Also {counted(extras['atom'], 'atom')} and {counted(extras['file'], 'file')}.")
+    _show_remains(made.remains)
 
 
 def _show_sessions(made: Plan, *, err: bool) -> None:

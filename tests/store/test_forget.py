@@ -235,3 +235,61 @@ def test_the_command_erases_only_when_told_to(config, history):
 )
 def test_a_slip_of_the_hand_erases_nothing(arguments):
     assert CliRunner().invoke(command, [*arguments, "--yes"]).exit_code == 2
+
+
+def test_a_common_word_takes_only_its_own_echoes_with_it(config, home):
+    title = record(type="custom-title", customTitle="How to continue the migration")
+    echo = record(type="last-prompt", lastPrompt="continue")
+    append(transcript(home, "s"), line(1, "start"), line(2, "continue", second=1), echo, title)
+    forget(config, message=uid(2))
+    [kept] = archived(config, "s")
+    assert kept.endswith(title)
+    assert kept.count(b"continue") == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        (record(type="unknown", card=4111222233334444), "4111222233334444"),
+        (record(type="unknown", answers={f"Is it {WORD}?": "yes"}), WORD),
+        (line(1, "the  door\ncode"), "the door code"),
+        (line(1, "cafe\u0301 noir"), "caf\u00e9 noir"),
+    ],
+)
+def test_matching_finds_numbers_keys_and_other_spellings(config, home, data, text):
+    append(transcript(home, "s"), line(0, "start"), data)
+    forget(config, matching=text)
+    assert archived(config, "s")[0].splitlines()[1].startswith(b'{"forgotten_by"')
+
+
+@pytest.mark.parametrize("text", ["bob", "100", "content"])
+def test_matching_spares_base64_counts_and_field_names(config, home, text):
+    thinking = {"type": "thinking", "thinking": "hm", "signature": "xQ7" * 40 + "BoB" + "Zk" * 40}
+    append(transcript(home, "s"), answer("a", [thinking]))
+    sync(config)
+    assert plan(config, Wish(matching=text)).selections == []
+
+
+def test_resuming_a_forgotten_session_in_a_new_file_brings_nothing_back(config, home):
+    append(transcript(home, "s"), line(1, SECRET))
+    forget(config, session="s")
+    append(transcript(home, "resumed"), line(1, SECRET), line(2, "later", second=9))
+    sync(config)
+    assert (traces(config, WORD), said(config, "resumed")) == ([], ["later"])
+
+
+def test_matching_erases_atoms_and_summaries_of_sessions_that_are_not_archived(home, tmp_path):
+    listed = home / ".openclaw" / "sessions" / "ghost.json"
+    listed.parent.mkdir(parents=True)
+    listed.write_text(json.dumps({"atoms": [SECRET, "another tip"]}))
+    pondpool("atoms", "extract", "ghost")
+    messages = tmp_path / "messages.json"
+    messages.write_text(json.dumps([{"role": "user", "content": f"{WORD} " * 60}] * 30))
+    pondpool("compact", messages, "--budget", 9000, "--session-id", "ghost")
+    for option in "--dry-run", "--yes":
+        assert (tmp_path / "ghost.clawmind.md").exists()
+        erased = pondpool_json("forget", "--matching", WORD, option)
+        assert (erased["atoms"], erased["summaries"]) == (1, 1)
+    assert not (tmp_path / "ghost.clawmind.md").exists()
+    [again] = pondpool_json("atoms", "extract", "ghost")["sessions"]
+    assert [atom["text"] for atom in again["atoms"]] == ["another tip"]

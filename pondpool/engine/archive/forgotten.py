@@ -5,6 +5,7 @@ A husk keeps a record's place and its links, so that the records around it parse
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
@@ -20,6 +21,7 @@ _DIGEST_BYTES = 8
 _BOM = b"\xef\xbb\xbf"
 _LONGEST_LINK = 1024
 _OPENING_CHARS = 120
+_FIELD_NAME = re.compile(r"[\w-]*", re.ASCII)
 _CONTAINERS = frozenset({"message", "payload", "data", "time", "session"})
 _LINKS = frozenset(
     {"type", "subtype", "kind", "table", "role", "version", "timestamp", "created", "cwd"}
@@ -109,7 +111,7 @@ def without_husks(data: bytes) -> bytes:
     return b"".join(line for line in io.BytesIO(data) if not line.startswith(HUSK))
 
 
-def texts(record: bytes) -> Iterator[str]:
+def texts(record: bytes, *, with_numbers: bool = False) -> Iterator[str]:
     """Every string that a husk would lose. JSON inside a string is opened as well."""
     whole = _decode(record)
     pending: list[object] = [_without_links(whole)]
@@ -119,12 +121,16 @@ def texts(record: bytes) -> Iterator[str]:
         value = pending.pop()
         if isinstance(value, dict):
             pending += (inner for key, inner in value.items() if key != "type")
+            # Harnesses also use paths and questions as keys.
+            yield from (key for key in value if not _FIELD_NAME.fullmatch(key))
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str) and value:
             yield value
             if value[0] in "{[":
                 pending.append(_decode(value))
+        elif with_numbers and isinstance(value, int):
+            yield str(value)
 
 
 def without_title(facts: Facts) -> Facts:

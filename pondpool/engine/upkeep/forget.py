@@ -28,12 +28,13 @@ _MESSAGES = """
     SELECT d.source, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
     FROM message m JOIN derivation d ON d.session = m.session
 """
-_KIN = """
+_SHARES = "shares messages with a forgotten session"
+_KIN = f"""
     WITH gone AS (
         SELECT s.id, s.session_id FROM json_each(?) j
         JOIN derivation d ON d.source = j.value JOIN session s ON s.id = d.session
     )
-    SELECT s.session_id, 'shares messages with a forgotten session' FROM message copy
+    SELECT s.session_id, '{_SHARES}' FROM message copy
         JOIN message original ON original.id = copy.copy_of
         JOIN session s ON s.id IN (copy.session, original.session)
         WHERE copy.copy_of IS NOT NULL AND s.id NOT IN (SELECT id FROM gone) AND (
@@ -85,11 +86,19 @@ def plan(config: Config, wish: Wish) -> Plan:
                 rules = dict.fromkeys(sources, rule)
             selected = (select(archive, source, rule) for source, rule in rules.items())
             made = Plan([selection for selection in selected if selection.digests])
-            if wish.message or (wish.matching and not (wish.session or wish.project)):
-                made.everywhere.update(*(selection.copies for selection in made.selections))
             if made.selections:
                 made.remains = _remains(config, archive, catalog, made, wish)
+            if _binds_forks(wish, made):
+                made.everywhere.update(*(selection.copies for selection in made.selections))
     return made
+
+
+def _binds_forks(wish: Wish, made: Plan) -> bool:
+    """Whether copies go as well, those to come included. A fork that was not asked for stays."""
+    if wish.matching:
+        return not (wish.session or wish.project)
+    has_forks = any(remnant.note == _SHARES for remnant in made.remains)
+    return bool(wish.message or (wish.session and not has_forks))
 
 
 def carry_out(config: Config, made: Plan) -> list[Remnant]:

@@ -1,6 +1,7 @@
 """Work out which of a session's records `forget` erases. Nothing is written here."""
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator
 
@@ -13,15 +14,20 @@ from pondpool.engine.model import Facts, Message
 
 _SHORTEST_ECHO = 8
 """Shorter text, such as `yes`, turns up by chance in records that have nothing to do with it."""
+_SHORTEST_PROBE = 24
+"""Shorter words, such as `continue`, turn up by chance inside longer text."""
 _PROBE_CHARS = 60
 _MOST_PROBES = 20
+_SHORTEST_IN_NOISE = 10
+_NOISE = re.compile(r"[A-Za-z0-9+/=_-]{100,}")
+"""Images and signatures in base64, where any short text stands by chance."""
 
 
 class Needle:
-    """Text to find in records, in any case and however JSON spells it."""
+    """Text to find in records, in any case and spacing, and however JSON spells it."""
 
     def __init__(self, text: str) -> None:
-        self._text = text.casefold()
+        self._text = _folded(text)
         runs = re.findall("[a-z0-9]+", text.lower()) if text.isascii() else []
         self._clue: bytes = max(runs, key=len, default="").encode()
 
@@ -29,10 +35,23 @@ class Needle:
         return self._clue in data.lower() or b"\\u00" in data
 
     def is_in(self, text: str) -> bool:
-        return self._text in text.casefold()
+        return self._text in _folded(text) and (
+            len(self._text) >= _SHORTEST_IN_NOISE or self._text in _folded(_NOISE.sub("\0", text))
+        )
 
     def is_in_record(self, record: bytes) -> bool:
-        return self.may_be_in(record) and any(map(self.is_in, forgotten.texts(record)))
+        if not self.may_be_in(record):
+            return False
+        is_long = len(self._text) >= _SHORTEST_IN_NOISE  # a short number is in any count or time
+        return any(map(self.is_in, forgotten.texts(record, with_numbers=is_long)))
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def _is_telling(text: str) -> bool:
+    return len(text) >= _SHORTEST_PROBE or any(map(str.isdigit, text))
 
 
 class Rule(Struct, frozen=True):
@@ -161,7 +180,7 @@ class _Selector:
                 texts += map(forgotten.opening, prompts)
         for text in filter(lambda text: len(text.strip()) >= _SHORTEST_ECHO, texts):
             found.digests.add(forgotten.text_digest(text))
-            if not (self._rule.needle or self._rule.takes_all):
+            if _is_telling(text) and not (self._rule.needle or self._rule.takes_all):
                 self._probes.append(Needle(text.strip()[:_PROBE_CHARS]))
 
     def _sweep(self) -> None:
@@ -185,5 +204,7 @@ class _Selector:
     def _loses_title(self, facts: Facts) -> bool:
         if self._rule.takes_all:
             return bool(self._found.digests or self._found.damaged or facts.title or facts.options)
+        if facts.title and forgotten.text_digest(facts.title) in self._found.digests:
+            return True
         said = f"{facts.title or ''} {list((facts.options or {}).values())}"
         return any(probe.is_in(said) for probe in self._probes)
