@@ -172,3 +172,13 @@ def test_on_pond_the_commands_change_nothing(config, monkeypatch, tmp_path, argu
     monkeypatch.setenv("PONDPOOL_POND_MODE", "managed")
     assert "built-in" in pondpool(*arguments, expect=1, cwd=tmp_path).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+@pytest.mark.parametrize(("lines", "notice"), [(400, sync), (2400, verify)])
+def test_an_edit_in_the_middle_of_a_growing_file_is_archived(config, home, lines, notice):
+    before = filler("edited", range(lines))
+    path = append(transcript(home, "edited"), before)
+    sync(config)
+    path.write_bytes(before.replace(b"editedx200 ", b"changed200 ") + line("new", "more"))
+    notice(config)
+    assert archived(config, "edited") == [before, path.read_bytes()]

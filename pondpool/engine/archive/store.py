@@ -189,11 +189,17 @@ class Archive(Database):
     def mark_damaged(self, block: int) -> None:
         """Its source will be read again from the start, in the hope of mending it."""
         self.db.execute(
-            "UPDATE block SET damaged = 1, kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?;"
-            "UPDATE generation SET cursor = NULL"
-            " WHERE id IN (SELECT generation FROM piece WHERE block = ?);"
-            "UPDATE unit SET stamp = ''",
-            (block, block),
+            "UPDATE block SET damaged = 1, kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?",
+            (block,),
+        )
+        for (generation,) in self.rows("SELECT generation FROM piece WHERE block = ?", block):
+            self.read_again(generation)
+
+    def read_again(self, generation: int) -> None:
+        """Have the next sync compare its source from the start."""
+        self.db.execute(
+            "UPDATE generation SET cursor = NULL WHERE id = ?; UPDATE unit SET stamp = ''",
+            (generation,),
         )
 
     def mend_block(self, block: int, data: bytes) -> None:

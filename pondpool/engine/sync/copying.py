@@ -18,6 +18,9 @@ from pondpool.engine.sync.origins import (
     is_compressed,
 )
 
+COMPARED_WHOLE_BYTES = 1024 * 1024
+"""Up to this size, a file that grows is checked for edits throughout."""
+
 
 class Copier:
     """Its methods yield the bytes just stored, wherever the batch may end."""
@@ -82,7 +85,7 @@ class Copier:
 
     def _has_only_grown(self, own: Generation, file: IO[bytes], now: os.stat_result) -> bool:
         """Checks the first block and the last two, so that work follows the bytes appended."""
-        if not own.cursor or is_compressed(Path(file.name)):
+        if not own.cursor or own.size <= COMPARED_WHOLE_BYTES or is_compressed(Path(file.name)):
             return False
         inode, size, _ = map(int, own.cursor.split())
         if inode != now.st_ino or now.st_size <= size or now.st_size < own.size:

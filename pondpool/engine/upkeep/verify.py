@@ -1,7 +1,9 @@
 """Check every byte of the archive, and rebuild whatever derives from it and is not sound."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 
 import apsw
 import msgspec
@@ -16,6 +18,8 @@ from pondpool.engine.archive.store import Archive, Generation
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync import sync
+from pondpool.engine.sync.copying import COMPARED_WHOLE_BYTES
+from pondpool.engine.sync.origins import is_compressed
 from pondpool.engine.sync.writer import Writer, discard_derived
 
 Progress = Callable[[int, int], None]
@@ -51,8 +55,8 @@ def verify(config: Config, *, rebuild: bool = False, progress: Progress | None =
             with locks.writing(config.places.data):
                 discard_derived(config.places)
             verdict.repaired.append(f"{fault}: built the catalog and the index anew")
-        if damaged:
-            _mark(config, damaged)
+        if (edited := _edited(config)) or damaged:
+            _mark(config, damaged, edited)
         if not fault:
             verdict.repaired += _mend_index(config)
         if paused := [p for p in sync(config, progress=progress).problems if p.source == "archive"]:
@@ -147,10 +151,33 @@ def _reset_patterns(config: Config) -> None:
             archive.db.execute("DELETE FROM pattern")
 
 
-def _mark(config: Config, damaged: dict[int, str]) -> None:
+def _edited(config: Config) -> list[int]:
+    """The generations of large files that differ from them, which a sync may have missed."""
+    archive = Archive.existing(config.places.archive)
+    if archive is None:
+        return []
+    with closing(archive):
+        latest = archive.rows(
+            "SELECT max(id), location FROM generation WHERE origin IS NOT NULL"
+            " GROUP BY location HAVING size > ?",
+            COMPARED_WHOLE_BYTES,
+        )
+        return [id for id, at in latest if _differs(archive, id, Path(os.fsdecode(at)))]
+
+
+def _differs(archive: Archive, generation: int, path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:  # sync reports a source that it cannot read
+        blocks = () if is_compressed(path) else archive.blocks(generation)
+        return not all(block.came_from(file.read(block.size)) for block in blocks)
+    return False
+
+
+def _mark(config: Config, damaged: dict[int, str], edited: list[int]) -> None:
     with closing(Writer(config)) as writer, writer.batch() as batch:
         for block in damaged:
             batch.archive.mark_damaged(block)
+        for generation in edited:
+            batch.archive.read_again(generation)
 
 
 def _report_blocks(config: Config, damaged: dict[int, str], verdict: Verdict) -> None:
