@@ -13,7 +13,6 @@ from pondpool.contract.health import SyncReport
 from pondpool.contract.requests import Request, SqlRequest
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import EVERYTHING, Reach
-from pondpool.recall import Steps
 
 _MOST_WARNINGS = 3
 
@@ -22,6 +21,8 @@ Follow = Callable[[Answer], Request | None]
 
 
 def request_for(config: Config, tool: str, arguments: Mapping[str, object]) -> Request:
+    from pondpool.recall import Steps  # here, as `pondpool sync` has no use for it
+
     steps = Steps(config)
     try:
         return steps.parse(tool, arguments, gateway=False)
@@ -33,6 +34,8 @@ def ask(
     config: Config, request: Request, reach: Reach = EVERYTHING, follow: Follow = lambda _: None
 ) -> list[Answer]:
     """Bring the archive up to date, then return the redacted answer and those that follow it."""
+    from pondpool.recall import Steps
+
     steps = Steps(config)
     try:
         bring_up_to_date(config)

@@ -108,3 +108,12 @@ def test_a_variable_that_leads_nowhere_is_named(home, harness, variable):
     assert problem.location.startswith(str(home / "typo"))
     (home / "typo").mkdir()
     assert list(misdirected(HARNESSES[harness], environment)) == []
+
+
+@pytest.mark.parametrize("linked", ["main", "main/sessions"])
+def test_an_agents_linked_folder_is_watched(home, linked):
+    link = home / "agents" / linked
+    link.parent.mkdir(parents=True)
+    (home / "elsewhere").mkdir()
+    link.symlink_to(home / "elsewhere")
+    assert str(link) in [watch.folder for watch in HARNESSES["openclaw"].watches(home)]

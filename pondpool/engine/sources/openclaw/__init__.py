@@ -1,5 +1,6 @@
 """OpenClaw, in both its layouts: JSONL files listed in `sessions.json`, and SQLite."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -36,11 +37,14 @@ class OpenClaw:
 
     def watches(self, root: Path) -> list[Watch]:
         usual = root / "agents"
-        folders = (agent.index.parent for agent in find_agents(root))
-        moved = [
-            folder for folder in folders if not folder.is_relative_to(usual) and folder.is_dir()
-        ]
-        return [Watch(str(folder)) for folder in (usual, *moved)]
+        folders = [usual]
+        for agent in find_agents(root):
+            sessions = agent.index.parent
+            if sessions.is_relative_to(usual):  # a watch does not follow links by itself
+                folders += filter(os.path.islink, (sessions.parent, sessions))
+            elif sessions.is_dir():
+                folders.append(sessions)
+        return [Watch(str(folder)) for folder in folders]
 
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
         given = set(changed or ())
