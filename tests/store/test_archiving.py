@@ -252,3 +252,9 @@ def test_all_that_is_written_is_private(config, home):
     sync(config)
     modes = {(p.is_dir(), stat.S_IMODE(p.stat().st_mode)) for p in config.places.data.rglob("*")}
     assert modes == {(True, 0o700), (False, 0o600)}
+
+
+def test_a_variable_that_leads_nowhere_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "absent"))
+    [problem] = sync(load_config()).problems
+    assert "CODEX_HOME" in problem.message

@@ -15,6 +15,7 @@ from pondpool.contract.health import Problem, Watch
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.sources import HARNESSES
 from pondpool.engine.sources.base import Harness, Unit
+from pondpool.engine.sources.finding import misdirected
 
 
 class LastRead(NamedTuple):
@@ -75,7 +76,7 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     for name in harnesses(config):
         harness = HARNESSES[name]
         listed = {
-            os.fsencode(unit.path): Job(harness, root, unit)
+            os.fsencode(unit.location): Job(harness, root, unit)
             for root in roots(config, name)
             for unit in _units(harness, root, paths, found)
         }
@@ -87,11 +88,13 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
             elif last and last.problems:
                 found.problems += decode_problems(last.problems)
         found.vanished += [(name, path) for path in known if _is_gone(path)]
-        found.problems += [
-            Problem(name, printable(root), "no such folder; correct archive.extra_roots")
-            for root in _extra_roots(config, name)
-            if paths is None and not root.exists()
-        ]
+        if paths is None:
+            found.problems += misdirected(harness, config.environment)
+            found.problems += [
+                Problem(name, printable(root), "no such folder; correct archive.extra_roots")
+                for root in _extra_roots(config, name)
+                if not root.exists()
+            ]
     return found
 
 
