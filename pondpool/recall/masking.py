@@ -34,8 +34,12 @@ def redact_answer(answer: Answer, redact: Redact) -> Answer:
             sessions = tuple(_session(session, redact) for session in answer.sessions)
             return replace(answer, sessions=sessions, notes=tuple(map(redact, answer.notes)))
         case SessionPage():
-            session = _session(answer.session, redact)
-            return replace(answer, session=session, turns=_turns(answer.turns, redact))
+            return replace(
+                answer,
+                session=_session(answer.session, redact),
+                turns=_turns(answer.turns, redact),
+                subagents=tuple(_session(child, redact) for child in answer.subagents),
+            )
         case MessageView():
             # The target stays as the backend redacted it: its offsets must not move.
             return replace(
