@@ -6,7 +6,13 @@ import sys
 
 def main() -> None:
     os.umask(0o077)  # all that we write is private, whichever library writes it
+    try:
+        _run()
+    except KeyboardInterrupt:  # while modules load; click handles it from then on
+        sys.exit(130)
 
+
+def _run() -> None:
     from pondpool.bridge import try_bridge
 
     try_bridge(sys.argv[1:])  # before any other import: a bridge must stay tiny
