@@ -1,5 +1,7 @@
 """What a query finds."""
 
+from hashlib import sha256
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,6 +49,11 @@ FOUND = [
     ("git push --force origin", "git push --force"),
     ("find . -name core", "find . -name core"),
     ("gcc -Wall main", "gcc -Wall main"),
+    ("plan c", "c"),
+    ("the engine is in C/C++17 for now", "c++"),
+    ("the client is in C#, alas", "C#"),
+    ("the client is in C#, alas", "csharp"),
+    ("someone removed left-pad", "leftpad"),
 ]
 
 
@@ -128,6 +135,15 @@ def test_a_word_deep_in_a_huge_output_is_found_and_shown(archive):
     assert "linker said quagmire" in hit.snippet
     assert min(hit.chars_before, hit.chars_after) > WHOLE_CHARS
     assert archive.sessions('"symbol table is full"') == ["s"]
+
+
+@pytest.mark.parametrize("between", [" ", '","'])
+def test_neither_ids_nor_a_lack_of_spaces_hide_a_word_in_a_huge_output(archive, between):
+    words = [sha256(b"%d" % number).hexdigest()[:32] for number in range(30_000)]
+    words[22_000] = "quagmire"
+    archive.add("s", result("c1", "exec", between.join(words)))
+    (hit,) = archive.hits("quagmire")
+    assert "quagmire" in hit.snippet
 
 
 def test_a_snippet_centres_on_the_passage_with_the_most_words(archive):

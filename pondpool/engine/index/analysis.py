@@ -30,6 +30,8 @@ _INFLECTED = {
     "greek": re.compile("[α-ω]", re.IGNORECASE),
 }
 _SHORTEST_ROOT = 4
+_LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
+_LANGUAGE = re.compile(r"(?<![A-Za-z0-9_.#-])(?:[Cc]\+\+|[CcFf]#)(?![A-Za-z+#])")
 _PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 _SHAPES = bytes(
     ord(" " if byte > 127 or not chr(byte).isalnum() else "A" if chr(byte).isupper() else "a")
@@ -92,6 +94,11 @@ def root(word: str) -> str | None:
     return stem if len(stem) >= _SHORTEST_ROOT else None
 
 
+def signed(term: str) -> str | None:
+    """The name with signs that is indexed as this term, as `c++` is as `cpp`."""
+    return next((name for name, spelt in _LANGUAGES.items() if spelt == term), None)
+
+
 def is_unspaced(word: str) -> bool:
     return _UNSPACED_RUN.match(word) is not None
 
@@ -110,7 +117,12 @@ def _humped_words(text: str) -> dict[str, None]:
 
 
 def _spaced(text: str) -> str:
-    return text if text.isascii() else _BEYOND_ASCII.sub(_fold_run, text)
+    if not text.isascii():
+        text = _BEYOND_ASCII.sub(_fold_run, text)
+    # The tests with `in` cost a fraction of the expression's search.
+    if "++" in text or ("#" in text and any(name in text for name in ("C#", "c#", "F#", "f#"))):
+        text = _LANGUAGE.sub(lambda found: f"{_LANGUAGES[found[0].lower()]} ", text)
+    return text
 
 
 def _fold_run(found: re.Match[str]) -> str:

@@ -20,6 +20,9 @@ _RECALL_COMMAND = re.compile(
     r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)? (?:search|session|message|sql|atoms) """
 )
 _RECALL_ANSWERS = ("pond_search: ", "pond_get_session: ", "pond_get_message: ")
+_SEPARATORS = str.maketrans(dict.fromkeys(',;"{}[]()<>|', " "))  # minified text has no spaces
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_NO_HEX = str.maketrans("", "", "0123456789abcdefABCDEF")
 _TROUBLE = re.compile(r"rror|ERROR|[Ff]ail|FAIL|[Ee]xception|[Ff]atal|FATAL|panic|[Ww]arn|WARN")
 
 
@@ -65,13 +68,17 @@ def capped(text: str) -> str:
     tail = text.rfind(" ", -WHOLE_CHARS // 2, -WHOLE_CHARS // 4) + 1 or -WHOLE_CHARS // 4
     middle = text[head:tail]
     trouble = "\n".join(dict.fromkeys(filter(_TROUBLE.search, middle.splitlines())))
-    distinct = list(dict.fromkeys(middle.split()))
+    distinct = list(dict.fromkeys(middle.translate(_SEPARATORS).split()))
     if sum(map(len, distinct)) + len(distinct) > DISTINCT_CHARS:
-        # Counters and times make most of a long log's distinct words: keep one of each shape.
-        no_digits = str.maketrans("", "", "0123456789")
-        distinct = list({word.translate(no_digits): word for word in distinct}.values())
+        # Counters, times and ids make most of a long log's distinct words: keep one of each shape,
+        # and let base64 go first.
+        distinct = sorted({_shape(word): word for word in distinct}.values(), key=len)
     kept = (trouble[: WHOLE_CHARS // 4], " ".join(distinct)[:DISTINCT_CHARS])
     return "\n".join((text[:head], *kept, text[tail:]))
+
+
+def _shape(word: str) -> str:
+    return word if word.translate(_NO_DIGITS) == word else f"0{word.translate(_NO_HEX)}"
 
 
 def _values(value: object) -> Iterator[str]:

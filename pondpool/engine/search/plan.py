@@ -13,7 +13,7 @@ from pondpool.engine.index.layout import TEXT_FIELDS, TextField
 from pondpool.engine.search import clauses
 from pondpool.engine.search.domain import Domain
 from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
-from pondpool.engine.search.spelling import near_spellings
+from pondpool.engine.search.spelling import halves, near_spellings
 
 _MOST_WORDS = 24
 _MOST_PAIRS = 4
@@ -119,7 +119,8 @@ def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
             words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), domain))
         elif tries and not unit.text.endswith("*"):
             tries -= 1
-            if better := _corrected(unit, domain, is_alone=len(units) == 1):
+            is_alone = len(units) == 1
+            if better := _corrected(unit, domain, is_alone=is_alone) or _parted(unit, domain):
                 notes.append(f'No message has "{unit.text}"; searched for "{better.text}".')
                 words.append(_weighed(better, domain, weights.CORRECTED))
             else:
@@ -140,6 +141,16 @@ def _corrected(unit: Unit, domain: Domain, *, is_alone: bool) -> Unit | None:
     ]
     best = max(known, key=lambda near: sum(domain.counts(near)), default=None)
     return best if best and any(domain.counts(best)) else None
+
+
+def _parted(unit: Unit, domain: Domain) -> Unit | None:
+    """`leftpad` may have been written `left-pad`."""
+    for left, right in halves(unit.text.lower()):
+        parts = word_unit(left), word_unit(right)
+        parted = Unit(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
+        if all(any(domain.counts(each)) for each in (*parts, parted)):
+            return parted
+    return None
 
 
 def _strongest(words: list[Word]) -> list[Word]:

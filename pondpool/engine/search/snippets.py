@@ -52,6 +52,8 @@ def needles(weighed: Iterable[tuple[Unit, float]]) -> list[Needle]:
             word, term = _folded(unit.text), unit.terms[0]
             start = next(word[:n] for n in range(len(word), -1, -1) if term[:n] == word[:n])
             found.append(Needle(start, term, weight))
+            if signed := analysis.signed(term):
+                found.append(Needle(signed, None, weight))
     return found
 
 

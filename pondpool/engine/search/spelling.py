@@ -4,6 +4,7 @@ import string
 
 _SHORTEST = 5
 _SHORTEST_TO_CHANGE = 7
+_SHORTEST_HALF = 3
 _LONGEST = 24
 _ALPHABETS = (
     string.ascii_lowercase,
@@ -26,3 +27,11 @@ def near_spellings(word: str, *, is_alone: bool) -> list[str]:
     if len(word) < _SHORTEST_TO_CHANGE and not is_alone:
         changed = []  # "decide" is missing because nobody said it, and is no slip for "decode"
     return [near for near in dict.fromkeys(swapped + dropped + added + changed) if near != word]
+
+
+def halves(word: str) -> list[tuple[str, str]]:
+    """The ways to read it as two words with the gap left out."""
+    if len(word) > _LONGEST or not (word.isascii() and word.isalpha()):
+        return []
+    cuts = range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1)
+    return [(word[:at], word[at:]) for at in cuts]
