@@ -182,3 +182,11 @@ def test_an_edit_in_the_middle_of_a_growing_file_is_archived(config, home, lines
     path.write_bytes(before.replace(b"editedx200 ", b"changed200 ") + line("new", "more"))
     notice(config)
     assert archived(config, "edited") == [before, path.read_bytes()]
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_lost_archive_does_not_pass_for_a_sound_one(config, source, lose):
+    lose(config.places.archive)
+    [fault] = verify(config).faults
+    assert "backup" in fault
+    assert (sync(config).problems, archived(config, "s")) == ((), [source.read_bytes()])

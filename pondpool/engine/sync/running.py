@@ -8,10 +8,10 @@ from pathlib import Path
 from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import SyncReport
+from pondpool.contract.health import Problem, SyncReport
 from pondpool.engine.archive import locks, patterns
 from pondpool.engine.archive.database import explained
-from pondpool.engine.archive.store import Archive
+from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog import stamp
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sources.base import Harness
@@ -20,6 +20,11 @@ from pondpool.policy.redaction import Redactor
 
 Progress = Callable[[int, int], None]
 """Told how many bytes are done, of how many."""
+
+_LOST = (
+    "it was missing or empty, and starts anew from the sources; for sessions that they no longer"
+    " have, go back to a backup, as docs/archive.md shows"
+)
 
 
 def sync(
@@ -37,10 +42,13 @@ def sync(
     """
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):
+        had_archive = config.places.catalog.exists()  # which is made after it
         with ExitStack() as stack:
             if archive := Archive.existing(config.places.archive):
                 stack.enter_context(closing(archive))
             found = survey(config, archive, changed)
+            if had_archive and archive is None:
+                found.problems.append(Problem("archive", printable(config.places.archive), _LOST))
             is_idle = not (found.jobs or found.vanished) and _is_level(config, archive)
         if is_idle:
             report = SyncReport(problems=tuple(found.problems))

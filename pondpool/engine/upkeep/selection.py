@@ -19,7 +19,7 @@ _SHORTEST_PROBE = 24
 _PROBE_CHARS = 60
 _MOST_PROBES = 20
 _SHORTEST_IN_NOISE = 10
-_NOISE = re.compile(r"[A-Za-z0-9+/=_-]{100,}")
+_NOISE = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 """Images and signatures in base64, where any short text stands by chance."""
 
 

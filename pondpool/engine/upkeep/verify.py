@@ -59,7 +59,7 @@ def verify(config: Config, *, rebuild: bool = False, progress: Progress | None =
             _mark(config, damaged, edited)
         if not fault:
             verdict.repaired += _mend_index(config)
-        if paused := [p for p in sync(config, progress=progress).problems if p.source == "archive"]:
+        if paused := [p for p in sync(config, progress=progress).problems if p.stops_all]:
             verdict.faults.append(paused[0].message)
         if damaged:
             _report_blocks(config, damaged, verdict)
