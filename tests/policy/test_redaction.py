@@ -41,6 +41,13 @@ def test_hashes_ids_and_code_stay_readable(text):
     assert redact_json(json.dumps([text])) == json.dumps([text])
 
 
+def test_a_terminals_colours_hide_no_secret():
+    on, off = "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K"
+    assert redact(f".env:{on}API_KEY{off}=Zq8vLm3x") == f".env:API_KEY={MASK}"
+    assert redact(f"{on}ghp_{off}abcdefghij0123456789") == MASK
+    assert json.loads(redact_json(json.dumps([f"{on}password{off}: x1"]))) == [f"password: {MASK}"]
+
+
 def test_what_surrounds_a_secret_stays():
     assert redact("GET /a?token=abc123&page=2 200") == f"GET /a?token={MASK}&page=2 200"
     assert redact('{"token":"abc","n":1}') == f'{{"token":"{MASK}","n":1}}'
@@ -90,7 +97,8 @@ def test_json_stays_valid(value):
 @pytest.mark.parametrize(
     "unit",
     ["key=", "token: a ", 'token="', "\\", "a", "A1", "a.", "://a:", "redis://a:", "curl -u ",
-     "cookie: a=b;", "authorization: a ", "eyJ", "--token ", "-----BEGIN PRIVATE KEY-----"],
+     "cookie: a=b;", "authorization: a ", "eyJ", "--token ", "-----BEGIN PRIVATE KEY-----",
+     "mysql ", "mysql -pa ", "ENV a:", "\x1b[1"],
 )  # fmt: skip
 def test_repetition_cannot_stall_it(unit):
     text = unit * (100_000 // len(unit))

@@ -9,16 +9,19 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
-from pondpool.policy.redaction.rule import Match, Rule, Span
+from pondpool.policy.redaction.rule import QUOTE, Match, Rule, Span
 
 _GLANCE = 200
 
+_VARIANT = r"(?:[_-]?\d\d?|[_-](?:prod|production|dev|staging|live|old|new|backup|b64|base64))"
 _NAME = (
     r"[\w.-]*(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|authorization|cookie|jwt"
     r"|auth|session|code|sig(?:nature)?|cv[cv]|card[_-]?number|secret[_-]?(?:value|input)"
-    r"|key[_-]?(?:material|base)|jwt-assertion)"
+    r"|key[_-]?(?:material|base)|jwt-assertion|(?:api|access|secret|license) key)"
+    rf"{_VARIANT}?"
 )
-_ASSIGNS = r"""(?:\\*["'`]\]?)?[ \t]*(?:: ?&?[\w\[\]]+ = |:=|=>|[:=])[ \t]*(?:\r?\n[ \t]+)?"""
+_SIGN = r"(?:: ?&?[\w\[\]]+ = |:=|=>|:\*\* |[:=]|：)"
+_ASSIGNS = rf"(?:{QUOTE}\]?|\*\*)?[ \t]*{_SIGN}[ \t]*(?:\r?\n[ \t]+)?"
 
 
 class _Kind(Enum):
@@ -42,8 +45,10 @@ _KINDS = {
     _Kind.PARAMETER: re.compile(r"^_(?:key|auth|session|code|sig|(?:x_\w+_)?signature)$"),
 }
 _NO_SECRET = re.compile(
-    r"_(?:(?:primary|foreign|sort|partition|cache|storage|public|meta|env)_key|per_token)$"
+    r"_(?:(?:primary|foreign|sort|partition|cache|storage|public|meta|env)_key|per_token"
+    r"|(?:first|second|last|single|render|compute|forward|backward)_pass)$"
 )
+_VARIANT_AT_END = re.compile(f"{_VARIANT}$", re.IGNORECASE)
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")
 
 _QUOTED = re.compile(
@@ -62,7 +67,8 @@ _NEXT_PARAMETER = re.compile(rb"&[\w.-]+=")
 
 _PLACEHOLDER = re.compile(
     rb"""\$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\{[\w.]+\}?$ | \$\( | \$?\{\{ | \{[\w.]*\}?$
-       | <[\w /|-]*>?$ | %s$ | \W*$ | (?:Bearer|Basic)\ (?:\$|\{|\[redacted\]|$)""",
+       | <[\w /|-]*>?$ | %s$ | \W*$ | (?:Bearer|Basic)\ (?:\$|\{|\[redacted\]|$)
+       | (?:include|omit|same-origin)$""",
     re.VERBOSE,
 )
 # What follows the quote that closes a prompt, as in `input("Password: ")`.
@@ -80,6 +86,7 @@ _VARIABLE = re.compile(
        | [A-Za-z_]*(?:_(?i:key|token|secret|password)|[a-z](?:Key|Token|Secret|Password))""",
     re.VERBOSE,
 )
+_TYPE_OR_CONSTANT = re.compile(rb"(?:[A-Z][a-z]+)+(?:Token|Error)|[A-Z_]+_(?:KEY|TOKEN)")
 _ALONE_ON_ITS_LINE = re.compile(
     rb"""(?:"[^"\n]+"|'[^'\n]+'|(?=\S*\d)[\w+/.-]{6,}=*),?\r?(?:\n|$)"""
 )
@@ -99,7 +106,7 @@ def is_secret_field(name: str, value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _kind(name: bytes) -> _Kind | None:
-    spelled = name.decode(errors="replace")
+    spelled = _VARIANT_AT_END.sub("", name.decode(errors="replace"))
     words = "_" + _WORD_BREAK.sub("_", spelled).lower().strip("_")
     if spelled == "PWD" or _NO_SECRET.search(words):
         return None
@@ -163,7 +170,7 @@ def _is_literal(kind: _Kind, name: bytes, sign: bytes, found: bytes) -> bool:
 
 def _is_code(name: bytes, sign: bytes, found: bytes) -> bool:
     value = found.rstrip(b",;:.)]}")
-    if _EXPRESSION.match(found.rstrip(b",;)}")):
+    if _EXPRESSION.match(found.rstrip(b",;)}")) or _TYPE_OR_CONSTANT.fullmatch(value):
         return True
     if value.lower() == name.rpartition(b".")[2].lower().lstrip(b"_"):
         return True
@@ -196,4 +203,8 @@ def _to_its_end(pattern: re.Pattern[bytes], text: bytes, at: int) -> Span:
 RULES = (
     Rule(rf"(?i)({_NAME}){_ASSIGNS}", _values),
     Rule(rf"(?i)(--{_NAME})[ \t]+", _values),
+    Rule(rf"(?:\bENV|config(?:ure)? set) (?:\S*:)?((?i:{_NAME})) +", _values),
+    Rule(rf"(?i)\b(?:define|setenv|set|setHeader)\({QUOTE}({_NAME}){QUOTE}, ?", _values),
+    # As Kubernetes lists a container's variables.
+    Rule(rf"(?i)name{QUOTE}?: ?{QUOTE}?({_NAME}){QUOTE}?,?\s*{QUOTE}?value{QUOTE}?: ?", _values),
 )

@@ -12,13 +12,14 @@ from pondpool.config import ConfigError
 from pondpool.policy.redaction import names, shapes
 from pondpool.policy.redaction.rule import MASK, Rule, Span, whole_match
 
-_REVISION = 1
+_REVISION = 2
 """Raise it when a rule's code changes: what was derived under the old rules is then rebuilt."""
 
 _RULE_SETS = (shapes.RULES + names.RULES, shapes.COUNTING_RULES)
 _MASK = MASK.encode()
 _MASKS = re.compile(re.escape(_MASK))
 _MAX_PASSES = 4
+_COLOURS = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _JSON_SCALAR = re.compile(r'("(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+)(\s*+:\s*+|\s*+,\s*+)?')
 
 
@@ -45,8 +46,7 @@ class Redactor:
         data = original = text.encode(errors="surrogatepass")
         # A mask ends a word, which can bring to light a secret that was glued to another.
         for _ in range(_MAX_PASSES):
-            spans = self._find(data)
-            if not spans or (masked := _mask(data, spans)) == data:
+            if not (masked := self._masked_without_colours(data) or self._masked(data)):
                 break
             data = masked
         return text if data is original else data.decode(errors="surrogatepass")
@@ -75,6 +75,15 @@ class Redactor:
 
     def _may_match(self, text: str) -> bool:
         return bool(self._own or _matching_rules(text.encode(errors="surrogatepass")))
+
+    def _masked(self, data: bytes) -> bytes | None:
+        """None if there is nothing more to mask."""
+        spans = self._find(data)
+        return masked if spans and (masked := _mask(data, spans)) != data else None
+
+    def _masked_without_colours(self, data: bytes) -> bytes | None:
+        """`grep --color` puts escapes inside a secret, or between it and its name."""
+        return self._masked(_COLOURS.sub(b"", data)) if b"\x1b" in data else None
 
     def _find(self, data: bytes) -> list[Span]:
         spans: list[Span] = []

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 MASK = "[redacted]"
+QUOTE = r"""(?:\\*["'`])"""
+"""Any quote, however often it has been escaped."""
 
 Span = tuple[int, int]
 

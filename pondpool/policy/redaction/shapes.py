@@ -2,11 +2,10 @@
 
 import re
 
-from pondpool.policy.redaction.rule import Rule, first_group_if, whole_match
+from pondpool.policy.redaction.rule import QUOTE, Rule, first_group_if, whole_match
 
 # In escaped text, the `n` of `\n` or the `0` of `%20` would otherwise pass for part of a word.
 _WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
-_QUOTE = r"""(?:\\*["'`])"""
 _BASE64 = "[A-Za-z0-9+/=]"
 
 # Each issuer's prefix, by the least that follows it. A token runs on to the end of its word.
@@ -47,12 +46,13 @@ _KEY_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _LINE_BREAK = r"(?:\s|\\+[nr])+"
 _KEY_LINES = rf"(?:{_LINE_BREAK}{_BASE64}{{16,}})+(?:{_LINE_BREAK}{_BASE64}+=)?"
 
-_HEADER_VALUE = rf"{_QUOTE}?\]?[ \t]*(?:[:=]|=>)(?:\s|\\+[nrt])*{_QUOTE}?"
+_HEADER_VALUE = rf"{QUOTE}?\]?[ \t]*(?:[:=]|=>)(?:\s|\\+[nrt])*{QUOTE}?"
 _CREDENTIAL = r"[\w.~+/=:%|!*@#-]+"
 _PARAMETER = r"""[\w-]+=(?:\\*"[^"\r\n]*"|[^\s,"'\\]+)"""
 _COOKIE = r"""[\w.%$!#*+|~-]+=(?:\\*"[^\s";]+"|[^\s;"'`\\]*)"""
 _COOKIES = rf"({_COOKIE}(?:;[ \t]*(?:{_COOKIE}|[\w-]+))*)"
 _CURL = r"\bcurl(?:[^\n]|\\\n)*?\s"
+_TAKES_PASSWORD = r"(?:mysql|mariadb)\w*(?: [^\n|;&]*?)? -p|(?:sshpass|docker login[^\n|;&]*?) -p ?"
 _DATABASES = "postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?"
 
 
@@ -103,7 +103,7 @@ RULES = (
         first_group_if(_is_no_word),
     ),
     Rule(rf"(?i)cookie{_HEADER_VALUE}{_COOKIES}"),
-    Rule(rf"(?:--cookie[= ]|{_CURL}-b ){_QUOTE}?{_COOKIES}"),
+    Rule(rf"(?:--cookie[= ]|{_CURL}-b ){QUOTE}?{_COOKIES}"),
     Rule(r"_gitlab_session=([\w%.-]{20,})"),
     Rule(r"""://[^\s/:"]*:([^\s/"]+)@""", first_group_if(_is_no_reference)),
     Rule(
@@ -111,9 +111,17 @@ RULES = (
         first_group_if(_is_no_reference),
     ),
     Rule(
-        rf"""{_CURL}(?:-u ?|--user[= ]){_QUOTE}?[^\s:]+:([^\s"'\\]+)""",
+        rf"""{_CURL}(?:-u ?|--user[= ]){QUOTE}?[^\s:]+:([^\s"'\\]+)""",
         first_group_if(_is_no_reference),
     ),
+    Rule(
+        rf"""\b(?:{_TAKES_PASSWORD}){QUOTE}?([^\s"'\\`-][^\s"'\\`]*)""",
+        first_group_if(_is_no_reference),
+    ),
+    Rule(r"(?i)\b(?:password|identified by) '([^\s']+)'", first_group_if(_is_no_reference)),
+    Rule(r"(?i)<\w*(?:password|secret|api_?key)>([^\s<]+)</", first_group_if(_is_no_reference)),
+    Rule(rf"(?:{QUOTE}auth{QUOTE}: ?{QUOTE}|client-key-data: )({_BASE64}{{16,}})"),
+    Rule(r"https?://(\w{20,})@"),
 )
 
 # These count the characters of every word: in one automaton with the rest, they would multiply
