@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pondpool.config import load_config
 from pondpool.engine.archive import appender
 from pondpool.engine.sync import origins, sync
+from pondpool.engine.sync.survey import harnesses
 from tests.store.histories import (
     append,
     archive_rows,
@@ -258,3 +259,10 @@ def test_a_variable_that_leads_nowhere_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "absent"))
     [problem] = sync(load_config()).problems
     assert "CODEX_HOME" in problem.message
+
+
+def test_sources_takes_ponds_names_and_reports_an_unknown_one():
+    config = load_config({"sources": ["codex-cli", "openclaw/cron", "claude"]})
+    assert sorted(harnesses(config)) == ["codex", "openclaw"]
+    [problem] = sync(config).problems
+    assert problem.location == "sources: claude"

@@ -16,6 +16,7 @@ from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.sources import HARNESSES
 from pondpool.engine.sources.base import Harness, Unit
 from pondpool.engine.sources.finding import misdirected
+from pondpool.policy.scope import source_matches
 
 
 class LastRead(NamedTuple):
@@ -45,8 +46,7 @@ class Survey(Struct):
 
 
 def harnesses(config: Config) -> list[str]:
-    named = {entry.partition("/")[0] for entry in config.sources}
-    return [name for name in HARNESSES if name in named or "*" in named]
+    return [name for name in HARNESSES if any(_names(entry, name) for entry in config.sources)]
 
 
 def roots(config: Config, harness: str) -> list[Path]:
@@ -71,7 +71,7 @@ def excluding(config: Config, stamp: str) -> str:
 
 
 def survey(config: Config, archive: Archive | None, changed: Sequence[str] | None) -> Survey:
-    found = Survey()
+    found = Survey(problems=_unknown_sources(config) if changed is None else [])
     paths = None if changed is None else [Path(path) for path in changed]
     for name in harnesses(config):
         harness = HARNESSES[name]
@@ -118,6 +118,20 @@ def is_due(config: Config, unit: Unit, last: LastRead | None) -> bool:
 
 def decode_problems(text: str) -> list[Problem]:
     return msgspec.json.decode(text, type=list[Problem])
+
+
+def _names(entry: str, harness: str) -> bool:
+    """A harness is archived whole, even where only a kind of its sessions is in reach."""
+    return source_matches([entry.partition("/")[0]], harness)
+
+
+def _unknown_sources(config: Config) -> list[Problem]:
+    advice = f"pondpool syncs no such harness; it syncs {', '.join(HARNESSES)}"
+    return [
+        Problem("config", f"sources: {printable(entry)}", advice)
+        for entry in config.sources
+        if not any(_names(entry, name) for name in HARNESSES)
+    ]
 
 
 def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Survey) -> Iterator[Unit]:
