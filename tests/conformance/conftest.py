@@ -51,8 +51,6 @@ def _prepare(backend, folder, stack):
         stack.enter_context(rig.pondpool_serving(env, port))
         return {"url": url, "headers": {"Authorization": f"Bearer {token}"}}
     if backend == "recorded" and not os.environ.get("RECORD_POND"):
-        if not TAPE.exists():
-            pytest.skip("nothing has been recorded from the real pond yet; see tests/pond/tape.py")
         return {"binary_path": str(rig.stand_in(folder, TAPE, "-"))}
 
     rig.configure_pond(folder / "home")
