@@ -120,7 +120,6 @@ WIDE = {"visibility": "all", "agent_to_agent": {"enabled": True}, "sources": ["*
         {"session_id": CHILD.id, "session_key": MAIN.key},
         {"session_id": MAIN.id, "session_key": CHILD.key},
     ],
-    ids=str,
 )
 def test_subagents_and_unknown_callers_are_forbidden(recall, tool, identity):
     reply = recall.call(tool, ARGUMENTS[tool], WIDE | identity)
@@ -144,7 +143,6 @@ def test_subagents_and_unknown_callers_are_forbidden(recall, tool, identity):
         ({"session_id": "unknown", "session_key": GROUP.key}, {"group", "child"}),
         ({"session_key": "agent:ops:main", "agent_id": "main"}, {"opschat", "abroad"}),
     ],
-    ids=str,
 )
 def test_a_caller_is_resolved_by_id_and_then_by_key(recall, caller, expected):
     assert WAYS["pond_get_session"](recall, caller) == expected

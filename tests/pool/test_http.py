@@ -34,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.reply(405)
 
-    do_DELETE = do_GET
+    do_DELETE = do_GET  # noqa: N815
 
     def reply(self, status, body=None, **headers):
         data = json.dumps(body).encode() if body else b""
