@@ -39,14 +39,14 @@ class Run:
     def __init__(self, direct: Client, relayed: Client) -> None:
         self.direct = direct
         self.relayed = relayed
-        self.problems: list[str] = []
+        self.problems: dict[Client, list[str]] = {direct: [], relayed: []}
 
     async def timed(self, client: Client, question: Question) -> float:
         began = time.perf_counter()
         answer = await client.call(question.tool, question.arguments)
         seconds = time.perf_counter() - began
         if answer.is_error or not question.accepts(answer.text):
-            self.problems.append(f"{question.arguments}: {answer.text[:200]}")
+            self.problems[client].append(f"{question.arguments}: {answer.text[:200]}")
         return seconds
 
     async def compare(self, questions: Sequence[Question]) -> Pair:
@@ -113,7 +113,8 @@ async def _measure(corpus: Corpus, pond: Pond, over: OverPond, calls: int, out: 
         f"{corpus.messages:,} messages, ms", ["pond", "pondpool over pond", "Added"], rows
     )
     figures = {"calls": pairs, "start_ms": start, "respawn_ms": back}
-    written.finish([table], figures, run.problems, [over.version()])
+    notes = [over.version(), f"wrong answers from pond alone: {len(run.problems[direct])}"]
+    written.finish([table], figures, run.problems[relayed], notes)
 
 
 @click.command(help=__doc__)
