@@ -58,6 +58,10 @@ class Figures(Struct):
     idle: Idle | None = None
     load_average: float = 0
 
+    @property
+    def problems(self) -> list[str]:
+        return problems_in([*self.tallies.values(), *self.sweep.values()])
+
 
 async def _query(
     subject: Subject, asked: dict[str, list[Question]], size: int, plan: Plan, figures: Figures
@@ -215,7 +219,12 @@ def _other_rows(lineup: Lineup[Figures]) -> list[Row]:
 
         lean = all_of(pss(ours) <= 95, lineup.at_most(pss, 1, Pond))
         rows += [
-            row("Idle PSS (MiB)", lambda figures: f"{pss(figures):,.0f}", "≤ 95, below pond", lean),
+            row(
+                f"Idle PSS, {ours.idle.after_seconds:g} s after use (MiB)",
+                lambda figures: f"{pss(figures):,.0f}",
+                "≤ 95, below pond",
+                lean,
+            ),
             row(
                 "Idle CPU (%)",
                 lambda figures: figures.idle and f"{figures.idle.cpu_percent:.2f}",
@@ -273,10 +282,16 @@ def main(
         f"Searches over {abbreviate(rate_at)} messages",
         {name: figures.sweep for name, figures in lineups[rate_at].figures.items()},
     )
-    everyone = [figures for lineup in lineups.values() for figures in lineup.figures.values()]
+    # A peer's wrong answers are findings, and are left out of its times. Ours are failures.
+    notes += [
+        f"{name} at {abbreviate(size)} gave wrong answers, such as: {problems[0][:200]!r}"
+        for size, lineup in lineups.items()
+        for name, figures in lineup.figures.items()
+        if figures is not lineup.ours and (problems := figures.problems)
+    ]
     report.finish(
         [_table(size, lineups) for size in chosen],
         {size: lineup.figures for size, lineup in lineups.items()},
-        problems_in(t for each in everyone for t in (*each.tallies.values(), *each.sweep.values())),
+        [problem for lineup in lineups.values() for problem in lineup.ours.problems],
         notes,
     )

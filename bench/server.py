@@ -29,6 +29,7 @@ _ORPHAN_SECONDS = 10
 
 
 class Idle(Struct, frozen=True):
+    after_seconds: float
     usage: Usage
     cpu_percent: float
 
@@ -74,7 +75,7 @@ class Server:
         await trio.sleep(seconds)
         usage = await self.usage()
         # CPU time comes in ticks of 10 ms, so it takes half a minute to show 0.1%.
-        return Idle(usage, 100 * await self._cpu_share(seconds * 3 / 7))
+        return Idle(seconds, usage, 100 * await self._cpu_share(seconds * 3 / 7))
 
     async def _cpu_share(self, seconds: float) -> float:
         before = await self.usage()
