@@ -35,7 +35,10 @@ def recall(backend, tmp_path_factory):
     store.build(folder)
     with ExitStack() as stack:
         settings = _prepare(backend, folder, stack)
-        yield stack.enter_context(rig.opened(rig.environment(folder, "front"), **settings))
+        recall = stack.enter_context(rig.opened(rig.environment(folder, "front"), **settings))
+        # Now every owner is known, so what is asked of pond does not depend on the order of tests.
+        recall.text("pond_search", query="reached")
+        yield recall
 
 
 def _prepare(backend, folder, stack):
