@@ -156,7 +156,7 @@ class Reader:
             "SELECT id FROM session WHERE parent_session_id = ? AND source_agent LIKE '%/%'"
             " ORDER BY created_at, id",
             (parent.session_id,),
-        ).fetchall()
+        )
         return tuple(session_row(self._db, child) for (child,) in children if self._ids.sees(child))
 
 

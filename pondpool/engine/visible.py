@@ -1,5 +1,7 @@
 """Which sessions a reach includes. Every query of the engine starts from this set."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from pondpool.config import Config
@@ -43,7 +45,7 @@ class Visible:
         # only new rows need judging.
         if any(limit.repo for limit in reach.limits):
             seen.admitted, seen.highest = frozenset(), 0
-        rows = self._catalog.db.execute(
+        rows: list[Any] = self._catalog.db.execute(
             "SELECT id, source_agent, project, agent_id, parent_key, repo FROM session"
             " WHERE id > ? ORDER BY id",
             (seen.highest,),

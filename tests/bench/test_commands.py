@@ -57,6 +57,7 @@ def test_proof(bench, tmp_path):
 
 
 @pytest.mark.pond
+@pytest.mark.skipif(not shutil.which("pond"), reason="needs the real pond on PATH")
 def test_proof_beside_pond(bench):
     result = bench("proof", "--calls", 20, "--kills", 1, "--idle-seconds", 0.1, peers=["pond"])
     assert cells(result, "Orphans") == ["0", "0", "0"]
