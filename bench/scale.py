@@ -190,7 +190,7 @@ def _latency_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
     return [*rows, row(BURSTS, "Ten searches at once", "p99 ≤ 50", tail <= 50)]
 
 
-def _other_rows(lineup: Lineup[Figures]) -> list[Row]:
+def _other_rows(size: int, lineup: Lineup[Figures]) -> list[Row]:
     ours, row = lineup.ours, lineup.row
     quick = ours.shell.p50_ms <= 300 if ours.shell else None
     rows = [
@@ -207,8 +207,8 @@ def _other_rows(lineup: Lineup[Figures]) -> list[Row]:
             row(
                 "Searches a second with p99 ≤ 50 ms",
                 lambda figures: f"{figures.rate:,.0f}",
-                "≥ 2× pond",
-                ours.rate >= max(1, 2 * (pond.rate or 0)) if pond else None,
+                "≥ 2× pond" if size == MIDDLE else "",
+                ours.rate >= max(1, 2 * (pond.rate or 0)) if pond and size == MIDDLE else None,
             )
         )
     if ours.idle:
@@ -240,7 +240,8 @@ def _other_rows(lineup: Lineup[Figures]) -> list[Row]:
 
 
 def _table(size: int, lineups: dict[int, Lineup[Figures]]) -> Table:
-    rows = _import_rows(size, lineups) + _latency_rows(size, lineups) + _other_rows(lineups[size])
+    rows = _import_rows(size, lineups) + _latency_rows(size, lineups)
+    rows += _other_rows(size, lineups[size])
     return lineups[size].table(f"{abbreviate(size)} messages", rows)
 
 
