@@ -2,19 +2,18 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-Report = Callable[[int, int], None]
-"""Takes how much is done, and how much there is."""
+from pondpool.contract.health import Progress
 
 _QUIET_SECONDS = 0.3
 
 
 @contextmanager
-def show_progress(description: str) -> Iterator[Report]:
+def show_progress(description: str) -> Iterator[Progress]:
     show_at = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
-    update: Report | None = None
+    update: Progress | None = None
 
     def report(done: int, total: int) -> None:
         nonlocal update
@@ -28,10 +27,10 @@ def show_progress(description: str) -> Iterator[Report]:
 
 
 @contextmanager
-def _bar(description: str) -> Iterator[Report]:
+def _bar(description: str) -> Iterator[Progress]:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
-    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    with Bar(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task(description)
         yield lambda done, total: bar.update(task, completed=done, total=total or None)

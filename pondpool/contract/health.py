@@ -1,6 +1,11 @@
 """What a backend says of its own state."""
 
+from collections.abc import Callable
+
 from pondpool.contract.rows import Row
+
+Progress = Callable[[int, int], None]
+"""Told how much of a long job is done, and how much there is."""
 
 
 class Problem(Row, frozen=True):

@@ -6,7 +6,7 @@ holds beyond that state is dropped before it is added again.
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -16,13 +16,11 @@ from tantivy import IndexWriter, Query
 from pondpool.config.places import private_folder
 from pondpool.config.settings import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.health import Progress
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents
 from pondpool.engine.index.layout import State, marks
-
-Progress = Callable[[int, int], None]
-"""Told how many messages are done, of how many."""
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 100_000  # messages: the most that a kill can cost

@@ -2,12 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from os import fsencode
 
 from pondpool.config import Config
-from pondpool.contract.health import SyncReport
+from pondpool.contract.health import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.sync.intake import Intake, drop_unit
@@ -25,7 +25,7 @@ class Import:
         config: Config,
         found: Survey,
         deadline: float | None,
-        progress: Callable[[int, int], None] | None,
+        progress: Progress | None,
     ) -> None:
         self._config = config
         self._found = found

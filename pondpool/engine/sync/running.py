@@ -1,14 +1,14 @@
 """One sync. With nothing new, it only stats: no lock is taken and no writer is even imported."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import Problem, SyncReport
+from pondpool.contract.health import Problem, Progress, SyncReport
 from pondpool.engine.archive import locks, patterns
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
@@ -17,9 +17,6 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sources.base import Harness
 from pondpool.engine.sync.survey import Job, Survey, harnesses, survey
 from pondpool.policy.redaction import Redactor
-
-Progress = Callable[[int, int], None]
-"""Told how many bytes are done, of how many."""
 
 _LOST = (
     "it was missing or empty, and starts anew from the sources; for sessions that they no longer"
@@ -38,7 +35,7 @@ def sync(
     """Import what is new, or only what the `changed` paths bear on.
 
     After `seconds` it stops at the end of a batch, and reports that it is unfinished. Without
-    `wait`, it leaves the work to any other process that is syncing.
+    `wait`, it leaves the work to any other process that is syncing. `progress` counts bytes.
     """
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):

@@ -1,7 +1,7 @@
 """Check every byte of the archive, and rebuild whatever derives from it and is not sound."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.health import Progress
 from pondpool.engine.archive import locks
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import DAMAGE, Damaged, explained
@@ -21,8 +22,6 @@ from pondpool.engine.sync import sync
 from pondpool.engine.sync.copying import COMPARED_WHOLE_BYTES
 from pondpool.engine.sync.origins import is_compressed
 from pondpool.engine.sync.writer import Writer, discard_derived
-
-Progress = Callable[[int, int], None]
 
 _UNREADABLE = (*DAMAGE, apsw.SQLError, UnicodeDecodeError)
 _MISCOUNTED = """
