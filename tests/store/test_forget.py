@@ -13,6 +13,7 @@ from pondpool.engine.upkeep.backup import backup
 from pondpool.engine.upkeep.forget import Wish, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.verify import verify
+from tests.sources.samples import meta, says, turn
 from tests.store.histories import (
     answer,
     append,
@@ -276,6 +277,42 @@ def test_resuming_a_forgotten_session_in_a_new_file_brings_nothing_back(config, 
     append(transcript(home, "resumed"), line(1, SECRET), line(2, "later", second=9))
     sync(config)
     assert (traces(config, WORD), said(config, "resumed")) == ([], ["later"])
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [
+        {"project": "/work/app"},
+        {"before": int(START.timestamp() + 30) * 1000},
+        {"session": "s", "before": int(START.timestamp() + 30) * 1000},
+        {"project": "/work/app", "matching": WORD},
+    ],
+)
+def test_a_later_fork_brings_nothing_back(config, home, history, wish):
+    forget(config, **wish)
+    append(transcript(home, "t"), line("secret", SECRET), line("t", "own", second=99))
+    sync(config)
+    assert (traces(config, WORD), said(config, "t")) == ([], ["own"])
+
+
+def test_a_fork_that_was_not_asked_for_keeps_its_copies_and_gains_no_others(config, home):
+    shared, secret = line(1, "shared"), line(2, SECRET, second=1)
+    append(transcript(home, "s"), shared, secret)
+    append(transcript(home, "t", "-other"), line(1, "shared", cwd="/other"))
+    forget(config, project="/work/app")
+    append(transcript(home, "u"), shared, secret)
+    assert verify(config, rebuild=True).faults == []
+    assert (traces(config, WORD), said(config, "t")) == ([], ["shared"])
+
+
+def test_the_same_words_later_in_one_turn_are_no_copy(config, home):
+    again = says("assistant", "Running the tests.")
+    entries = [meta("s"), turn(1), again, again | {"timestamp": "2026-03-02T09:01:00Z"}]
+    path = home / ".codex" / "sessions" / "s.jsonl"
+    path.parent.mkdir(parents=True)
+    append(path, *(record(**entry) for entry in entries))
+    forget(config, before=int(START.timestamp() + 30) * 1000)
+    assert said(config, "s") == ["Running the tests."]
 
 
 def test_matching_erases_atoms_and_summaries_of_sessions_that_are_not_archived(home, tmp_path):

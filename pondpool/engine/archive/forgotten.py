@@ -6,6 +6,7 @@ A husk keeps a record's place and its links, so that the records around it parse
 import io
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
@@ -22,6 +23,7 @@ _BOM = b"\xef\xbb\xbf"
 _LONGEST_LINK = 1024
 _OPENING_CHARS = 120
 _FIELD_NAME = re.compile(r"[\w-]*", re.ASCII)
+_HEADERS = ("session", "session_meta")
 _CONTAINERS = frozenset({"message", "payload", "data", "time", "session"})
 _LINKS = frozenset(
     {"type", "subtype", "kind", "table", "role", "version", "timestamp", "created", "cwd"}
@@ -52,8 +54,11 @@ def opening(text: str) -> str:
     return text.strip()[:_OPENING_CHARS]
 
 
-def copy_digest(fingerprint: str) -> bytes:
-    return _digest(b"copy", fingerprint)
+def copy_digests(events: Iterable[Event]) -> Iterator[bytes]:
+    """What names these messages in any fork."""
+    for event in events:
+        if isinstance(event, Message) and event.fingerprint:
+            yield _digest(b"copy", event.fingerprint)
 
 
 def message_digests(message: Message) -> tuple[bytes, bytes]:
@@ -69,8 +74,12 @@ UNTITLED = _digest(b"untitled")
 """Stands for the title and options that a session's source gives outside its records."""
 
 
+def _packed(archive: Archive, session: int) -> bytes:
+    return archive.value("SELECT digests FROM forgotten WHERE session = ?", session) or b""
+
+
 def load(archive: Archive, session: int) -> set[bytes]:
-    packed = archive.value("SELECT digests FROM forgotten WHERE session = ?", session) or b""
+    packed = _packed(archive, session)
     return {packed[at : at + _DIGEST_BYTES] for at in range(0, len(packed), _DIGEST_BYTES)}
 
 
@@ -92,23 +101,57 @@ def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
     return any(not digests.isdisjoint(message_digests(message)) for message in messages)
 
 
-def is_copy(digests: set[bytes], events: Sequence[Event]) -> bool:
+class Copies:
+    """The messages that no fork may bring back. They can be millions, and every sync needs them,
+    so they are searched as they are stored, in order."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._packed = _packed(archive, EVERY_SESSION)
+        self._places = range(0, len(self._packed), _DIGEST_BYTES)
+
+    def __bool__(self) -> bool:
+        return bool(self._packed)
+
+    def __contains__(self, digest: bytes) -> bool:
+        return self._at(bisect_left(self._places, digest, key=self._at) * _DIGEST_BYTES) == digest
+
+    def _at(self, place: int) -> bytes:
+        return self._packed[place : place + _DIGEST_BYTES]
+
+
+def is_copy(copies: Copies, events: Sequence[Event]) -> bool:
     """Whether these events are a fork's copy of a forgotten message."""
-    return any(
-        isinstance(event, Message) and copy_digest(event.fingerprint or "") in digests
-        for event in events
-    )
+    return any(digest in copies for digest in copy_digests(events))
 
 
 def husk(record: bytes) -> bytes:
     kept = json.dumps(_links(_decode(record)), separators=(",", ":")).encode()
-    return HUSK + (b"}" if kept == b"{}" else b"," + kept[1:])
+    end = b"\r" if record.endswith(b"\r") else b""
+    return HUSK + (b"}" if kept == b"{}" else b"," + kept[1:]) + end
 
 
-def without_husks(data: bytes) -> bytes:
-    if HUSK not in data:
-        return data
-    return b"".join(line for line in io.BytesIO(data) if not line.startswith(HUSK))
+def without_husks(blocks: Iterable[bytes], *, keep_headers: bool) -> Iterator[bytes]:
+    """A line may span blocks: a long one does, and so does one whose end was written later."""
+    in_husk = in_kept_line = False
+    for block in blocks:
+        for piece in io.BytesIO(block):
+            is_unended = not piece.endswith(b"\n")
+            is_gone = piece.startswith(HUSK) or (in_husk and piece.isspace())
+            if is_gone and keep_headers and _is_header(piece):
+                piece, is_gone = b"{" + piece.removeprefix(HUSK + b","), False
+            if not is_gone:
+                yield piece
+                in_kept_line = is_unended
+            elif in_kept_line and not is_unended:
+                yield b"\n"
+                in_kept_line = False
+            in_husk = is_gone and is_unended
+
+
+def _is_header(husk: bytes) -> bool:
+    links = _links(_decode(husk))
+    # Codex's oldest files start with a line that has no type.
+    return links.get("type") in _HEADERS or links.keys() == {"id", "timestamp"}
 
 
 def texts(record: bytes, *, with_numbers: bool = False) -> Iterator[str]:

@@ -46,7 +46,7 @@ class Deriver:
         self.cleaner = cleaner
         self.tally = tally
         self.texts = Texts(catalog, archive)
-        self.forgotten_copies = forgotten.load(archive, forgotten.EVERY_SESSION)
+        self.forgotten_copies = forgotten.Copies(archive)
         self.has_new_rows = False
 
     def advance(self, budget: int) -> bool:

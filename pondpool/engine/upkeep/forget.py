@@ -15,6 +15,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import forgotten, locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.catalog.parsing import all_records
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.catalog.rows import as_list
 from pondpool.engine.model import Facts, Message
@@ -28,21 +29,24 @@ _MESSAGES = """
     SELECT d.source, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
     FROM message m JOIN derivation d ON d.session = m.session
 """
-_SHARES = "shares messages with a forgotten session"
-_KIN = f"""
+_GONE = """
     WITH gone AS (
         SELECT s.id, s.session_id FROM json_each(?) j
         JOIN derivation d ON d.source = j.value JOIN session s ON s.id = d.session
     )
-    SELECT s.session_id, '{_SHARES}' FROM message copy
-        JOIN message original ON original.id = copy.copy_of
-        JOIN session s ON s.id IN (copy.session, original.session)
-        WHERE copy.copy_of IS NOT NULL AND s.id NOT IN (SELECT id FROM gone) AND (
-            copy.session IN (SELECT id FROM gone) OR original.session IN (SELECT id FROM gone)
-        )
-    UNION
-    SELECT session_id, 'was started by a forgotten session' FROM session
-        WHERE parent_session_id IN (SELECT session_id FROM gone) AND id NOT IN (SELECT id FROM gone)
+"""
+_SHARING = f"""{_GONE}
+    SELECT DISTINCT d.source FROM message copy
+    JOIN message original ON original.id = copy.copy_of
+    JOIN derivation d ON d.session IN (copy.session, original.session)
+    WHERE copy.copy_of IS NOT NULL AND d.session NOT IN (SELECT id FROM gone) AND (
+        copy.session IN (SELECT id FROM gone) OR original.session IN (SELECT id FROM gone)
+    )
+    ORDER BY d.source
+"""
+_STARTED = f"""{_GONE}
+    SELECT session_id FROM session
+    WHERE parent_session_id IN (SELECT session_id FROM gone) AND id NOT IN (SELECT id FROM gone)
 """
 
 
@@ -87,18 +91,26 @@ def plan(config: Config, wish: Wish) -> Plan:
             selected = (select(archive, source, rule) for source, rule in rules.items())
             made = Plan([selection for selection in selected if selection.digests])
             if made.selections:
-                made.remains = _remains(config, archive, catalog, made, wish)
-            if _binds_forks(wish, made):
-                made.everywhere.update(*(selection.copies for selection in made.selections))
+                gone = as_list(selection.source.id for selection in made.selections)
+                sharing = catalog.db.execute(_SHARING, (gone,))
+                kin = [archive.sources("id = ?", source)[0] for (source,) in sharing]
+                made.everywhere = _kept_out_of_forks(archive, made, kin)
+                made.remains = _remains(config, archive, made)
+                if not (wish.message or wish.matching):
+                    made.remains += _relatives(catalog, gone, kin)
     return made
 
 
-def _binds_forks(wish: Wish, made: Plan) -> bool:
-    """Whether copies go as well, those to come included. A fork that was not asked for stays."""
-    if wish.matching:
-        return not (wish.session or wish.project)
-    has_forks = any(remnant.note == _SHARES for remnant in made.remains)
-    return bool(wish.message or (wish.session and not has_forks))
+def _kept_out_of_forks(archive: Archive, made: Plan, kin: list[Source]) -> set[bytes]:
+    """The messages of which no copy stays. These digests hold for every session, so any other
+    would erase, at the next rebuild, a copy that was not asked for."""
+    copies = {digest for selection in made.selections for digest in selection.copies}
+    copies.difference_update(*(selection.kept_copies for selection in made.selections))
+    for source in kin:
+        for generation in archive.generations(source.id):
+            for record in all_records(archive, source, generation):
+                copies.difference_update(forgotten.copy_digests(record.events))
+    return copies
 
 
 def carry_out(config: Config, made: Plan) -> list[Remnant]:
@@ -184,9 +196,7 @@ def _message_rules(
     return {archive.sources("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
 
 
-def _remains(
-    config: Config, archive: Archive, catalog: Catalog, made: Plan, wish: Wish
-) -> list[Remnant]:
+def _remains(config: Config, archive: Archive, made: Plan) -> list[Remnant]:
     locations = dict.fromkeys(
         generation.location
         for selection in made.selections
@@ -206,7 +216,11 @@ def _remains(
         for selection in made.selections
         for message_id in sorted(selection.quoting - selection.messages)
     ]
-    if not (wish.message or wish.matching):
-        gone = as_list(selection.source.id for selection in made.selections)
-        remains += [Remnant("session", *row) for row in catalog.db.execute(_KIN, (gone,))]
     return remains
+
+
+def _relatives(catalog: Catalog, gone: str, kin: list[Source]) -> list[Remnant]:
+    started = catalog.db.execute(_STARTED, (gone,))
+    notes = {name: "was started by a forgotten session" for (name,) in started}
+    notes |= {source.session_id: "shares messages with a forgotten session" for source in kin}
+    return [Remnant("session", *note) for note in sorted(notes.items())]

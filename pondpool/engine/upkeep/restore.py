@@ -46,16 +46,16 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
                     f"{printable(taken)} exists, so nothing was written; use another --to",
                 )
             for target, generation in targets.items():
-                _write(target, map(without_husks, archive.contents(generation.id)))
+                # No harness opens a transcript that lacks its header.
+                _write(target, without_husks(archive.contents(generation.id), keep_headers=True))
     files = tuple(map(printable, targets))
     return Restored(source.session_id, files, len(generations) - len(chosen))
 
 
 def _is_forgotten(archive: Archive, source: Source, generations: Iterable[Generation]) -> bool:
     contents = (data for generation in generations for data in archive.contents(generation.id))
-    return bool(load(archive, source.id)) and not any(
-        map(bytes.strip, map(without_husks, contents))
-    )
+    kept = without_husks(contents, keep_headers=False)
+    return bool(load(archive, source.id)) and not any(map(bytes.strip, kept))
 
 
 def _paths(source: Source, generations: Iterable[Generation]) -> Iterator[tuple[Path, Generation]]:

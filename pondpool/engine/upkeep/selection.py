@@ -71,6 +71,8 @@ class Selection(Struct):
     digests: set[bytes] = field(default_factory=set)
     copies: set[bytes] = field(default_factory=set)
     """Digests that name these messages in any fork."""
+    kept_copies: set[bytes] = field(default_factory=set)
+    """Those of the messages that stay."""
     messages: set[str] = field(default_factory=set)
     records: int = 0
     unfinished: list[int] = field(default_factory=list)
@@ -169,11 +171,10 @@ class _Selector:
         found.digests.add(forgotten.record_digest(record.data))
         found.records += self._rule.takes_all
         texts = [event.title for event in record.events if isinstance(event, Facts) and event.title]
+        found.copies.update(forgotten.copy_digests(messages))
         for message in messages:
             found.messages.add(message.message_id)
             found.digests.update(forgotten.message_digests(message))
-            if message.fingerprint:
-                found.copies.add(forgotten.copy_digest(message.fingerprint))
             texts += (part.text for part in message.parts if part.kind != "injected")
             if message.role == "user":
                 prompts = (part.text for part in message.parts if part.kind == "text")
@@ -192,7 +193,9 @@ class _Selector:
                 if forgotten.holds(found.digests, record.data, record.events):
                     found.messages |= ids
                     found.records += 1
-                elif self._echoes(record.data):
+                    continue
+                found.kept_copies.update(forgotten.copy_digests(messages))
+                if self._echoes(record.data):
                     found.quoting |= ids
                     if not messages:
                         found.digests.add(forgotten.record_digest(record.data))
