@@ -104,6 +104,11 @@ def is_secret_field(name: str, value: str) -> bool:
     return kind in (_Kind.PASSWORD, _Kind.TOKEN) and not _PLACEHOLDER.match(literal)
 
 
+def is_stand_in(value: bytes) -> bool:
+    """Whether this stands where a secret would: `$TOKEN`, `<token>`, or a sentence's next word."""
+    return bool(_PLACEHOLDER.match(value)) or value.lower().lstrip(b"(") in _KEYWORDS
+
+
 @lru_cache(maxsize=1024)
 def _kind(name: bytes) -> _Kind | None:
     spelled = _VARIANT_AT_END.sub("", name.decode(errors="replace"))
@@ -157,7 +162,7 @@ def _value(text: bytes, start: int, name_end: int, at: int) -> Span | None:
 def _is_literal(kind: _Kind, name: bytes, sign: bytes, found: bytes) -> bool:
     """Whether an unquoted value is the secret itself, rather than code or prose about it."""
     value = found.rstrip(b",;:.)]}")
-    if _PLACEHOLDER.match(value) or value.lower().lstrip(b"(") in _KEYWORDS:
+    if is_stand_in(value):
         return False
     if name.startswith(b"--") or (name.isupper() and sign == b"="):
         return not value.startswith(b"--")  # the shell has no expressions without a `$`

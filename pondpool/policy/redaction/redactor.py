@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from pondpool.config import ConfigError
-from pondpool.policy.redaction import names, shapes
+from pondpool.policy.redaction import commands, names, shapes
 from pondpool.policy.redaction.rule import MASK, Rule, Span, whole_match
 
-_REVISION = 2
+_REVISION = 3
 """Raise it when a rule's code changes: what was derived under the old rules is then rebuilt."""
 
-_RULE_SETS = (shapes.RULES + names.RULES, shapes.COUNTING_RULES)
+_RULE_SETS = (shapes.RULES + names.RULES + commands.RULES, shapes.COUNTING_RULES)
 _MASK = MASK.encode()
 _MASKS = re.compile(re.escape(_MASK))
 _MAX_PASSES = 4

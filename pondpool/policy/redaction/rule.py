@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 MASK = "[redacted]"
 QUOTE = r"""(?:\\*["'`])"""
 """Any quote, however often it has been escaped."""
+WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
+r"""In escaped text, the `n` of `\n` or the `0` of `%20` would otherwise pass for part of a word."""
 
 Span = tuple[int, int]
 

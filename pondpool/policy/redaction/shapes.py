@@ -2,10 +2,8 @@
 
 import re
 
-from pondpool.policy.redaction.rule import QUOTE, Rule, first_group_if, whole_match
+from pondpool.policy.redaction.rule import QUOTE, WORD_START, Rule, first_group_if, whole_match
 
-# In escaped text, the `n` of `\n` or the `0` of `%20` would otherwise pass for part of a word.
-_WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
 _BASE64 = "[A-Za-z0-9+/=]"
 
 # Each issuer's prefix, by the least that follows it. A token runs on to the end of its word.
@@ -52,7 +50,6 @@ _PARAMETER = r"""[\w-]+=(?:\\*"[^"\r\n]*"|[^\s,"'\\]+)"""
 _COOKIE = r"""[\w.%$!#*+|~-]+=(?:\\*"[^\s";]+"|[^\s;"'`\\]*)"""
 _COOKIES = rf"({_COOKIE}(?:;[ \t]*(?:{_COOKIE}|[\w-]+))*)"
 _CURL = r"\bcurl(?:[^\n]|\\\n)*?\s"
-_TAKES_PASSWORD = r"(?:mysql|mariadb)\w*(?: [^\n|;&]*?)? -p|(?:sshpass|docker login[^\n|;&]*?) -p ?"
 _DATABASES = "postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?"
 
 
@@ -85,9 +82,9 @@ def _is_aws_secret(run: bytes) -> bool:
 
 RULES = (
     Rule(_UNMISTAKABLE, whole_match),
-    Rule(rf"{_WORD_START}({_AT_WORD_START})"),
-    Rule(rf"{_WORD_START}({_ALSO_IN_CODE})", first_group_if(_is_no_identifier)),
-    Rule(rf"{_WORD_START}({_TELEGRAM})", first_group_if(_is_no_uuid)),
+    Rule(rf"{WORD_START}({_AT_WORD_START})"),
+    Rule(rf"{WORD_START}({_ALSO_IN_CODE})", first_group_if(_is_no_identifier)),
+    Rule(rf"{WORD_START}({_TELEGRAM})", first_group_if(_is_no_uuid)),
     Rule(r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})"),
     # A private key: whole, or with its end cut off.
     Rule(rf"-----BEGIN{_KEY_LABEL}(?:-{{0,4}}[^-])*-{{5,}}END{_KEY_LABEL}", whole_match),
@@ -108,14 +105,6 @@ RULES = (
     Rule(r"""://[^\s/:"]*:([^\s/"]+)@""", first_group_if(_is_no_reference)),
     Rule(
         rf"""(?i)\b(?:{_DATABASES})(?:\+\w+)?://[^\s/:"]*:([^\s"]+)@""",
-        first_group_if(_is_no_reference),
-    ),
-    Rule(
-        rf"""{_CURL}(?:-u ?|--user[= ]){QUOTE}?[^\s:]+:([^\s"'\\]+)""",
-        first_group_if(_is_no_reference),
-    ),
-    Rule(
-        rf"""\b(?:{_TAKES_PASSWORD}){QUOTE}?([^\s"'\\`-][^\s"'\\`]*)""",
         first_group_if(_is_no_reference),
     ),
     Rule(r"(?i)\b(?:password|identified by) '([^\s']+)'", first_group_if(_is_no_reference)),
