@@ -49,6 +49,10 @@ class Database:
     def is_stale(self) -> bool:
         return inode(self.path) != self._inode
 
+    @property
+    def disk_bytes(self) -> int:
+        return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
+
     def format(self) -> int:
         """0 while the file is still empty. A newer format is refused."""
         found: int = self.value("PRAGMA user_version")

@@ -12,33 +12,62 @@ from pondpool.config.places import private_folder
 @contextmanager
 def writing(data: Path) -> Iterator[None]:
     """Be the only writer. Hold it for one batch."""
-    with _lock_file(data, "write") as lock:
-        # A waiter holds the turnstile, so a long import cannot take the lock twice running.
-        with _lock_file(data, "turnstile") as turnstile:
-            fcntl.flock(turnstile, fcntl.LOCK_EX)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with _in_turn(data, "write", "turnstile"):
         yield
 
 
 @contextmanager
 def indexing(data: Path) -> Iterator[None]:
-    """Keep the catalog still, and be the index's only writer. It comes after `writing`."""
-    with _lock_file(data, "index") as lock:
+    """Be the index's only writer, and keep the catalog still. It comes after `writing`."""
+    with owning_index(data), holding_catalog(data):
+        yield
+
+
+@contextmanager
+def owning_index(data: Path) -> Iterator[None]:
+    """The first half of `indexing`. Whoever holds it for long must heed `is_index_wanted`."""
+    with _in_turn(data, "index", "index-turnstile"):
+        yield
+
+
+@contextmanager
+def holding_catalog(data: Path) -> Iterator[None]:
+    """The second half: to commit to the catalog, or to read it with no commit in between."""
+    with _lock_file(data, "catalog") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def is_index_wanted(data: Path) -> bool:
+    with _lock_file(data, "index-turnstile") as turnstile:
+        return not _take_if_free(turnstile)
 
 
 @contextmanager
 def syncing(data: Path) -> Iterator[bool]:
     """Be known as a process that is syncing. Yields whether no other was."""
     with _lock_file(data, "sync") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_alone = True
-        except BlockingIOError:
-            is_alone = False
+        is_alone = _take_if_free(lock)
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield is_alone
+
+
+@contextmanager
+def _in_turn(data: Path, name: str, turnstile_name: str) -> Iterator[None]:
+    with _lock_file(data, name) as lock:
+        # A waiter holds the turnstile, so a long import cannot take the lock twice running.
+        with _lock_file(data, turnstile_name) as turnstile:
+            fcntl.flock(turnstile, fcntl.LOCK_EX)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _take_if_free(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 @contextmanager

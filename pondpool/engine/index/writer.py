@@ -1,4 +1,4 @@
-"""Keep the index level with the catalog. The caller holds the write lock.
+"""Keep the index level with the catalog. The caller holds `locks.indexing`.
 
 A kill at any point is safe: the state file is written only after a commit, and whatever the index
 holds beyond that state is dropped before it is added again.
@@ -7,16 +7,16 @@ holds beyond that state is dropped before it is added again.
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 
 import msgspec
-from tantivy import IndexWriter, Query
+from tantivy import Query
 
 from pondpool.config.places import private_folder
 from pondpool.config.settings import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import Progress
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents
@@ -24,25 +24,77 @@ from pondpool.engine.index.layout import State, marks
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 100_000  # messages: the most that a kill can cost
-_REPORT_EVERY = 2_000
 
 
-def catch_up(config: Config, catalog: Catalog, progress: Progress | None = None) -> None:
+class Draft:
+    """What the next commit is to change in the index."""
+
+    def __init__(self, top: Path, start: State) -> None:
+        self._start = self.state = start
+        # A kept Index leaks the files of other processes' merges, so each commit opens its own.
+        index = layout.open_index(top / start.folder)
+        unrecorded = layout.between("id", start.message + 1)
+        is_ahead = bool(index.searcher().search(unrecorded, 1, count=False).hits)
+        self._writer = index.writer(_HEAP_BYTES, 1)
+        if is_ahead:
+            self._writer.delete_documents_by_query(unrecorded)
+
+    @property
+    def messages(self) -> int:
+        return self.state.message - self._start.message
+
+    def follow(self, catalog: Catalog) -> None:
+        """Take in what the catalog has gained and retired. tantivy works on after it returns."""
+        state, writer = self.state, self._writer
+        with catalog.snapshot():
+            last, retired = marks(catalog.db)
+            until = min(last, self._start.message + _COMMIT_EVERY)
+            sql = "SELECT message FROM retired WHERE id > ? AND message <= ?"
+            if gone := [row[0] for row in catalog.db.execute(sql, (state.retired, state.message))]:
+                writer.delete_documents_by_query(Query.term_set_query(layout.SCHEMA, "id", gone))
+            for document in documents(catalog, state.message, until):
+                writer.add_json(document)
+        self.state = msgspec.structs.replace(state, message=until, retired=retired)
+
+    def commit(self) -> None:
+        if self.state != self._start:
+            self._writer.commit()
+
+    def close(self) -> None:
+        self._writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
+
+
+@contextmanager
+def drafting(config: Config, catalog: Catalog) -> Iterator[Draft | None]:
+    """One commit for several states of the catalog. None if only `catch_up` can mend the index."""
+    top = config.places.index
+    with catalog.snapshot():
+        state = _usable_state(top, catalog)
+    if state is None:
+        yield None
+        return
+    with closing(Draft(top, state)) as draft:
+        yield draft
+        draft.commit()
+    _record(top, draft.state)
+
+
+def catch_up(config: Config, catalog: Catalog) -> None:
     """Index what is new and drop what is retired. A missing or damaged index is made anew."""
     top = config.places.index
     with catalog.snapshot():
         state = _usable_state(top, catalog)
         if state is None:
-            _rebuild(top, catalog, progress)
+            _rebuild(top, catalog)
             return
         try:
-            for reached in _commits(top, catalog, state, progress):
+            for reached in _commits(top, catalog, state):
                 _record(top, reached)
         except BaseException as error:
             if not layout.is_damage(error):
                 raise
             _refuse_if_full(top, error)
-            _rebuild(top, catalog, progress)
+            _rebuild(top, catalog)
 
 
 def is_behind(config: Config, catalog: Catalog) -> bool:
@@ -56,7 +108,7 @@ def is_behind(config: Config, catalog: Catalog) -> bool:
 def erase(config: Config, catalog: Catalog) -> None:
     """Leave no trace of retired messages. tantivy keeps a deleted message's words, so rebuild."""
     with catalog.snapshot():
-        _rebuild(config.places.index, catalog, None)
+        _rebuild(config.places.index, catalog)
 
 
 def check(config: Config, catalog: Catalog) -> list[str]:
@@ -89,14 +141,14 @@ def _usable_state(top: Path, catalog: Catalog) -> State | None:
     return state if state.message <= message and state.retired <= retired else None
 
 
-def _rebuild(top: Path, catalog: Catalog, progress: Progress | None) -> None:
+def _rebuild(top: Path, catalog: Catalog) -> None:
     """Readers keep a usable index until the new one is whole. With none, they watch it grow."""
     old = _usable_state(top, catalog)
     _remove_folders(private_folder(top), but=old)
     empty = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
     try:
         layout.open_index(private_folder(top / empty.folder), create=True)
-        for state in chain([empty], _commits(top, catalog, empty, progress)):
+        for state in chain([empty], _commits(top, catalog, empty)):
             if old is None:
                 _record(top, state)
         _record(top, state)
@@ -113,39 +165,13 @@ def _remove_folders(top: Path, but: State | None) -> None:
             shutil.rmtree(path)
 
 
-def _commits(
-    top: Path, catalog: Catalog, state: State, progress: Progress | None
-) -> Iterator[State]:
+def _commits(top: Path, catalog: Catalog, state: State) -> Iterator[State]:
     """Index what `state` lacks, and yield the state after each commit."""
-    first = state.message
-    last, retired = marks(catalog.db)
-    while (state.message, state.retired) != (last, retired):
-        until = min(last, state.message + _COMMIT_EVERY)
-        # A kept Index leaks the files of other processes' merges, so each commit opens its own.
-        index = layout.open_index(top / state.folder)
-        writer = index.writer(_HEAP_BYTES, 1)
-        try:
-            unrecorded = layout.between("id", state.message + 1)
-            if index.searcher().search(unrecorded, 1, count=False).hits:
-                writer.delete_documents_by_query(unrecorded)
-            _drop_retired(writer, catalog, state)
-            for done, document in enumerate(documents(catalog, state.message, until)):
-                writer.add_json(document)
-                if progress and done % _REPORT_EVERY == 0:
-                    progress(state.message - first + done, last - first)
-            writer.commit()
-        finally:
-            writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
-        state = msgspec.structs.replace(state, message=until, retired=retired)
-        yield state
-    if progress:
-        progress(last - first, last - first)
-
-
-def _drop_retired(writer: IndexWriter, catalog: Catalog, state: State) -> None:
-    sql = "SELECT message FROM retired WHERE id > ? AND message <= ?"
-    if gone := [row[0] for row in catalog.db.execute(sql, (state.retired, state.message))]:
-        writer.delete_documents_by_query(Query.term_set_query(layout.SCHEMA, "id", gone))
+    while (state.message, state.retired) != marks(catalog.db):
+        with closing(Draft(top, state)) as draft:
+            draft.follow(catalog)
+            draft.commit()
+        yield (state := draft.state)
 
 
 def _record(top: Path, state: State) -> None:

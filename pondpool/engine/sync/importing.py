@@ -43,9 +43,7 @@ class Import:
             try:
                 while not self.is_complete and not (paused := low_disk(self._config)):
                     with writer.batch() as batch:
-                        # A small first batch gives readers and the indexer an early start.
-                        room = BATCH_BYTES if writer.tally.bytes else BATCH_BYTES // 4
-                        batch.has_more = self._fill(batch, room)
+                        batch.has_more = self._fill(batch, _room(batch.archive))
                     self.is_complete = batch.is_level and not batch.has_more
                     self._tell(writer.tally.bytes)
                     if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -104,3 +102,8 @@ class Import:
         if self._progress:
             total = max(self._total, derived)
             self._progress(total if self.is_complete else min(derived, total), total)
+
+
+def _room(archive: Archive) -> int:
+    """Small batches keep the indexer fed, but a commit costs more the more is archived already."""
+    return max(BATCH_BYTES // 8, min(archive.disk_bytes, BATCH_BYTES))

@@ -1,4 +1,4 @@
-"""In a long import, a second process indexes each batch while the next is being derived.
+"""In a long import, a second process indexes the batches while later ones are being derived.
 
 It is only ever a help. Whatever it leaves undone, for any reason, the last batch does.
 """
@@ -13,7 +13,13 @@ from pondpool.config import Config
 from pondpool.config.handover import worker_config, worker_environment
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.index.writer import catch_up
+from pondpool.engine.index.writer import catch_up, drafting
+
+_COMMIT_MESSAGES = 20_000
+"""Each commit makes a segment. Smaller ones would be searchable sooner, but cost more merges."""
+_GLANCE_SECONDS = 0.01
+_NICENESS = 5
+"""The importing process sets the pace, so it should never have to wait for a core."""
 
 
 class Indexer:
@@ -59,10 +65,26 @@ def _serve(config: Config) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while prompted.wait():
-        with locks.indexing(config.places.data), closing(Catalog(config)) as catalog:
-            prompted.clear()
-            catch_up(config, catalog)
+        with locks.owning_index(config.places.data), closing(Catalog(config)) as catalog:
+            _index_for_a_while(config, catalog, prompted)
+
+
+def _index_for_a_while(config: Config, catalog: Catalog, prompted: threading.Event) -> None:
+    """Until there is enough for a commit, or another process asks for the index."""
+    data = config.places.data
+    with drafting(config, catalog) as draft:
+        while draft is None or draft.messages < _COMMIT_MESSAGES:
+            while not prompted.wait(_GLANCE_SECONDS):
+                if locks.is_index_wanted(data):
+                    return
+            with locks.holding_catalog(data):
+                prompted.clear()
+                if draft is None:
+                    catch_up(config, catalog)
+                    return
+                draft.follow(catalog)
 
 
 if __name__ == "__main__":
+    os.nice(_NICENESS)
     _serve(worker_config(os.environ))

@@ -64,10 +64,7 @@ class Writer:
                 batch = self._begin()
                 yield batch
                 self._derive(batch)
-                with locks.indexing(self._places.data):
-                    batch.archive.db.execute("COMMIT")
-                    batch.catalog.db.execute("COMMIT")
-                    self._index(batch)
+                self._publish(batch)
             except BaseException:
                 self.close()  # which rolls back
                 raise
@@ -140,10 +137,20 @@ class Writer:
         catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
         catalog.set_meta("commits", (catalog.meta("commits") or 0) + 1)
 
-    def _index(self, batch: Batch) -> None:
+    def _publish(self, batch: Batch) -> None:
+        """Commit, and index. The last batch is searchable when this returns."""
+        is_last = batch.is_level and not batch.has_more
         erasure = batch.archive.meta("erasure") if batch.is_level else None
-        if (batch.has_more or not batch.is_level) and not erasure and self._indexer.prompt():
-            return
+        if not erasure and (self._indexer.is_running or not is_last):
+            with locks.holding_catalog(self._places.data):
+                _commit(batch)
+            if self._indexer.prompt() and not is_last:
+                return
+        with locks.indexing(self._places.data):
+            _commit(batch)
+            self._index(batch, erasure)
+
+    def _index(self, batch: Batch, erasure: str | None) -> None:
         with closing(Catalog(self._config)) as catalog:
             if erasure == "all":
                 index.erase(self._config, catalog)
@@ -160,6 +167,12 @@ def discard_derived(places: Places) -> None:
         database.clear(places.catalog)
         for folder in (places.index, places.vectors):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _commit(batch: Batch) -> None:
+    for opened in (batch.archive, batch.catalog):
+        if opened.db.in_transaction:
+            opened.db.execute("COMMIT")
 
 
 def _purge(batch: Batch, *, is_thorough: bool) -> None:
