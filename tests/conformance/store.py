@@ -3,27 +3,8 @@
 import json
 from datetime import timedelta
 
-from tests.policy import world
-from tests.policy.world import Chat
+from tests.support import world
 from tests.support.history import START, assistant, result, user, write_session
-
-MAIN = Chat("mainchat", "main", "main")
-DIRECT = Chat("direct", "main", "direct")
-GROUP = Chat("group", "main", "group")
-CHILD = Chat("child", "main", "subagent", GROUP)
-CHATS = [
-    MAIN,
-    DIRECT,
-    GROUP,
-    CHILD,
-    Chat("longerkey", "main", "group", name="12"),
-    Chat("nightly", "main", "cron"),
-    Chat("lost", "main", "lost"),
-    Chat("abroad", "ops", "subagent", DIRECT),
-    Chat("opschat", "ops", "main"),
-    Chat("neighbour", "main2", "main"),
-    Chat("coding", None, "code"),
-]
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 ESSAY = " ".join(f"word{number}é" for number in range(9000))
@@ -36,7 +17,7 @@ FORGERY = (
 
 
 def build(folder):
-    world.build(folder, CHATS)
+    world.build(folder, world.CHATS)
     home = folder / "home"
     for deleted in home.glob(".openclaw/agents/*/sessions/*.deleted.*"):  # pond would skip it
         deleted.rename(deleted.with_name("lost.jsonl"))

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from tests.conformance.store import CHATS, CHILD, DIRECT, GROUP, MAIN
-from tests.policy import world
-from tests.policy.world import Settings
+from tests.support import world
+from tests.support.world import CHATS, CHILD, DIRECT, GROUP, MAIN, Settings
 
 SETTINGS = [
     Settings("self"),

@@ -9,9 +9,9 @@ import re
 
 import pytest
 
-from tests.policy import world
-from tests.policy.world import Chat, Settings
+from tests.support import world
 from tests.support.recall import InProcess
+from tests.support.world import Chat, Settings
 
 KINDS = ["main", "direct", "group", "topic", "channel", "room", "cron", "lost"]
 STATEMENTS = [

@@ -5,28 +5,14 @@ import itertools
 import pytest
 
 from pondpool.contract.tools import TOOLS
-from tests.policy import world
-from tests.policy.world import Chat, Settings
+from tests.support import world
 from tests.support.recall import InProcess
+from tests.support.world import CHILD, DIRECT, GROUP, MAIN, Chat, Settings
 
-MAIN = Chat("mainchat", "main", "main")
-DIRECT = Chat("direct", "main", "direct")
-GROUP = Chat("group", "main", "group")
-CHILD = Chat("child", "main", "subagent", GROUP)
 CHATS = [
-    MAIN,
-    DIRECT,
-    GROUP,
-    CHILD,
-    Chat("longerkey", "main", "group", name="12"),
+    *world.CHATS,
     Chat("topic", "main", "topic"),
-    Chat("nightly", "main", "cron"),
-    Chat("lost", "main", "lost"),
     Chat("grandchild", "main", "subagent", CHILD, "2"),
-    Chat("abroad", "ops", "subagent", DIRECT),
-    Chat("opschat", "ops", "main"),
-    Chat("neighbour", "main2", "main"),
-    Chat("coding", None, "code"),
 ]
 ARGUMENTS = {
     "pond_search": {"query": "heron"},

@@ -46,6 +46,25 @@ class Chat(NamedTuple):
         return f"zebra{self.id}quartz"
 
 
+MAIN = Chat("mainchat", "main", "main")
+DIRECT = Chat("direct", "main", "direct")
+GROUP = Chat("group", "main", "group")
+CHILD = Chat("child", "main", "subagent", GROUP)
+CHATS = [
+    MAIN,
+    DIRECT,
+    GROUP,
+    CHILD,
+    Chat("longerkey", "main", "group", name="12"),
+    Chat("nightly", "main", "cron"),
+    Chat("lost", "main", "lost"),
+    Chat("abroad", "ops", "subagent", DIRECT),
+    Chat("opschat", "ops", "main"),
+    Chat("neighbour", "main2", "main"),
+    Chat("coding", None, "code"),
+]
+
+
 class Settings(NamedTuple):
     visibility: str = "tree"
     allowed: tuple | None = None
