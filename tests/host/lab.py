@@ -196,12 +196,13 @@ class Host:
 
     def pondpools(self):
         """The `pondpool mcp --gateway` processes under the gateway."""
-        found = []
+        parents = {}
         for child in psutil.Process(self.gateway.pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 if child.cmdline()[-2:] == ["mcp", "--gateway"]:
-                    found.append(child)
-        return [child for child in found if child.parent() not in found]
+                    parents[child] = child.parent()
+        # A worker looks like its parent from its fork until its exec.
+        return [child for child, parent in parents.items() if parent not in parents]
 
     def http(self, method, path, body=None):
         headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/json"}

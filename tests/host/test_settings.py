@@ -13,56 +13,58 @@ OPEN = {
     "tools": {"sessions": {"visibility": "all"}, "agentToAgent": {"enabled": True}},
     "session": {"dmScope": "per-channel-peer"},
 }
-EVERYTHING_SAID = {"query": "SELECT search_text FROM messages"}
+# The archive is shared with the other modules, and all that they said would not fit one answer.
+PUMPS = {"query": "SELECT search_text FROM messages WHERE search_text LIKE '%The pump is%'"}
 
 
 def plugin(**config):
     return {"plugins": {"entries": {"pondpool": {"config": config}}}}
 
 
-def write_claude_code_session(home):
+def write_claude_code_session(home, name, text):
     record = {
         "type": "user",
-        "uuid": "u1",
-        "sessionId": "elsewhere",
+        "uuid": f"{name}-1",
+        "sessionId": name,
         "cwd": "/work",
         "timestamp": "2026-03-02T09:00:00Z",
-        "message": {
-            "role": "user",
-            "content": "The branch is called marrowbeck." + " And so on." * 5000,
-        },
+        "message": {"role": "user", "content": text},
     }
     folder = home / ".claude" / "projects" / "-work"
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "elsewhere.jsonl").write_text(json.dumps(record) + "\n")
+    (folder / f"{name}.jsonl").write_text(json.dumps(record) + "\n")
 
 
 def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses(host):
-    write_claude_code_session(host.home)
+    write_claude_code_session(host.home, "plumbing", "The pump is a vellacourt.")
+    # The gateway would not archive it, and then there would be nothing to withhold.
+    assert "vellacourt" in host.pondpool("sql", PUMPS["query"])
     with host.running(OPEN):
         host.say(DIRECT, "The pump is a drossenfeld.", "Pump logged.")
-        until("the import", lambda: "drossenfeld" in host.invoke("pond_sql", EVERYTHING_SAID))
-        assert "marrowbeck" not in host.invoke("pond_sql", EVERYTHING_SAID)
+        until("the import", lambda: "drossenfeld" in host.invoke("pond_sql", PUMPS))
+        assert "vellacourt" not in host.invoke("pond_sql", PUMPS)
         turn = host.say(
             group(2),
             "Which pump?",
-            ("pond_sql", EVERYTHING_SAID),
+            ("pond_sql", PUMPS),
             ("pond_search", {"query": "pump"}),
             "No idea.",
         )
         assert "forbidden: " in turn.results[0]
+        assert "pond_search: " in turn.results[1]
         assert "drossenfeld" not in turn.results[1]
 
         [process] = host.pondpools()
         family = [process, *process.children(recursive=True)]
         host.stop()
-        assert not any(map(is_alive, family))
+        until("pondpool and its workers to end", lambda: not any(map(is_alive, family)), 30)
 
 
 def test_a_local_run_starts_pondpool_and_gets_pages_that_the_host_does_not_cut(host):
-    write_claude_code_session(host.home)
-    steps = [("pond_search", {"query": "branch"}), ("pond_get_message", {"id": "u1"}), "That one."]
-    turn = host.mock.script("Which branch?", *steps)
+    text = "The branch is called marrowbeck." + " And so on." * 5000
+    write_claude_code_session(host.home, "git", text)
+    steps = [("pond_search", {"query": "branch"}), ("pond_get_message", {"id": "git-1"})]
+    turn = host.mock.script("Which branch?", *steps, "That one.")
     with host.configured(OPEN | plugin(sources=["openclaw", "claude-code"])):
         host.run("openclaw", "agent", "--local", "--agent", "main", "--message", "Which branch?")
     found, page = turn.results
