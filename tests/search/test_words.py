@@ -24,6 +24,8 @@ FOUND = [
     ("fetchInvoiceTotal is slow", "fetch_invoice_total"),
     ("fetchInvoiceTotal is slow", "invoice"),
     ("an XMLParserFault arose", "parser"),
+    ("the postgres15 image is old", "postgres"),
+    ("the postgres15 image is old", "postgres15"),
     ("pushed to GitHub", "github"),
     ("commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "9fceb02"),
     ("明天开项目评审会议", "评审"),
@@ -103,6 +105,12 @@ def test_exclusions(studio):
 def test_a_correction_is_declared_and_a_quoted_word_gets_none(studio):
     assert studio.search("crakced").notes == ('No message has "crakced"; searched for "cracked".',)
     assert studio.sessions('"crakced"') == []
+
+
+def test_hashes_leave_no_letters_of_their_own(archive):
+    archive.add("ids", "commit facade1 of run 7kqzw42, on worker9")
+    assert archive.sessions('"worker"') == ["ids"]
+    assert archive.sessions('"facade"') == archive.sessions('"kqzw"') == []
 
 
 def test_an_identifier_found_whole_does_not_match_its_parts(archive):

@@ -1,12 +1,16 @@
 """Text to terms, by one route for messages and for queries, so that the two always agree.
 
 tantivy splits at whatever is no letter or digit, folds case and stems. The steps that it lacks
-are taken here first: accents, scripts without spaces, and the parts of `camelCase`.
+are taken here first: accents, scripts without spaces, and the parts of `camelCase`
+and `name15`.
 """
 
 import re
+import string
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
@@ -19,7 +23,8 @@ _UNSPACED = (
     "\uac00-\ud7a3"  # Hangul, whose particles cling to the word
 )
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
-_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
+_BEYOND_ASCII = re.compile("([^\x00-\x7f][^\x00-\x7f]*)")  # `+` would search at half the speed
+_ASCII = bytes(range(128))
 # Accents, vowel points, tone marks and invisible joiners, at which tantivy would split a word.
 _MARKS = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u093c\u094d"
@@ -30,13 +35,18 @@ _INFLECTED = {
     "greek": re.compile("[α-ω]", re.IGNORECASE),
 }
 _SHORTEST_ROOT = 4
+_SHORT_RUN = 100  # a word, or a line of a table's border
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?<![A-Za-z0-9_.#-])(?:[Cc]\+\+|[CcFf]#)(?![A-Za-z+#])")
+_SHARP = re.compile("#(?<=[CcFf]#)")
 _PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
-_SHAPES = bytes(
-    ord(" " if byte > 127 or not chr(byte).isalnum() else "A" if chr(byte).isupper() else "a")
-    for byte in range(256)
+_SHAPES = b"".join(
+    b"a" if byte.islower() else b"A" if byte.isupper() else b"0" if byte.isdigit() else b" "
+    for byte in (bytes([number]) for number in range(256))
 )
+# These two match shapes, up to a word's end. Starting with a literal makes their search fast.
+_HUMP = re.compile(rb"A(?:(?<=[a0]A)|(?<=AA)[a0])[aA0]*")
+_NUMBERED = re.compile(rb"0(?<=[aA]{3}0)0{0,3}(?![aA0])")
 
 
 def _builder() -> TextAnalyzerBuilder:
@@ -65,9 +75,16 @@ def words(text: str) -> list[str]:
 def indexable(text: str) -> str:
     """What tantivy is given: the text, and after it the smaller things that can be looked for."""
     spaced = _spaced(text)
-    smaller = [part for word in _humped_words(spaced) for part in parts(word)]
+    data = spaced.encode()
+    shapes = data.translate(_SHAPES)
+    smaller: list[str] = []
+    if b"A" in shapes:
+        smaller += chain.from_iterable(map(parts, _words_with(_HUMP, data, shapes)))
+    if b"0" in shapes:
+        smaller += filter(None, map(_unnumbered, _words_with(_NUMBERED, data, shapes)))
     if not spaced.isascii():
-        smaller += sorted(set("".join(_UNSPACED_RUN.findall(spaced))))
+        foreign = data.translate(None, _ASCII).decode()
+        smaller += sorted(set("".join(_UNSPACED_RUN.findall(foreign))))
     return " ".join([spaced, *smaller])
 
 
@@ -79,7 +96,7 @@ def parts(word: str) -> tuple[str, ...]:
         len(found) > 1
         and 2 * len(found) <= len(word)
         and not word.isupper()
-        and bool(_humped_words(word))
+        and _HUMP.search(word.encode().translate(_SHAPES)) is not None
     )
     return tuple(found) if is_name else ()
 
@@ -103,31 +120,29 @@ def is_unspaced(word: str) -> bool:
     return _UNSPACED_RUN.match(word) is not None
 
 
-def _humped_words(text: str) -> dict[str, None]:
-    """Each once. A regular expression would cost more than all the rest of indexing."""
-    data = text.encode()
-    shapes = data.translate(_SHAPES) + b" "
-    found: dict[str, None] = {}
-    for hump in (b"aA", b"AAa"):
-        end = 0
-        while (at := shapes.find(hump, end)) >= 0:
-            end = shapes.find(b" ", at)
-            found[data[shapes.rfind(b" ", 0, at) + 1 : end].decode()] = None
-    return found
+def _unnumbered(word: str) -> str | None:
+    """`postgres15` is also `postgres`. A hash, or a piece of one, is nothing else."""
+    letters = word.rstrip(string.digits)
+    return letters if letters.isalpha() and letters.strip(string.hexdigits) else None
+
+
+def _words_with(ending: re.Pattern[bytes], data: bytes, shapes: bytes) -> Iterable[str]:
+    """Each once. An expression for whole words would cost more than all the rest of indexing."""
+    ends = map(re.Match.end, ending.finditer(shapes))
+    return {data[shapes.rfind(b" ", 0, end) + 1 : end].decode(): None for end in ends}
 
 
 def _spaced(text: str) -> str:
     if not text.isascii():
-        text = _BEYOND_ASCII.sub(_fold_run, text)
-    # The tests with `in` cost a fraction of the expression's search.
-    if "++" in text or ("#" in text and any(name in text for name in ("C#", "c#", "F#", "f#"))):
+        pieces = _BEYOND_ASCII.split(text)
+        pieces[1::2] = [
+            _fold_short(run) if len(run) <= _SHORT_RUN else _fold(run) for run in pieces[1::2]
+        ]
+        text = "".join(pieces)
+    # A test for one character costs a fraction of one for two, and that of the expression's search.
+    if ("+" in text and "++" in text) or ("#" in text and _SHARP.search(text)):
         text = _LANGUAGE.sub(lambda found: f"{_LANGUAGES[found[0].lower()]} ", text)
     return text
-
-
-def _fold_run(found: re.Match[str]) -> str:
-    run = found[0]
-    return _fold_short(run) if len(run) <= 8 else _fold(run)
 
 
 def _fold(run: str) -> str:

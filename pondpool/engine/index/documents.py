@@ -29,7 +29,6 @@ _EARLIER = """
 def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
     """As JSON, the messages in that range of row ids that hold something to search."""
     recall_calls: dict[int, set[str]] = {}
-    owner_tags = lru_cache(maxsize=256)(layout.owner_tags)
     for row in catalog.db.execute(_ROWS, (after, last)):
         row_id, session, stretch, turn, time, role, sender, block, slot, origin = row[:10]
         if session not in recall_calls:
@@ -38,10 +37,10 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
         fields = _text_fields(parts, time)
         if not fields:
             continue
-        tags = [*owner_tags(*row[10:]), layout.role_tag(role)]
-        tags += (layout.tool_tag(part.tool_name) for part in parts if part.tool_name)
-        if layout.is_background(row[10]):
-            tags.append(layout.BACKGROUND_TAG)
+        tags = _tags(role, *row[10:])
+        for part in parts:
+            if part.tool_name:
+                tags += (layout.tool_tag(part.tool_name),)
         fields.update(
             id=row_id,
             origin=origin or 0,
@@ -63,19 +62,33 @@ def standing(kind: float, length: int, time: int) -> float:
     return kind * brevity * (1 + weights.NEWER_PER_YEAR * years)
 
 
+@lru_cache(maxsize=256)
+def _tags(role: str, source_agent: str, agent_id: str | None, project: str) -> tuple[str, ...]:
+    tags = (*layout.owner_tags(source_agent, agent_id, project), layout.role_tag(role))
+    return (*tags, layout.BACKGROUND_TAG) if layout.is_background(source_agent) else tags
+
+
 def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
-    said = "\n".join(passage(part) for part in parts if is_speech(part))
-    work = "\n".join(passage(part) for part in parts if not is_speech(part))
+    speech: list[str] = []
+    others: list[str] = []
+    for part in parts:
+        (speech if is_speech(part) else others).append(passage(part))
+    said, work = "\n".join(speech), "\n".join(others)
     if not said and not work:
         return {}
-    fields: dict[str, object] = {"asks": int(said.rstrip().endswith(("?", "？")))}
-    for field, text, kind in (("said", said, weights.SAID), ("work", work, weights.WORK)):
-        weight = 0
-        if text:
-            fields[field] = indexable(capped(text))
-            weight = round(2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time))) - 2
-        fields[f"{field}_weight"] = weight
+    asks = int(said.rstrip().endswith(("?", "？")))
+    fields: dict[str, object] = {"asks": asks, "said_weight": 0, "work_weight": 0}
+    if said:
+        fields["said"] = indexable(capped(said))
+        fields["said_weight"] = _weight(weights.SAID, said, time)
+    if work:
+        fields["work"] = indexable(capped(work))
+        fields["work_weight"] = _weight(weights.WORK, work, time)
     return fields
+
+
+def _weight(kind: float, text: str, time: int) -> int:
+    return round(2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time))) - 2
 
 
 def _without_recall(parts: tuple[Part, ...], recall_calls: set[str]) -> list[Part]:

@@ -17,6 +17,7 @@ _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
 _WORD_END = re.compile(r"[^\W_]{0,64}")
 _CHUNK = re.compile(r"[^\s!-/:-@]{1,64}")
 _HUMP = re.compile("(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z][a-z]")
+_PART_END = re.compile(f"{_HUMP.pattern}|[0-9]+\\b")
 
 
 class Needle(Struct, frozen=True):
@@ -107,7 +108,7 @@ def _word_end(text: str, at: int, needle: Needle) -> int | None:
     end = _WORD_END.match(text, least).end()  # type: ignore[union-attr]
     if needle.term is None or _first_term(text[at:end]) == needle.term:
         return end
-    hump = _HUMP.search(text, least, end)
+    hump = _PART_END.search(text, least, end)
     return hump.start() if hump and _first_term(text[at : hump.start()]) == needle.term else None
 
 
