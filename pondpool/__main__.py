@@ -3,6 +3,8 @@
 import os
 import sys
 
+_BRIEF_COMMANDS = ("search", "session", "message", "sql", "usage", "sync")
+
 
 def main() -> None:
     os.umask(0o077)  # all that we write is private, whichever library writes it
@@ -17,7 +19,11 @@ def _run() -> None:
 
     try_bridge(sys.argv[1:])  # before any other import: a bridge must stay tiny
 
+    import gc
     import io
+
+    if sys.argv[1:] and sys.argv[1] in _BRIEF_COMMANDS:
+        gc.set_threshold(100_000)  # or a tenth of the run goes on walking what was just imported
 
     from pondpool.cli.main import cli
 

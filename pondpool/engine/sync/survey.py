@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 from zlib import crc32
 
 import msgspec
@@ -19,7 +19,7 @@ from pondpool.engine.sources.finding import misdirected
 from pondpool.policy.scope import source_matches
 
 
-class LastRead(NamedTuple):
+class LastRead(Struct, frozen=True, gc=False):
     stamp: str
     retry_at: float | None
     """Set after a failure."""
@@ -76,15 +76,15 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     for name in harnesses(config):
         harness = HARNESSES[name]
         listed = {
-            os.fsencode(unit.location): Job(harness, root, unit)
+            os.fsencode(unit.location): (root, unit)
             for root in roots(config, name)
             for unit in _units(harness, root, paths, found)
         }
         wanted = None if paths is None else {*listed, *map(os.fsencode, paths)}
         known = last_reads(archive, name, wanted) if archive else {}
-        for path, job in listed.items():
-            if is_due(config, job.unit, last := known.pop(path, None)):
-                found.jobs.append(job)
+        for path, (root, unit) in listed.items():
+            if is_due(config, unit, last := known.pop(path, None)):
+                found.jobs.append(Job(harness, root, unit))
             elif last and last.problems:
                 found.problems += decode_problems(last.problems)
         found.vanished += [(name, path) for path in known if _is_gone(path)]
@@ -107,7 +107,7 @@ def last_reads(
         rows = archive.rows(sql, harness)
     else:
         rows = [row for path in paths for row in archive.rows(f"{sql} AND path = ?", harness, path)]
-    return {path: LastRead(*rest) for path, *rest in rows}
+    return {path: LastRead(stamp, retry_at, problems) for path, stamp, retry_at, problems in rows}
 
 
 def is_due(config: Config, unit: Unit, last: LastRead | None) -> bool:
