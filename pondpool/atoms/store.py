@@ -20,6 +20,8 @@ from pondpool.contract.scope import Owner, Reach
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import admits
 
+_SHORTEST_PREFIX = 8
+
 
 class Atom(Struct, frozen=True, omit_defaults=True):
     id: int
@@ -93,6 +95,21 @@ class Store:
                 ids = self._from_sessions([session_id])
             atoms = (self._atom(atom, reach) for atom in sorted(ids, reverse=True))
             return list(islice(filter(None, atoms), limit))
+
+    def spelled_out(self, given: str) -> str:
+        """The session id that `given` is short for, or else `given`."""
+        with database.explained(self.path):
+            rows = self._db.execute(
+                "SELECT session FROM (SELECT session FROM atoms UNION SELECT session FROM "
+                "pondpool_sources) WHERE substr(session, 1, length(?1)) = ?1",
+                (given,),
+            )
+            found = [session for (session,) in rows if "/" not in session[len(given) :]]
+        if given in found or not found or len(given) < _SHORTEST_PREFIX:
+            return given
+        if len(found) > 1:
+            raise RecallError("invalid", f"{given} names several sessions; give more of the id")
+        return str(found[0])
 
     def record(
         self, session_id: str, owner: Owner, found: Mapping[str, str | None], score: float | None

@@ -69,7 +69,7 @@ def extract_command(session_ids: Sequence[str], score: float | None, as_json: bo
         )
 
 
-@command.command()
+@command.command(short_help="Find the atoms nearest to an error or a goal.")
 @click.argument("query", nargs=-1, required=True)
 @click.option("-k", "--limit", type=click.IntRange(1, _ALL), help="Default: atoms.top_k.")
 @agent_option
@@ -90,10 +90,11 @@ def list_command(session: str | None, limit: int | None, agent: str | None, as_j
     """List atoms, newest first."""
     reach = operator_reach(agent=agent)
     with closing(Store(load_config())) as store:
+        session = session and store.spelled_out(session)
         _show(store.newest(limit, reach, session), reach, as_json)
 
 
-@command.command()
+@command.command(short_help="Give an agent the atoms that have no owner.")
 @click.argument("agent")
 @click.argument("ids", metavar="[ATOM_ID]...", nargs=-1, type=_ATOM_ID)
 @json_option
@@ -119,6 +120,7 @@ def forget(ids: Sequence[int], sessions: Sequence[str], yes: bool, as_json: bool
         click.confirm("Erase these atoms?", abort=True, err=True)
     config = load_config()
     with closing(Store(config)) as store:
+        sessions = [store.spelled_out(session) for session in sessions]
         erased = store.forget(ids) if ids else 0
     erased += erase(config, sessions) if sessions else 0
     if not erased:

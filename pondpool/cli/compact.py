@@ -16,7 +16,13 @@ from pondpool.contract.errors import RecallError
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
-@click.option("--budget", type=click.IntRange(1, 2**53), required=True, metavar="TOKENS")
+@click.option(
+    "--budget",
+    type=click.IntRange(1, 2**53),
+    required=True,
+    metavar="TOKENS",
+    help="What the messages and the reply may take together.",
+)
 @click.option("--session-id", metavar="ID", help="Cite this session, and save its summary.")
 @click.option("--force", is_flag=True, help="Summarise all but the recent messages now.")
 @json_option

@@ -3,11 +3,14 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
+from pondpool.cli.common import echo
+from pondpool.config.settings import HarnessName
 from pondpool.contract.times import as_iso
+from pondpool.policy.scope import source_matches
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -35,6 +38,16 @@ class When(click.ParamType[str]):
         return text
 
 
+def _note_a_slip(_: click.Context, __: click.Parameter, source: str | None) -> str | None:
+    """It is no error, as a pond may hold harnesses that pondpool does not know."""
+    if source and not source_matches(get_args(HarnessName), source):
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(source.lower(), get_args(HarnessName), n=1, cutoff=0.7):
+            echo(f"warning: --source {source}: did you mean {meant}?", err=True)
+    return source
+
+
 def session_filters(command: Command) -> Command:
     """Each option's name is that of the `pond_search` parameter that it fills, but for `agent`."""
     options = [
@@ -45,6 +58,7 @@ def session_filters(command: Command) -> Command:
             "--source",
             "--source-agent",
             "source_agent",
+            callback=_note_a_slip,
             help="openclaw, claude-code, codex, pi or opencode.",
         ),
         click.option("--file", help="Only where this file was read or changed."),

@@ -58,7 +58,7 @@ def command(
         )
     for problem in import_news(config, wait=True).problems:
         if problem.line is None:  # what was not imported cannot be marked as forgotten
-            echo(f"warning: {problem.location}: {problem.message}", err=True)
+            echo(f"warning: {problem}", err=True)
     made = plan(config, wish)
     extras = _erase_by_text(config, wish, dry_run=True)
     is_empty = not (made.selections or extras.total())
@@ -72,6 +72,8 @@ def command(
         echo_json({"dry_run": dry_run, **_figures(made), **counts})
     elif is_empty:
         echo("Nothing matches.")
+        if project:
+            echo("--project takes a whole path or key, as `pondpool session` shows it.", err=True)
     else:
         _show(made, extras, dry_run=dry_run)
 
@@ -153,7 +155,8 @@ def _show(made: Plan, extras: Counter[str], *, dry_run: bool) -> None:
         _show_sessions(made, err=False)
     echo(f"{'Would erase' if dry_run else 'Erased'} {_extent(made)}.")
     if extras.total():
-        echo(f"Also {counted(extras['atom'], 'atom')} and {counted(extras['file'], 'file')}.")
+        files = counted(extras["file"], "summary file")
+        echo(f"Also {counted(extras['atom'], 'atom')} and {files}.")
     _show_remains(made.remains)
 
 
@@ -166,7 +169,7 @@ def _show_sessions(made: Plan, *, err: bool) -> None:
 
 
 def _show_remains(remains: list[Remnant]) -> None:
-    echo("Out of reach:")
+    echo("What stays:")
     for kind in dict.fromkeys(remnant.kind for remnant in remains):
         _show_some([f"{kind} {r.name}: {r.note}" for r in remains if r.kind == kind], err=False)
     echo("  answers already given, copies made by other means, and ids, times and folder names")

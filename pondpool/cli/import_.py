@@ -42,8 +42,7 @@ def import_pond(file: Path | None, as_json: bool) -> None:
         reports = _take(config, export)
     problems = [problem for report in reports for problem in report.problems]
     for problem in problems[:_MOST_WARNINGS]:
-        line = f", line {problem.line}" if problem.line else ""
-        echo(f"warning: {problem.location}{line}: {problem.message}", err=True)
+        echo(f"warning: {problem}", err=True)
     messages = sum(report.messages for report in reports)
     if as_json:
         echo_json({"messages": messages, "problems": problems})
@@ -67,8 +66,10 @@ def _export(config: Config, given: Path | None) -> Iterator[Path]:
         yield given.absolute()
         return
 
+    from pondpool.backends.pond import binary
     from pondpool.backends.pond.syncing import failure, run_pond
 
+    binary.locate(config, otherwise="give its export as --file")
     # It holds unredacted text. Under one name, a copy left by a crash goes with the next run.
     path = private_folder(config.places.data) / "pond-export.jsonl"
     try:

@@ -49,11 +49,15 @@ def command(by: str, since: str | None, until: str | None, as_json: bool) -> Non
 
 
 def _query(by: str, since: str | None, until: str | None) -> str:
+    start = times.start_of("--since", since) if since else None
+    end = times.end_of("--until", until) if until else None
+    if start is not None and end is not None and start >= end:
+        raise click.UsageError("--since is after --until; swap them")
     conditions = ["m.input_tokens IS NOT NULL"]
-    if since:
-        conditions.append(f"m.timestamp >= '{times.as_iso(times.start_of('--since', since))}'")
-    if until:
-        conditions.append(f"m.timestamp < '{times.as_iso(times.end_of('--until', until))}'")
+    if start is not None:
+        conditions.append(f"m.timestamp >= '{times.as_iso(start)}'")
+    if end is not None:
+        conditions.append(f"m.timestamp < '{times.as_iso(end)}'")
     sums = ", ".join(f"coalesce(sum(m.{name}), 0) AS {name}" for name in _TOKENS)
     order = "1" if by == "day" else f"sum({' + '.join(_TOKENS)}) DESC"
     return (

@@ -47,6 +47,17 @@ def test_forgetting_a_session_erases_its_atoms_and_its_summary(home, tmp_path):
     assert not (tmp_path / "s1.clawmind.md").exists()
 
 
+def test_the_start_of_a_sessions_id_will_do_if_it_names_only_one(home):
+    for name in ("0a1b2c3d-one", "0a1b2c3d-two"):
+        list_atoms(home, name, {"atoms": [f"a tip of {name}"]})
+    pondpool("atoms", "extract", "0a1b2c3d-one", "0a1b2c3d-two")
+    assert texts("list", "--session", "0a1b2c3d-o") == ["a tip of 0a1b2c3d-one"]
+    forget = ("atoms", "forget", "--yes", "--session")
+    assert "several sessions" in pondpool(*forget, "0a1b2c3d", expect=1).stderr
+    pondpool(*forget, "0a1b2c3d-t")
+    assert texts("list") == ["a tip of 0a1b2c3d-one"]
+
+
 def test_listed_atoms_are_taken_too(home):
     write_fix(home, "s1")
     list_atoms(home, "s1", {"atoms": ["one\x1b[2J", {"text": "two"}, {"other": 3}, " ", None]})

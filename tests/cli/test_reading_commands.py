@@ -103,6 +103,13 @@ def test_usage_sums_by_local_day(home, monkeypatch):
     ]
     assert "$0.50" in pondpool("usage", "--by", "model").stdout
     assert pondpool_json("usage", "--since", "2026-03-02")["rows"] == []
+    assert "swap" in pondpool("usage", "--since", "1d", "--until", "3d", expect=2).stderr
+
+
+def test_a_misspelt_source_is_pointed_out(history):
+    assert "did you mean claude-code?" in pondpool("session", "--source", "claude").stderr
+    for source in ("codex-cli", "openclaw/cron", "hermes"):
+        assert pondpool("session", "--source", source).stderr == ""
 
 
 @pytest.mark.parametrize(

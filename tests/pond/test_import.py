@@ -106,6 +106,11 @@ def test_a_broken_line_is_named_and_credits_no_other_session(take):
     assert stored("session_id, search_text") == [["a", "Mine."]]
 
 
+def test_without_pond_it_points_to_an_export(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "--file" in pondpool("import", "pond", expect=1).stderr
+
+
 def test_a_file_of_another_kind_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("hello")
     done = pondpool("import", "pond", "--file", tmp_path / "notes.txt", expect=1)

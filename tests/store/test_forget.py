@@ -227,6 +227,7 @@ def test_the_command_erases_only_when_told_to(config, history):
     assert "Erased 1 message" in output
     assert str(history) in output
     assert traces(config, WORD) == []
+    assert "whole path" in pondpool("forget", "--project", "app", "--yes").stderr
     assert "not found" in pondpool("forget", "nonesuch", "--yes", expect=1).stderr
 
 

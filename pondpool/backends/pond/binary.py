@@ -38,13 +38,13 @@ def find(config: Config) -> Path | None:
         return None
 
 
-def locate(config: Config) -> Binary:
+def locate(config: Config, otherwise: str = 'set pond.mode = "builtin"') -> Binary:
     given = config.pond.binary_path
     search_path = config.environment.get("PATH", os.defpath)
     found = shutil.which(given.expanduser() if given else "pond", path=search_path)
     if found is None:
         fault = f"pond.binary_path is {given}, which is no program" if given else "no pond on PATH"
-        raise ConfigError(f'{fault}; install it with {_INSTALL}, or set pond.mode = "builtin"')
+        raise ConfigError(f"{fault}; install it with {_INSTALL}, or {otherwise}")
     path = Path(found).absolute()
     version = _version(path, path.stat().st_mtime_ns, search_path)
     if version is None:

@@ -66,7 +66,7 @@ def _copy(archive: Archive, target: Path) -> int:
         _flush(target.parent)
     except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
         cause = getattr(error, "strerror", None) or error
-        message = f"cannot write {printable(target)}: {cause}; give a place with room"
+        message = f"cannot write {printable(target)}: {cause}; give a writable folder with room"
         raise RecallError("unavailable", message) from error
     finally:
         with suppress(OSError):

@@ -176,7 +176,9 @@ def _message_rules(
     rows = catalog.db.execute(sql, (id_key(message_id), message_id))
     named = [row for row in rows if row[0] in within]
     if not named:
-        raise RecallError("not_found", f"message not found: {message_id}; search gives valid ids")
+        raise RecallError(
+            "not_found", f"message not found: {message_id}; give the whole id that search shows"
+        )
     if len({row[4] for row in named}) > 1:
         names = ", ".join(qualified(within[row[0]]) for row in named[:20])
         raise RecallError(
