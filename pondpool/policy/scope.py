@@ -10,7 +10,8 @@ from pondpool.contract.scope import CALLER_META, EVERYTHING, Caller, Circle, Lim
 from pondpool.policy import keys
 
 _OWN_TREE = "this chat and the sessions it spawned"
-_POND_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
+POND_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
+"""pond's names for harnesses, and ours."""
 
 
 def parse_caller(value: object) -> Caller:
@@ -95,7 +96,7 @@ def sql_refusal(reach: Reach) -> RecallError:
 
 def _source_path(source: str) -> str:
     harness, slash, rest = f"{source}/".partition("/")
-    return _POND_NAMES.get(harness, harness) + slash + rest
+    return POND_NAMES.get(harness, harness) + slash + rest
 
 
 def _unidentified(cause: str) -> RecallError:

@@ -7,7 +7,6 @@ from functools import lru_cache
 
 import trio
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pondpool.backends.pond import sql
 from pondpool.backends.pond.connection import Connection
@@ -17,7 +16,6 @@ from pondpool.policy.scope import admits
 
 _FRESH_SECONDS = 1.0
 _BATCH = 2000
-_OUR_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
 _ENTRIES = """
     SELECT session_id, source_agent, project, created_at, parent_session_id,
         json_get_string(options, 'source', 'agent_id') AS agent_id,
@@ -38,15 +36,8 @@ class Entry(Struct, frozen=True, gc=False):
     def owner(self) -> Owner:
         return Owner(self.source_agent, self.project, self.agent_id, self.parent_key)
 
-    @property
-    def source_names(self) -> set[str]:
-        """pond's name for its harness, and ours."""
-        harness, slash, kind = self.source_agent.partition("/")
-        return {self.source_agent, _OUR_NAMES.get(harness, harness) + slash + kind}
-
     def is_in(self, reach: Reach) -> bool:
-        owners = (replace(self.owner, source_agent=name) for name in self.source_names)
-        return any(admits(reach, owner) for owner in owners)
+        return admits(reach, self.owner)
 
     def as_row(self, messages: int = 0) -> Session:
         started = sql.milliseconds(self.created_at)

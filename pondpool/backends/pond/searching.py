@@ -261,7 +261,7 @@ def _passing(request: SearchRequest, sessions: Mapping[str, Entry]) -> Mapping[s
         for name, entry in sessions.items()
         if request.session_id in (None, name)
         and (request.project or "") in entry.project
-        and any(source_matches(sources, source) for source in entry.source_names)
+        and source_matches(sources, entry.source_agent)
     }
 
 

@@ -29,10 +29,10 @@ from pondpool.engine.sources.values import (
     sequence,
     string,
 )
+from pondpool.policy.scope import POND_NAMES
 
 STREAM = "pond"
 _PRECEDENCE = -1  # the harness's own files know best
-_OUR_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
 _ROLES: dict[object, Role] = {"user": "user", "assistant": "assistant", "tool": "tool"}
 
 
@@ -134,7 +134,7 @@ def _source_agent(session: Json) -> str:
     harness, _, kind = (name(session.get("source_agent")) or "unknown").partition("/")
     if kind and harness in ("claude-code", "opencode"):
         kind = "subagent"  # pond puts the subagent's type here
-    return _OUR_NAMES.get(harness, harness) + (kind and f"/{kind}")
+    return POND_NAMES.get(harness, harness) + (kind and f"/{kind}")
 
 
 def _stream(unit: Unit, session: Json, records: Iterable[Json]) -> RowStream:
