@@ -24,6 +24,7 @@ from bench.subjects import PONDPOOL, Builtin, Subject
 STEADY_APPENDS_A_SECOND = 50
 _POLL_SECONDS = 0.01
 _GAP_SECONDS = 0.23  # out of step with any round interval in the service
+_COLD_GAP_SECONDS = 1.53
 _PATIENCE_SECONDS = 60
 _IDLE_SYNCS = 11
 
@@ -31,21 +32,29 @@ _IDLE_SYNCS = 11
 class Figures(Struct, frozen=True):
     quiet: Latency
     steady: Latency
+    cold: Latency
     large_file: Run
     large_file_bytes: int
     idle_sync: Latency
 
 
+class _Impatient(Builtin):
+    """Its syncer has exited before each append, as after any pause in real use."""
+
+    def environment(self) -> dict[str, str]:
+        return super().environment() | {"PONDPOOL_POOL_IDLE_SECONDS": "0.3"}
+
+
 async def time_appends(
     subject: Subject, corpus: Corpus, appends: int, problems: list[str]
-) -> tuple[Latency, Latency]:
-    """First alone, then while other sessions are written to without a pause."""
+) -> tuple[Latency, Latency, Latency]:
+    """Alone, while other sessions are written to without a pause, and with no syncer running."""
     turns = itertools.count()
 
-    async def probe(client: Client) -> Latency:
+    async def probe(client: Client, gap: float = _GAP_SECONDS) -> Latency:
         seconds = []
         for _ in range(appends):
-            await trio.sleep(_GAP_SECONDS)
+            await trio.sleep(gap)
             word, began = corpus.append(subject.home, 0, next(turns)), trio.current_time()
             if await _appears(client, word, corpus.session_id(0)):
                 seconds.append(trio.current_time() - began)
@@ -65,7 +74,10 @@ async def time_appends(
             nursery.start_soon(write_steadily)
             steady = await probe(server.client)
             nursery.cancel_scope.cancel()
-    return quiet, steady
+    async with serve(_Impatient(subject.home.parent)) as server:
+        await server.settle()
+        cold = await probe(server.client, _COLD_GAP_SECONDS)
+    return quiet, steady, cold
 
 
 async def _appears(client: Client, word: str, session_id: str) -> bool:
@@ -125,7 +137,7 @@ def main(messages: int, appends: int, large: int, files: int, out: Path) -> None
     report, corpus = Report("ingest", out), Corpus.of(messages)
     problems: list[str] = []
     with throwaway(corpus) as subject:
-        quiet, steady = run(partial(time_appends, subject, corpus, appends, problems))
+        quiet, steady, cold = run(partial(time_appends, subject, corpus, appends, problems))
     idle = time_idle_syncs(files, problems)
     big, size = import_large_file(large, problems)
 
@@ -137,6 +149,7 @@ def main(messages: int, appends: int, large: int, files: int, out: Path) -> None
     rows = [
         append_row("alone", quiet),
         append_row(f"among {STEADY_APPENDS_A_SECOND} a second", steady),
+        append_row("after the syncer has exited", cold),
         Row(f"{one_file}: PSS (MiB)", [f"{big.peak_pss_mib:.0f}"], "300", big.peak_pss_mib < 300),
         Row(f"{one_file}: lines a second", [f"{large / big.seconds:,.0f}"]),
         Row(
@@ -146,5 +159,5 @@ def main(messages: int, appends: int, large: int, files: int, out: Path) -> None
             idle.p50_ms < 300,
         ),
     ]
-    figures = Figures(quiet, steady, big, size, idle)
+    figures = Figures(quiet, steady, cold, big, size, idle)
     report.finish([Table("Ingest", [subject.name], rows)], figures, problems)

@@ -102,6 +102,19 @@ def test_small_commits_merge_and_files_are_private(filled, config):
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder(config).iterdir()} == {0o600}
 
 
+def test_a_commit_is_searchable_before_its_merge_is_waited_for(filled, monkeypatch):
+    found, close = [], writer.Draft.close
+
+    def search_and_close(draft):
+        found.append(filled.recall.call("pond_search", {"query": "celadon"}).answer.matched)
+        close(draft)
+
+    monkeypatch.setattr(writer.Draft, "close", search_and_close)
+    filled.add("a", "a celadon bowl")
+    filled.sync()
+    assert found == [1]
+
+
 def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, monkeypatch):
     monkeypatch.setattr(gathering, "MOST_SCORED", 10)
     monkeypatch.setattr(gathering, "MOST_COUNTED", 40)

@@ -10,4 +10,4 @@ def test_the_benchmark_gets_right_answers_at_a_tiny_size(tmp_path):
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     written = json.loads((tmp_path / "ingest.json").read_text())
     assert written["problems"] == []
-    assert [written["figures"][phase]["count"] for phase in ("quiet", "steady")] == [2, 2]
+    assert {written["figures"][phase]["count"] for phase in ("quiet", "steady", "cold")} == {2}

@@ -16,7 +16,9 @@ from pondpool.config import load_config
 from pondpool.contract.health import SyncReport
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import writer as index
 from pondpool.engine.sync import copying, importing, sync, writer
+from pondpool.engine.sync.indexer import Indexer
 from pondpool.engine.upkeep.backup import backup
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.upkeep.verify import verify
@@ -138,6 +140,45 @@ def test_an_import_in_slices_is_searchable_and_says_that_it_is_under_way(
         pass
     assert not stats(config).importing
     assert_each_record_once(config, home, counts)
+
+
+def test_one_commit_of_the_index_may_cover_a_message_and_its_replacement(config, home):
+    path = append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        closing(Catalog(config)) as catalog,
+        index.drafting(config, catalog) as draft,
+    ):
+        patch.setattr(index, "is_behind", lambda *_: False)  # leave the indexing to the draft
+        for text in ("glaze", "kiln"):
+            append(path, line(2, text))
+            sync(config)
+            draft.follow(catalog)
+    assert said(config, "s") == ["one", "kiln"]
+    assert searcher(config).num_docs == 2
+    assert index.check(config, Catalog(config)) == []
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core gets no indexer")
+def test_the_indexer_commits_and_gives_way_when_another_wants_the_index(config, home):
+    path = append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    append(path, line(2, "two"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(index, "is_behind", lambda *_: False)
+        sync(config)
+    indexer = Indexer(config)
+    try:
+        assert indexer.prompt()
+        deadline = time.monotonic() + 60
+        while searcher(config).num_docs < 2:
+            assert time.monotonic() < deadline
+            with locks.indexing(config.places.data):
+                time.sleep(0.01)
+    finally:
+        indexer.stop()
+    assert index.check(config, Catalog(config)) == []
 
 
 def test_a_reader_never_fails_while_the_catalog_is_made_and_made_again(config, home):

@@ -31,8 +31,9 @@ class Draft:
 
     def __init__(self, top: Path, start: State) -> None:
         self._start = self.state = start
+        self._folder = top / start.folder
         # A kept Index leaks the files of other processes' merges, so each commit opens its own.
-        index = layout.open_index(top / start.folder)
+        index = layout.open_index(self._folder)
         unrecorded = layout.between("id", start.message + 1)
         is_ahead = bool(index.searcher().search(unrecorded, 1, count=False).hits)
         self._writer = index.writer(_HEAP_BYTES, 1)
@@ -62,6 +63,7 @@ class Draft:
 
     def close(self) -> None:
         self._writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
+        _tidy(self._folder)
 
 
 @contextmanager
@@ -76,7 +78,7 @@ def drafting(config: Config, catalog: Catalog) -> Iterator[Draft | None]:
     with closing(Draft(top, state)) as draft:
         yield draft
         draft.commit()
-    _record(top, draft.state)
+        _record(top, draft.state)
 
 
 def catch_up(config: Config, catalog: Catalog) -> None:
@@ -148,6 +150,7 @@ def _rebuild(top: Path, catalog: Catalog) -> None:
     empty = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
     try:
         layout.open_index(private_folder(top / empty.folder), create=True)
+        _tidy(top / empty.folder)
         for state in chain([empty], _commits(top, catalog, empty)):
             if old is None:
                 _record(top, state)
@@ -171,19 +174,22 @@ def _commits(top: Path, catalog: Catalog, state: State) -> Iterator[State]:
         with closing(Draft(top, state)) as draft:
             draft.follow(catalog)
             draft.commit()
-        yield (state := draft.state)
+            yield (state := draft.state)  # readers need not wait for the merge that may follow
 
 
-def _record(top: Path, state: State) -> None:
-    for path in (top / state.folder).iterdir():
+def _tidy(folder: Path) -> None:
+    for path in folder.iterdir():
         if path.name.startswith(".tmp"):  # left by a kill
             path.unlink()
         else:
             path.chmod(0o600)
-    draft = top / "state.tmp"
-    draft.touch(0o600)
-    draft.write_bytes(msgspec.json.encode(state))
-    draft.replace(layout.state_file(top))
+
+
+def _record(top: Path, state: State) -> None:
+    written = top / "state.tmp"
+    written.touch(0o600)
+    written.write_bytes(msgspec.json.encode(state))
+    written.replace(layout.state_file(top))
 
 
 def _refuse_if_full(top: Path, error: BaseException) -> None:
