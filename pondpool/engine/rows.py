@@ -1,8 +1,10 @@
 """The catalog's rows, in the contract's terms."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import apsw
+import msgspec
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Session, Turn
@@ -30,6 +32,10 @@ class MessageRow(NamedTuple):
 
 
 MESSAGES = f"SELECT {', '.join(MessageRow._fields)} FROM message"
+_SESSIONS = (
+    "SELECT id, session_id, source_agent, project, title, repo, branch, cwd, created_at,"
+    " updated_at, spoken FROM session"
+)
 
 
 def labels(rewound: int, approved: int | None) -> tuple[str, ...]:
@@ -38,9 +44,14 @@ def labels(rewound: int, approved: int | None) -> tuple[str, ...]:
 
 
 def session_row(db: apsw.Connection, row_id: int) -> Session:
-    columns = db.execute(
-        "SELECT session_id, source_agent, project, title, repo, branch, cwd, created_at,"
-        " updated_at, spoken FROM session WHERE id = ?",
-        (row_id,),
-    ).get
-    return Session(*columns)
+    return Session(*db.execute(f"{_SESSIONS} WHERE id = ?", (row_id,)).get[1:])
+
+
+def session_rows(db: apsw.Connection, row_ids: Iterable[int]) -> dict[int, Session]:
+    sql = f"{_SESSIONS} WHERE id IN (SELECT value FROM json_each(?))"
+    return {row_id: Session(*columns) for row_id, *columns in db.execute(sql, (as_list(row_ids),))}
+
+
+def as_list(values: Iterable[int]) -> str:
+    """For `json_each`, which looks many values up in one statement."""
+    return msgspec.json.encode(list(values)).decode()

@@ -1,5 +1,6 @@
 """Blocks: how a stream's bytes are cut up, compressed and recognised."""
 
+from contextlib import suppress
 from hashlib import sha256
 from typing import Literal
 
@@ -46,17 +47,38 @@ class Codec:
         return self._compressor.compress(data)
 
     def unpack(self, frame: bytes) -> bytes:
-        return unpack(self._decompressor, frame)
+        return _unpack(self._decompressor, frame)
+
+    def unpack_difference(self, block: bytes, length: int, frame: bytes) -> bytes:
+        """Unpack a frame whose dictionary was the first `length` bytes of a packed block."""
+        if _claimed_size(block) == length and _claimed_size(frame) > 0:
+            with suppress(zstandard.ZstdError, ValueError):  # the long way says what is wrong
+                return self._decompressor.decompress_content_dict_chain([block, frame])
+        known = dictionary(self.unpack(block)[:length])
+        return _unpack(zstandard.ZstdDecompressor(known), frame)
 
 
-def unpack(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:
+def dictionary(raw: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(raw, zstandard.DICT_TYPE_RAWCONTENT)
+
+
+def _unpack(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:
+    _claimed_size(frame)
     try:
-        # A damaged header may claim any size, and zstd would allocate it.
-        if zstandard.frame_content_size(frame) > 16 * LINE_LIMIT:
-            raise Damaged("a block claims an impossible size")
         return decompressor.decompress(frame)
     except zstandard.ZstdError as error:
         raise Damaged(f"a block does not decompress: {error}") from None
+
+
+def _claimed_size(frame: bytes) -> int:
+    """A damaged header may claim any size, and zstd would allocate it."""
+    try:
+        size = zstandard.frame_content_size(frame)
+    except zstandard.ZstdError as error:
+        raise Damaged(f"a block does not decompress: {error}") from None
+    if size > 16 * LINE_LIMIT:
+        raise Damaged("a block claims an impossible size")
+    return size
 
 
 def digest(data: bytes) -> bytes:

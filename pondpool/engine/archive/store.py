@@ -148,10 +148,13 @@ class Archive(Database):
         return [Block(*row) for row in self.db.execute(sql, (generation, count))]
 
     def read(self, block: int) -> bytes:
+        return self.codec.unpack(self.frame(block))
+
+    def frame(self, block: int) -> bytes:
         frame = self.value("SELECT data FROM block WHERE id = ?", block)
         if not isinstance(frame, bytes):
             raise Damaged(f"block {block} is missing")
-        return self.codec.unpack(frame)
+        return frame
 
     def salvage(self, block: Block) -> bytes:
         """Its bytes, or none if they are known to be damaged."""

@@ -6,7 +6,7 @@ import msgspec
 import zstandard
 
 from pondpool.contract.rows import Part
-from pondpool.engine.archive.blocks import unpack
+from pondpool.engine.archive.blocks import dictionary
 from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive
 
@@ -18,7 +18,7 @@ _decode_slots = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def pack(slots: Sequence[msgspec.Raw], raw: bytes) -> bytes:
-    compressor = zstandard.ZstdCompressor(3, _dictionary(raw), write_checksum=True)
+    compressor = zstandard.ZstdCompressor(3, dictionary(raw), write_checksum=True)
     return compressor.compress(encode_parts(slots))
 
 
@@ -50,10 +50,5 @@ class Texts:
     def _load(self, text: int) -> bytes:
         sql = "SELECT block, length, data FROM text WHERE id = ?"
         for block, length, frame in self._catalog.rows(sql, text):
-            raw = self._archive.read(block)[:length]
-            return unpack(zstandard.ZstdDecompressor(_dictionary(raw)), frame)
+            return self._archive.codec.unpack_difference(self._archive.frame(block), length, frame)
         raise Damaged(f"text {text} is missing")
-
-
-def _dictionary(raw: bytes) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(raw, zstandard.DICT_TYPE_RAWCONTENT)

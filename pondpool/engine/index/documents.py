@@ -48,6 +48,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
             stretch=layout.stretch_key(session, stretch),
             turn=layout.turn_key(session, turn),
             time=time,
+            week=layout.week_of(time),
             tag=tags,
         )
         if sender:

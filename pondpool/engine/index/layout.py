@@ -10,7 +10,7 @@ from tantivy import FieldType, Index, Query, SchemaBuilder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 3
+FORMAT = 4
 
 TextField = Literal["said", "work"]
 """What people and agents said; and tool calls, tool output, reasoning and summaries."""
@@ -23,6 +23,8 @@ BACKGROUND_TAG = "background"
 
 _STRETCH_BITS = 20
 _TURN_BITS = 24
+_WEEK_MS = 7 * 86_400_000
+_FAR = 1 << 62
 
 
 def _schema() -> SchemaBuilder:
@@ -39,6 +41,7 @@ def _schema() -> SchemaBuilder:
     builder.add_integer_field("turn", indexed=True, fast=True)
     builder.add_integer_field("asks", fast=True)  # 1 if it ends with a question
     builder.add_integer_field("time", fast=True)
+    builder.add_integer_field("week", indexed=True)
     return builder
 
 
@@ -130,13 +133,23 @@ def tool_tag(name: str) -> str:
     return f"tool {name.rpartition('__')[2].casefold()}"[:200]
 
 
+def week_of(time: int) -> int:
+    return time // _WEEK_MS
+
+
+def from_week_of(time: int) -> Query:
+    """Coarser than `between`, but it reads only the messages that it matches, not a whole column."""
+    return Query.range_query(
+        SCHEMA, "week", FieldType.Integer, week_of(time), _FAR, use_inverted_index=True
+    )
+
+
 def between(
     field: Literal["id", "time", "turn"], start: int | None, end: int | None = None
 ) -> Query:
     """From `start`, and before `end`."""
-    bound = 1 << 62
-    start = -bound if start is None else max(-bound, min(start, bound))
-    end = bound if end is None else max(-bound, min(end, bound))
+    start = -_FAR if start is None else max(-_FAR, min(start, _FAR))
+    end = _FAR if end is None else max(-_FAR, min(end, _FAR))
     if start >= end:
         return Query.empty_query()
     return Query.range_query(SCHEMA, field, FieldType.Integer, start, end, include_upper=False)

@@ -38,7 +38,8 @@ def either(queries: Iterable[Query]) -> Query:
 
 def each(queries: Iterable[Query]) -> Query:
     """Their scores add up."""
-    return Query.boolean_query([(Occur.Must, query) for query in queries])
+    listed = [(Occur.Must, query) for query in queries]
+    return Query.boolean_query(listed) if len(listed) > 1 else listed[0][1]
 
 
 def narrowed(query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()) -> Query:
@@ -52,15 +53,20 @@ def narrowed(query: Query | None, must: Iterable[Query] = (), never: Iterable[Qu
 
 def with_credit(query: Query, credit: Sequence[Query]) -> Query:
     """Match as `query` does, and add the scores of the others."""
-    if not credit:
-        return query
-    return Query.boolean_query([(Occur.Must, query), *((Occur.Should, other) for other in credit)])
+    # One at a time, each skips to the next match. Together they would be read whole, as a union.
+    for other in credit:
+        query = Query.boolean_query([(Occur.Must, query), (Occur.Should, other)])
+    return query
 
 
 def worth(query: Query, score: float) -> Query:
     """tantivy's own BM25 is never used: its statistics take in sessions that are out of reach."""
-    # On this grid sums are exact, whatever order the layout of the index adds them in.
-    return Query.const_score_query(query, math.ceil(score * _GRID) / _GRID)
+    return Query.const_score_query(query, on_grid(score))
+
+
+def on_grid(score: float) -> float:
+    """Such scores have exact sums, whatever order the layout of the index adds them in."""
+    return math.ceil(score * _GRID) / _GRID
 
 
 def holding(unit: Unit, fields: Iterable[str] = TEXT_FIELDS) -> Query:

@@ -88,7 +88,7 @@ class Domain:
         """About that share of the messages, from the newest back."""
         starts, totals = self._ages
         reached = min(bisect_left(totals, share * totals[-1]), len(starts) - 1)
-        return layout.between("time", starts[reached])
+        return layout.from_week_of(starts[reached])
 
     @cached_property
     def _ages(self) -> tuple[list[int], list[int]]:

@@ -57,9 +57,6 @@ class Plan(Struct, frozen=True):
     never: list[Query]
     notes: list[str]
 
-    def matching(self) -> Query:
-        return clauses.either(word.holding for word in self.words if word.admits)
-
 
 def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     notes: list[str] = []

@@ -10,7 +10,7 @@ from pondpool.contract.rows import Hit, HitGroup, SearchAnswer
 from pondpool.engine import weights
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.rows import session_row
+from pondpool.engine.rows import session_rows
 from pondpool.engine.search import asking, clauses, ranking, showing, snippets
 from pondpool.engine.search.dates import DAY_MS, named_span
 from pondpool.engine.search.domain import Domain, Repo
@@ -42,13 +42,12 @@ class Run:
         self._wanted = parse(request.query)
         self._span = named_span(request.query, now)
         self._plan = make_plan(self._wanted, domain)
-        self._gathering = Gathering(domain, self._plan)
+        self._gathering = Gathering(domain, self._plan, now)
         self._stretches = Stretches(catalog.db, repo.sessions if repo else frozenset())
-        self._matched = self._gathering.count() if self._by_words else 0
 
     def answer(self, meaning: Mapping[int, float], notes: list[str]) -> SearchAnswer:
         """`meaning` has the scores of the messages that are nearest in meaning."""
-        if self._matched and self._by_score:
+        if self._by_words and self._by_score:
             self._gather_best()
         elif self._matched:
             self._gathering.add_newest()
@@ -67,6 +66,10 @@ class Run:
             terms=marked,
             notes=(*(self._plan.notes if self._by_words else ()), *self._gathering.notes, *notes),
         )
+
+    @property
+    def _matched(self) -> int:
+        return self._gathering.total if self._by_words else 0
 
     def _gather_best(self) -> None:
         gathering = self._gathering
@@ -164,12 +167,13 @@ class Run:
 
     def _groups(self, hits: dict[int, list[Hit]]) -> tuple[HitGroup, ...]:
         counts = self._gathering.count_in(list(hits)) if self._matched else {}
+        sessions = session_rows(self._catalog.db, {layout.split_stretch_key(k)[0] for k in hits})
         groups = []
         for key, stretch in self._stretches.of(hits).items():
             session, number = layout.split_stretch_key(key)
             groups.append(
                 HitGroup(
-                    session=session_row(self._catalog.db, session),
+                    session=sessions[session],
                     hits=tuple(hits[key]),
                     matched=counts.get(key) or len(hits[key]),
                     stretch=number if stretch.is_one_of_several else None,

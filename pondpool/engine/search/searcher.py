@@ -127,7 +127,7 @@ class Searcher:
             for row_id, (score, _) in zip(
                 view.column("id", [h[1] for h in hits]), hits, strict=True
             ):
-                scores[row_id] = max(scores.get(row_id, 0), score / layout.WEIGHT_SCALE)
+                scores[row_id] = max(scores.get(row_id, 0), score)
         return sorted(scores.items(), key=lambda found: -found[1])
 
     def _lag_notes(self, view: View | None) -> list[str]:

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import apsw
-import msgspec
 from msgspec import Struct
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Hit, Part
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.passages import is_speech, passage, searched
-from pondpool.engine.rows import labels
+from pondpool.engine.rows import as_list, labels
 from pondpool.engine.search.ranking import Match
 from pondpool.engine.search.snippets import Excerpt, Needle, excerpt
 
@@ -39,7 +38,7 @@ class Row(Struct, frozen=True, gc=False):
 
 def load_rows(db: apsw.Connection, matches: Iterable[Match]) -> dict[int, Row]:
     """A match that was retired since the index's last commit has none."""
-    ids = msgspec.json.encode([match.id for match in matches]).decode()
+    ids = as_list(match.id for match in matches)
     return {row[0]: Row(*row) for row in db.execute(_ROWS, (ids,))}
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 import apsw
-import msgspec
 
 from pondpool.engine.index import layout
+from pondpool.engine.rows import as_list
 from pondpool.engine.search.ranking import Stretch
 
 _SESSIONS = """
@@ -26,7 +26,7 @@ class Stretches:
         """Those whose session is gone from the catalog are left out."""
         sessions = {key: layout.split_stretch_key(key)[0] for key in keys}
         if unknown := set(sessions.values()) - self._sessions.keys():
-            rows = self._db.execute(_SESSIONS, (msgspec.json.encode(unknown).decode(),))
+            rows = self._db.execute(_SESSIONS, (as_list(unknown),))
             for session, spoken, count, source_agent in rows:
                 self._sessions[session] = Stretch(
                     length=spoken // count,
@@ -41,8 +41,10 @@ class Stretches:
         """The first ones, and some of the later ones that their kind of session could lift."""
         first = self.of(keys[:size])
         later = keys[size:]
-        own = [key for key in later if layout.split_stretch_key(key)[0] in self._own_repo]
-        lifted = self.of(own[:size])
+        lifted = {}
+        if self._own_repo:
+            own = [key for key in later if layout.split_stretch_key(key)[0] in self._own_repo]
+            lifted = self.of(own[:size])
         if any(stretch.is_background for stretch in first.values()):
             spoken = [item for item in self.of(later).items() if not item[1].is_background]
             lifted.update(spoken[: size // 2])

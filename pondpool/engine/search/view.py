@@ -1,5 +1,6 @@
 """The reader's hold on the index, which follows the writer's commits."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -9,6 +10,8 @@ from tantivy import DocAddress, Query
 
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
+
+Scored = tuple[float, DocAddress]
 
 _COUNT = {"n": {"value_count": {"field": "asks"}}}
 
@@ -31,10 +34,18 @@ class View:
     def column(self, field: str, addresses: list[DocAddress]) -> list[int]:
         return cast(list[int], self.searcher.fast_field_values(field, addresses))
 
-    def best(self, query: Query, field: str, most: int) -> list[tuple[float, DocAddress]]:
-        """Scores are the query's, times the standing of the message's text in that field."""
-        weight = f"{field}_weight"
-        return self.searcher.search(query, max(1, most), False, weight_by_field=weight).hits
+    def best(self, query: Query, field: str, most: int, flat: float | None = None) -> list[Scored]:
+        """Scores are the query's, times the standing of the message's text in that field.
+
+        Where every match has the score `flat`, the standing alone orders them, in half the time.
+        """
+        weight, most = f"{field}_weight", max(1, most)
+        if flat is None:
+            hits = self.searcher.search(query, most, False, weight_by_field=weight).hits
+            return [(score / layout.WEIGHT_SCALE, address) for score, address in hits]
+        hits = self.searcher.search(query, most, False, order_by_field=weight).hits
+        unit = flat / layout.WEIGHT_SCALE
+        return [(unit * math.log2(2 + value), address) for value, address in hits]
 
     def ids(self, query: Query) -> list[int]:
         found = self.searcher.search(query, max(1, self.count(query)), False, order_by_field="id")
