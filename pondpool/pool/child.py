@@ -1,6 +1,5 @@
 """A worker's process, from spawn to reap."""
 
-import math
 import os
 import signal
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -9,10 +8,12 @@ from subprocess import DEVNULL, PIPE
 
 import psutil
 import trio
+from mcp.shared.exceptions import MCPError
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError
 
+from .direct import DirectCalls
 from .framing import BadLine, LineSplitter
-from .pipes import MessageReader, MessageWriter, open_message_streams
+from .pipes import MessageReader, MessageWriter
 from .spec import WorkerSpec
 
 INHERITED_VARIABLES = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
@@ -40,6 +41,8 @@ class Child:
         self._on_stderr = on_stderr
         self._group: int | None = None
         self._stderr = b""
+        self._writer = MessageWriter()
+        self.direct = DirectCalls(self._writer.send_line)
         self.pid: int | None = None
         self.exit_code: int | None = None
 
@@ -66,16 +69,12 @@ class Child:
             process = await self._spawn(group)
             assert process.stdin and process.stdout
             nursery.start_soon(self._reap, process)
+            nursery.start_soon(self._writer.write_to, process.stdin)
+            limit = self._spec.max_line_bytes
             try:
-                async with open_message_streams(
-                    process.stdout,
-                    process.stdin,
-                    max_line_bytes=self._spec.max_line_bytes,
-                    on_bad_line=self._skip,
-                    backlog=math.inf,  # calls_per_worker bounds it, and cancelling must not block
-                ) as streams:
-                    yield streams
+                yield MessageReader(process.stdout, self.direct, limit, self._skip), self._writer
             finally:
+                self.direct.close()
                 with trio.CancelScope(shield=True):
                     await process.stdin.aclose()
                     await self._insist(process)
@@ -153,4 +152,6 @@ class Child:
             return None
         fault = f"over the limit of {self._spec.max_line_bytes}" if line.too_long else "malformed"
         error = ErrorData(code=PARSE_ERROR, message=f"the answer of {line.size} bytes is {fault}")
+        if self.direct.settle(line.message_id, MCPError.from_error_data(error)):
+            return None
         return JSONRPCError(jsonrpc="2.0", id=line.message_id, error=error)

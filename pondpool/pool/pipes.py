@@ -1,14 +1,16 @@
 """MCP messages over a pair of trio byte streams, in the form that the SDK's sessions take."""
 
+import math
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 import anyio
 import trio
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 
+from .direct import DirectCalls
 from .framing import BadLine, LineSplitter
 
 # Told of each line that is no message. What it returns, if anything, is read in that line's place.
@@ -19,9 +21,14 @@ _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 class MessageReader(trio.abc.ReceiveChannel[SessionMessage]):
     def __init__(
-        self, stream: trio.abc.ReceiveStream, max_line_bytes: int, on_bad_line: OnBadLine
+        self,
+        stream: trio.abc.ReceiveStream,
+        direct: DirectCalls,
+        max_line_bytes: int,
+        on_bad_line: OnBadLine,
     ) -> None:
         self._stream = stream
+        self._direct = direct
         self._splitter = LineSplitter(max_line_bytes)
         self._on_bad_line = on_bad_line
         self._lines: deque[bytes | BadLine] = deque()
@@ -34,6 +41,7 @@ class MessageReader(trio.abc.ReceiveChannel[SessionMessage]):
             await self._read_lines()
 
     async def aclose(self) -> None:
+        self._direct.close()
         await self._stream.aclose()
 
     async def _read_lines(self) -> None:
@@ -48,6 +56,8 @@ class MessageReader(trio.abc.ReceiveChannel[SessionMessage]):
     def _decode(self, line: bytes | BadLine) -> JSONRPCMessage | None:
         if isinstance(line, BadLine):
             return self._on_bad_line(line)
+        if self._direct.take(line):
+            return None
         # A banner that lacks its newline ends up in front of the next message.
         if not line.lstrip().startswith((b"{", b"[")) and (start := line.find(b'{"jsonrpc"')) > 0:
             self._lines.appendleft(line[start:])
@@ -59,49 +69,32 @@ class MessageReader(trio.abc.ReceiveChannel[SessionMessage]):
 
 
 class MessageWriter(trio.abc.SendChannel[SessionMessage]):
-    """Hands whole lines to one writing task, so a cancelled sender never leaves half a line."""
+    """Hands whole lines to one writing task, so a cancelled sender never leaves half a line.
 
-    def __init__(self, lines: trio.MemorySendChannel[bytes]) -> None:
-        self._lines = lines
+    No sender ever waits: `calls_per_worker` bounds the backlog, and cancelling must not block.
+    """
+
+    def __init__(self) -> None:
+        self._sender, self._lines = trio.open_memory_channel[bytes](math.inf)
+
+    def send_line(self, line: bytes) -> None:
+        self._sender.send_nowait(line + b"\n")
 
     async def send(self, value: SessionMessage) -> None:
         line = jsonrpc_message_adapter.dump_json(value.message, by_alias=True, exclude_unset=True)
         await trio.lowlevel.checkpoint_if_cancelled()
         try:
-            try:
-                self._lines.send_nowait(line + b"\n")  # a turn of the scheduler is much of a call
-            except trio.WouldBlock:
-                await self._lines.send(line + b"\n")
+            self.send_line(line)
         except _BROKEN:
             raise anyio.BrokenResourceError from None  # the one that the SDK expects
 
     async def aclose(self) -> None:
-        await self._lines.aclose()
+        await self._sender.aclose()
 
-
-@asynccontextmanager
-async def open_message_streams(
-    incoming: trio.abc.ReceiveStream,
-    outgoing: trio.abc.SendStream,
-    *,
-    max_line_bytes: int,
-    on_bad_line: OnBadLine,
-    backlog: float = 16,
-) -> AsyncIterator[tuple[MessageReader, MessageWriter]]:
-    """Senders wait once `backlog` messages are unwritten. A normal exit writes those out."""
-    sender, lines = trio.open_memory_channel[bytes](backlog)
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(_write_lines, lines, outgoing)
-        with sender:
-            yield MessageReader(incoming, max_line_bytes, on_bad_line), MessageWriter(sender)
-
-
-async def _write_lines(
-    lines: trio.MemoryReceiveChannel[bytes], outgoing: trio.abc.SendStream
-) -> None:
-    with lines, suppress(*_BROKEN):
-        async for line in lines:
-            waiting = [
-                lines.receive_nowait() for _ in range(lines.statistics().current_buffer_used)
-            ]
-            await outgoing.send_all(b"".join([line, *waiting]))
+    async def write_to(self, stream: trio.abc.SendStream) -> None:
+        """Run until either side is closed."""
+        with self._lines as lines, suppress(*_BROKEN):
+            async for line in lines:
+                waiting = lines.statistics().current_buffer_used
+                more = [lines.receive_nowait() for _ in range(waiting)]
+                await stream.send_all(b"".join([line, *more]))

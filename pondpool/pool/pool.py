@@ -99,7 +99,9 @@ class Pool:
         Waiting calls are served in turn by `caller`. `timeout` limits the wait for a worker and,
         separately, the run: a worker is never blamed for time that a call spent in the queue.
         """
-        params = {"name": tool, "arguments": dict(arguments or {}), "_meta": meta}
+        params = {"name": tool, "arguments": dict(arguments or {})}
+        if meta:
+            params["_meta"] = dict(meta)
         result: CallToolResult = await self._submit(role, Call(CALL_TOOL, params, caller, timeout))
         return result
 

@@ -234,7 +234,7 @@ class Worker:
         self._on_change()
 
     async def answer(self, call: Call) -> Any:
-        """Run an accepted call. If it is cancelled, the SDK tells the worker so."""
+        """Run an accepted call. If it is cancelled, the worker is told so."""
         with trio.move_on_after(call.timeout):
             return await self._send(call)
         if self.state is WorkerState.STOPPING:
@@ -244,9 +244,7 @@ class Worker:
 
     async def _send(self, call: Call) -> Any:
         try:
-            # Below the session, which would build and check several models for every call.
-            raw = await self._dispatcher.send_raw_request(call.method, call.params)
-            result = _RESULTS[call.method].model_validate(raw, by_name=False)
+            result = await self._request(call)
         except _DISCONNECTED:
             self.end(ExitReason.CRASHED)
             raise Interrupted from None
@@ -261,6 +259,15 @@ class Worker:
             raise CallRefused(message, code=mcp_types.PARSE_ERROR) from error
         self.answered += 1
         return result
+
+    async def _request(self, call: Call) -> mcp_types.Result:
+        shape = _RESULTS[call.method]
+        if self._child:
+            sent = await self._child.direct.request(call.method, call.params)
+            return shape.model_validate_json(sent, by_name=False)
+        # Below the session, which would build and check several models for every call.
+        raw = await self._dispatcher.send_raw_request(call.method, call.params)
+        return shape.model_validate(raw, by_name=False)
 
 
 def _describe(error: BaseException) -> str:

@@ -1,7 +1,9 @@
 """What a client sent becomes a message, or else the errors that it is owed. No I/O."""
 
 import json
+from typing import Any, Literal
 
+import msgspec
 from mcp_types import (
     INVALID_REQUEST,
     PARSE_ERROR,
@@ -14,6 +16,30 @@ from mcp_types import (
 )
 
 from pondpool.pool.framing import BadLine
+
+
+class Call(msgspec.Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any] | None = None
+    meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
+
+
+class CallLine(msgspec.Struct, frozen=True):
+    jsonrpc: Literal["2.0"]
+    method: Literal["tools/call"]
+    id: int | str
+    params: Call
+
+
+_decode_call = msgspec.json.Decoder(CallLine).decode
+
+
+def decode_call(line: bytes | BadLine) -> CallLine | None:
+    """None for all but a well-formed tool call: `decode` makes what it can of the rest."""
+    try:
+        return None if isinstance(line, BadLine) else _decode_call(line)
+    except (ValueError, RecursionError):
+        return None
 
 
 def decode(line: bytes | BadLine, limit: int) -> JSONRPCMessage | list[JSONRPCError]:

@@ -14,18 +14,13 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pondpool import __version__
 from pondpool.backends.pond.relay import RELAY_META
 from pondpool.contract.scope import CALLER_META
+from pondpool.service.decoding import Call
 from pondpool.service.recall import Client, Recall
 
 Context = ServerRequestContext[Any, Any]
 Params = TypeVar("Params")
 
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
-
-
-class _Call(msgspec.Struct, frozen=True):
-    name: str
-    arguments: dict[str, Any] | None = None
-    meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
 
 
 class _Program(msgspec.Struct, frozen=True):
@@ -54,15 +49,15 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Context, _: object) -> types.CallToolResult:
-        result = await _answer(recall, client_of(context), _checked(context, _Call))
+        result = await answer(recall, client_of(context), _checked(context, Call))
         return types.CallToolResult.model_validate(result)
 
     async def shortcut(ctx: Context, call_next: CallNext) -> HandlerResult:
         """Where a result needs no envelope, spare it four passes through the SDK's models."""
         if ctx.method == "tools/call" and ctx.request_id is not None:
-            call = _checked(ctx, _Call)
+            call = _checked(ctx, Call)
             if ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
-                return await _answer(recall, client_of(ctx), call)
+                return await answer(recall, client_of(ctx), call)
         elif ctx.method == "initialize":
             _checked(ctx, _Greeting)  # the SDK would not say what is wrong
         return await call_next(ctx)
@@ -86,7 +81,7 @@ def _checked(context: Context, shape: type[Params]) -> Params:
         raise MCPError(types.INVALID_PARAMS, complaint) from None
 
 
-async def _answer(recall: Recall, client: Client, call: _Call) -> dict[str, Any]:
+async def answer(recall: Recall, client: Client, call: Call) -> dict[str, Any]:
     meta = call.meta or {}
     if RELAY_META in meta:
         client = attrs.evolve(client, relay=meta[RELAY_META])

@@ -32,7 +32,8 @@ def call(request):
     if "noise" in arguments:
         write(bytes.fromhex(arguments["noise"]))
     if "garble" in arguments:
-        write(b'{"result":{"content":"\xff"},"jsonrpc":"2.0","id":%d}\n' % request["id"])
+        asked = json.dumps(request["id"]).encode()
+        write(b'{"result":{"content":"\xff"},"jsonrpc":"2.0","id":%b}\n' % asked)
         return
     BALLAST.append(b"x" * arguments.get("grow", 0))
     answer = {"pid": os.getpid(), "pad": "x" * arguments.get("pad", 0), **arguments.get("echo", {})}

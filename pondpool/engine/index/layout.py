@@ -138,7 +138,7 @@ def week_of(time: int) -> int:
 
 
 def from_week_of(time: int) -> Query:
-    """Coarser than `between`, but it reads only the messages that it matches, not a whole column."""
+    """Coarser than `between`, but it reads only what it matches, not a whole column."""
     return Query.range_query(
         SCHEMA, "week", FieldType.Integer, week_of(time), _FAR, use_inverted_index=True
     )
