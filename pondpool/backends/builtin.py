@@ -39,7 +39,7 @@ def workers(config: Config) -> list[WorkerSpec]:
         max_line_bytes=512 << 20,  # a whole transcript, or SQL's rows up to their own limit
     )
     return [
-        on_demand("reader", min_workers=1, max_workers=config.pool.readers, calls_per_worker=16),
+        on_demand("reader", min_workers=1, max_workers=config.pool.readers, calls_per_worker=4),
         on_demand("sql", max_workers=2),
         on_demand(
             "syncer", nice=19, idle_seconds=min(config.pool.idle_seconds, _SYNCER_IDLE_SECONDS)

@@ -6,7 +6,7 @@ Every count, weight and correction is taken inside the domain, and so tells noth
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -24,7 +24,9 @@ from pondpool.engine.search.query import Unit
 from pondpool.engine.search.view import View
 
 _MOST_DOMAINS = 16
-_MOST_COUNTS = 2048
+_MOST_UNITS = 1024
+_COMMON = 2_000  # messages
+_MOST_LISTED = 400
 
 
 class Turn(Struct, frozen=True):
@@ -32,6 +34,13 @@ class Turn(Struct, frozen=True):
 
     session: int
     first: int
+
+
+class Held(Struct, frozen=True):
+    """The messages that hold a unit in one text field."""
+
+    count: int
+    query: Query
 
 
 class Repo(Struct, frozen=True):
@@ -59,7 +68,7 @@ class Domain:
         self._must = must
         self._never = never
         self._is_everything = not must and not never
-        self._counts: dict[Unit, tuple[int, int]] = {}
+        self._held: dict[Unit, tuple[Held, Held]] = {}
         self.size = view.searcher.num_docs if self._is_everything else view.count(self.within(None))
 
     def within(
@@ -71,13 +80,17 @@ class Domain:
         """The messages that hold speech, past a row id."""
         return self.within(layout.between("id", after + 1), [layout.between("turn", 0)])
 
-    def counts(self, unit: Unit) -> tuple[int, int]:
-        """How many messages hold it, in each text field."""
-        if unit not in self._counts:
-            if len(self._counts) >= _MOST_COUNTS:
-                self._counts.clear()
-            self._counts[unit] = self._count(unit, "said"), self._count(unit, "work")
-        return self._counts[unit]
+    def held(self, unit: Unit) -> tuple[Held, Held]:
+        """One for each text field."""
+        if (known := self._held.get(unit)) is None:
+            if len(self._held) >= _MOST_UNITS:
+                self._held.clear()
+            known = self._held[unit] = self._look_up(unit, "said"), self._look_up(unit, "work")
+        return known
+
+    def count(self, unit: Unit) -> int:
+        said, work = self.held(unit)
+        return said.count + work.count
 
     def sent_by(self, name: str) -> int:
         """How many messages have that word in their sender's name."""
@@ -100,13 +113,19 @@ class Domain:
         ]
         return [row[1] for row in rows], list(accumulate(row[2] for row in rows))
 
-    def _count(self, unit: Unit, field: layout.TextField) -> int:
+    def _look_up(self, unit: Unit, field: layout.TextField) -> Held:
+        query = clauses.holding(unit, [field])
+        frequency = partial(self.view.searcher.doc_freq, field)
         if len(unit.forms) == len(unit.terms) == 1 and not unit.prefix:
-            anywhere = self.view.searcher.doc_freq(field, unit.terms[0])
+            anywhere = frequency(unit.terms[0])
             # That figure takes in retired messages, so a small one may be all wrong.
             if not anywhere or (self._is_everything and anywhere > 8):
-                return anywhere
-        return self.view.count(self.within(clauses.holding(unit, [field])))
+                return Held(anywhere, query)
+        elif len(unit.terms) > 1 and all(frequency(term) > _COMMON for term in unit.terms):
+            # Common words in a row are slow to find, so a search finds them only once.
+            count, ids = self.view.count_with_ids(self.within(query), _MOST_LISTED)
+            return Held(count, clauses.one_of("id", ids) if count == len(ids) else query)
+        return Held(self.view.count(self.within(query)), query)
 
 
 class Domains:

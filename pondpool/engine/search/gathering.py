@@ -51,7 +51,7 @@ class Gathering:
         """How many messages match."""
         if self._has_all:
             return sum(self._counted.values())
-        counts = [count for word in self._admitting for count in word.counts]
+        counts = [held.count for word in self._admitting for held in word.held]
         if sum(counts) <= MOST_COUNTED or self._plan.must or self._plan.never:
             return self._view.count(self._within(self._matching))
         self.notes = {_ESTIMATED: None} | self.notes
@@ -71,7 +71,7 @@ class Gathering:
         if len(self._admitting) == 1:
             return [self.count_in(stretches) for _ in words]
         inside = [clauses.one_of("stretch", stretches)]
-        queries = (self._domain.within(word.holding, inside) for word in words)
+        queries = (self._domain.within(clauses.either(word.queries), inside) for word in words)
         return [self._view.per_stretch(query, len(stretches)) for query in queries]
 
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
@@ -113,7 +113,7 @@ class Gathering:
 
     @cached_property
     def _matching(self) -> Query:
-        return clauses.either(word.holding for word in self._admitting)
+        return clauses.either(query for word in self._admitting for query in word.queries)
 
     def _best(
         self, field: TextField, must: Sequence[Query], never: Sequence[Query]

@@ -9,9 +9,9 @@ from tantivy import Query
 
 from pondpool.engine import weights
 from pondpool.engine.index import analysis
-from pondpool.engine.index.layout import TEXT_FIELDS, TextField
+from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses
-from pondpool.engine.search.domain import Domain
+from pondpool.engine.search.domain import Domain, Held
 from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
 from pondpool.engine.search.spelling import halves, near_spellings
 
@@ -21,20 +21,27 @@ _MOST_CORRECTIONS = 3
 _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
 
-class Word(Struct, frozen=True):
+class Word(Struct, frozen=True, eq=False):
     unit: Unit
     weight: float
-    counts: tuple[int, int]
-    """How many messages hold it, in each text field."""
+    held: tuple[Held, Held]
+    """In each text field."""
     admits: bool = True
     """Whether it makes a match by itself, or only adds to one."""
 
     def count(self, field: TextField) -> int:
-        return self.counts[field == "work"]
+        return self.held[field == "work"].count
+
+    def query(self, field: TextField) -> Query:
+        return self.held[field == "work"].query
 
     @property
-    def holding(self) -> Query:
-        return clauses.holding(self.unit, [field for field in TEXT_FIELDS if self.count(field)])
+    def total(self) -> int:
+        return self.held[0].count + self.held[1].count
+
+    @property
+    def queries(self) -> list[Query]:
+        return [held.query for held in self.held if held.count]
 
 
 class Pair(Struct, frozen=True):
@@ -73,12 +80,12 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     words = [_weighed(unit, domain) for unit in wanted.phrases if must]
     sent = {unit.text: domain.sent_by(unit.text) for unit in units}
     senders = {name: rarity(count, domain.size) for name, count in sent.items() if count}
-    units = [unit for unit in units if unit.text not in senders or any(domain.counts(unit))]
+    units = [unit for unit in units if unit.text not in senders or domain.count(unit)]
     words += _found(units, domain, notes)
-    words = _strongest([word for word in words if any(word.counts)])
-    if (verbatim := wanted.verbatim) and words and any(counts := domain.counts(verbatim)):
+    words = _strongest([word for word in words if word.total])
+    if (verbatim := wanted.verbatim) and words and domain.count(verbatim):
         worth = weights.VERBATIM * sum(word.weight for word in words)
-        words.append(Word(verbatim, worth, counts, admits=False))
+        words.append(Word(verbatim, worth, domain.held(verbatim), admits=False))
     pairs = [
         Pair(left, right)
         for left, right in pairwise(word for word in words if word.admits)
@@ -95,9 +102,9 @@ def rarity(count: int, among: int) -> float:
 
 
 def _weighed(unit: Unit, domain: Domain, share: float = 1, *, admits: bool = True) -> Word:
-    counts = domain.counts(unit)
     extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(unit.terms) - 1))
-    return Word(unit, share * (1 + extra) * rarity(sum(counts), domain.size), counts, admits)
+    weight = share * (1 + extra) * rarity(domain.count(unit), domain.size)
+    return Word(unit, weight, domain.held(unit), admits)
 
 
 def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
@@ -106,7 +113,7 @@ def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
     waiting = units[::-1]
     while waiting and len(words) < MOST_UNITS:
         unit = waiting.pop()
-        if any(domain.counts(unit)):
+        if domain.count(unit):
             words.append(_weighed(unit, domain))
             if len(units) > 1:  # alone, it is in every match, and its parts with it
                 words += (_weighed(part, domain, weights.PART, admits=False) for part in unit.parts)
@@ -136,8 +143,8 @@ def _corrected(unit: Unit, domain: Domain, *, is_alone: bool) -> Unit | None:
         for term, spelling in by_term.items()
         if frequency("said", term) or frequency("work", term)
     ]
-    best = max(known, key=lambda near: sum(domain.counts(near)), default=None)
-    return best if best and any(domain.counts(best)) else None
+    best = max(known, key=domain.count, default=None)
+    return best if best and domain.count(best) else None
 
 
 def _parted(unit: Unit, domain: Domain) -> Unit | None:
@@ -145,7 +152,7 @@ def _parted(unit: Unit, domain: Domain) -> Unit | None:
     for left, right in halves(unit.text.lower()):
         parts = word_unit(left), word_unit(right)
         parted = Unit(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
-        if all(any(domain.counts(each)) for each in (*parts, parted)):
+        if all(domain.count(each) for each in (*parts, parted)):
             return parted
     return None
 
@@ -156,8 +163,8 @@ def _strongest(words: list[Word]) -> list[Word]:
     best: dict[object, Word] = {}
     for word in ranked:
         best.setdefault((word.unit.terms, word.unit.prefix), word)
-    kept = {id(word) for word in list(best.values())[:_MOST_WORDS]}
-    return [word for word in words if id(word) in kept]
+    kept = list(best.values())[:_MOST_WORDS]
+    return [word for word in words if word in kept]
 
 
 def _listed(units: tuple[Unit, ...]) -> str:

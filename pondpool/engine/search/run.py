@@ -149,7 +149,7 @@ class Run:
     def _topicality(self, stretches: dict[int, Stretch]) -> dict[int, float]:
         telling = [word for word in self._plan.words if word.admits and self._by_words]
         if len(telling) > 1:  # a lone word's spread is counted anyway, for the groups' headings
-            telling = [word for word in telling if sum(word.counts) <= MOST_SCORED]
+            telling = [word for word in telling if word.total <= MOST_SCORED]
         telling.sort(key=lambda word: -word.weight)
         words = telling[:_TOPICAL_WORDS] if len(stretches) > 1 else []
         spread = self._gathering.spread(list(stretches), words)

@@ -41,18 +41,17 @@ class Scoring:
         credit = self._credit(but=leading)
         if every or len(leading) == 1:
             score = sum(clauses.on_grid(word.weight) for word in leading)
-            lead = clauses.worth(clauses.each(map(self._holding, leading)), score)
+            lead = clauses.worth(clauses.each(word.query(self._field) for word in leading), score)
             return Led(clauses.with_credit(lead, credit), None if credit else score)
-        lead = clauses.either(clauses.worth(self._holding(word), word.weight) for word in leading)
+        lead = clauses.either(
+            clauses.worth(word.query(self._field), word.weight) for word in leading
+        )
         return Led(clauses.with_credit(lead, credit), None)
 
     def _credit(self, but: list[Word]) -> list[Query]:
-        credit = [(self._holding(word), word.weight) for word in self._words if word not in but]
+        credit = [(word.query(self._field), word.weight) for word in self._words if word not in but]
         credit += ((clauses.term("sender", name), worth) for name, worth in self._senders.items())
         for pair in self._pairs:
             terms = (*pair.left.unit.terms, *pair.right.unit.terms)
             credit.append((clauses.in_a_row(self._field, terms, weights.PAIR_GAP), pair.weight))
         return [clauses.worth(query, weight) for query, weight in credit]
-
-    def _holding(self, word: Word) -> Query:
-        return clauses.holding(word.unit, [self._field])

@@ -118,7 +118,7 @@ class Searcher:
         for field in layout.TEXT_FIELDS:
             scoring = clauses.either(
                 clauses.worth(
-                    clauses.holding(unit, [field]), rarity(sum(domain.counts(unit)), domain.size)
+                    clauses.holding(unit, [field]), rarity(domain.count(unit), domain.size)
                 )
                 for unit in units
             )

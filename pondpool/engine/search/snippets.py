@@ -63,6 +63,7 @@ def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
     places = sorted(
         Place(start, end, number)
         for number, needle in enumerate(wanted)
+        if needle.start in folded
         for start, end in _places(text, folded, needle)
     )
     if not places and not text.isascii():
@@ -76,7 +77,7 @@ def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
 
 def _places(text: str, folded: str, needle: Needle) -> Iterator[tuple[int, int]]:
     at, found = -1, 0
-    unspaced = analysis.is_unspaced(needle.start)
+    unspaced = not needle.start.isascii() and analysis.is_unspaced(needle.start)
     for _ in range(_MOST_TRIES if needle.start else 0):
         at = folded.find(needle.start, at + 1)
         if at < 0 or found == _MOST_PLACES:
@@ -114,6 +115,8 @@ def _word_end(text: str, at: int, needle: Needle) -> int | None:
 
 def _densest(places: list[Place], wanted: list[Needle], size: int) -> tuple[float, int, int]:
     """The span of at most `size` whose distinct words weigh the most; the tightest of equals."""
+    if len(places) == 1:
+        return wanted[places[0].needle].weight, places[0].start, places[0].end
     best = (0.0, 0, 0)
     inside: dict[int, Place] = {}
     for place in places:

@@ -27,6 +27,11 @@ class View:
         # Twice as fast as a search's own count, which has to keep a best hit as well.
         return int(self.searcher.aggregate(query, _COUNT)["n"]["value"])
 
+    def count_with_ids(self, query: Query, most: int) -> tuple[int, list[int]]:
+        """How many match, and the row ids of `most` of them."""
+        found = self.searcher.search(query, most, True, order_by_field="id")
+        return found.count, [row_id for row_id, _ in found.hits]  # type: ignore[attr-defined]
+
     def newest(self, query: Query, most: int) -> list[DocAddress]:
         found = self.searcher.search(query, max(1, most), False, order_by_field="time")
         return [address for _, address in found.hits]
@@ -48,8 +53,7 @@ class View:
         return [(unit * math.log2(2 + value), address) for value, address in hits]
 
     def ids(self, query: Query) -> list[int]:
-        found = self.searcher.search(query, max(1, self.count(query)), False, order_by_field="id")
-        return [row_id for row_id, _ in found.hits]
+        return self.count_with_ids(query, max(1, self.count(query)))[1]
 
     def per_stretch(self, query: Query, most: int) -> dict[int, int]:
         """How many messages match in each stretch, of which there are at most `most`."""
