@@ -1,4 +1,4 @@
-"""Calls to a child, matched to their answers here rather than by the SDK, for a third less CPU.
+"""Calls to a child, matched to their answers here, which is cheaper than through the SDK.
 
 The SDK still has the handshake, the pings, and all that a child says unasked.
 """
@@ -30,7 +30,7 @@ class _Reply(msgspec.Struct):
 @attrs.define
 class _Waiter:
     done: trio.Event = attrs.field(factory=trio.Event)
-    outcome: bytes | MCPError = b""
+    outcome: str | MCPError = ""
 
 
 _decode_reply = msgspec.json.Decoder(_Reply).decode
@@ -43,7 +43,7 @@ class DirectCalls:
         self._waiters: dict[str, _Waiter] = {}
         self._is_closed = False
 
-    async def request(self, method: str, params: Mapping[str, Any]) -> bytes:
+    async def request(self, method: str, params: Mapping[str, Any]) -> str:
         """The result, as JSON. Faults are raised as the SDK raises them."""
         await trio.lowlevel.checkpoint_if_cancelled()
         request_id = f"call-{next(self._numbers)}"
@@ -64,13 +64,14 @@ class DirectCalls:
         """Whether the line was the answer to one of these calls."""
         try:
             reply = _decode_reply(line)
+            result = str(reply.result, "utf-8")
         except (ValueError, RecursionError):
             return False
         if fault := reply.error:
             return self.settle(reply.id, MCPError(fault.code, fault.message, fault.data))
-        return bool(reply.result) and self.settle(reply.id, bytes(reply.result))
+        return bool(result) and self.settle(reply.id, result)
 
-    def settle(self, request_id: object, outcome: bytes | MCPError) -> bool:
+    def settle(self, request_id: object, outcome: str | MCPError) -> bool:
         """Whether a call was waiting under that id."""
         if waiter := self._waiters.pop(str(request_id), None):
             waiter.outcome = outcome

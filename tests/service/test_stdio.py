@@ -94,6 +94,16 @@ def test_requests_piped_in_are_answered_before_it_ends(history):
     assert done.stderr == ""
 
 
+def test_in_a_flood_every_call_is_answered_or_refused_once(history):
+    opening = {"jsonrpc": "2.0", "id": "hello", "method": "initialize", "params": INITIALIZE}
+    calls = [call_message(n, "pond_search", {"query": "kiln"}) for n in range(3000)]
+    done = pondpool("mcp", input="\n".join(map(json.dumps, [opening, *calls])))
+    answers = [json.loads(line) for line in done.stdout.splitlines()[1:]]
+    assert sorted(answer["id"] for answer in answers) == list(range(3000))
+    kinds = {text_of(answer).partition(":")[0] for answer in answers}
+    assert kinds == {"pond_search", "overloaded"}
+
+
 def test_nothing_is_left_after_the_service_is_killed(history):
     with Mcp() as mcp:
         mcp.send(call_message(1, "pond_sql", {"query": ENDLESS, "timeout_seconds": 600}))

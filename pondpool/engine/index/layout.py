@@ -10,7 +10,7 @@ from tantivy import FieldType, Index, Query, SchemaBuilder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 4
+FORMAT = 5
 
 TextField = Literal["said", "work"]
 """What people and agents said; and tool calls, tool output, reasoning and summaries."""

@@ -75,7 +75,9 @@ class Gathering:
         return [self._view.per_stretch(query, len(stretches)) for query in queries]
 
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
-        found = {"said": (said := self._best("said", must, never))}
+        said = self._best("said", must, never)
+        found: dict[TextField, list[Scored]] = {"said": said}
+        # Speech that fills its depth with better scores than work can have makes that needless.
         if len(said) < self._depth["said"] or said[-1][0] < self._best_work:
             found["work"] = self._best("work", must, never)
         self._add_scored(found)
