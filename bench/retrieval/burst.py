@@ -55,7 +55,7 @@ async def _burst(config: Config, calls: int, idle_seconds: float) -> None:
         await trio.sleep(idle_seconds)
         before = tree_usage(os.getpid()).pss_mib
         first, *rest = await _time(recall, "hybrid", calls + 1)
-        during = tree_usage(os.getpid()).pss_mib
+        during = await _peak_mib(recall, calls)
         await trio.sleep(idle_seconds)
         after = tree_usage(os.getpid()).pss_mib
     latency = Latency.of(rest)
@@ -63,9 +63,25 @@ async def _burst(config: Config, calls: int, idle_seconds: float) -> None:
         f"hybrid: first {first:.2f} s, p50 {latency.p50_ms:.1f}, p99 {latency.p99_ms:.1f} ms"
     )
     click.echo(
-        f"PSS: {during - before:+.0f} MiB in the burst, {after - before:+.0f} MiB"
+        f"PSS: {during - before:+.0f} MiB at the burst's peak, {after - before:+.0f} MiB"
         f" {idle_seconds:.0f} s later"
     )
+
+
+async def _peak_mib(recall: Recall, calls: int) -> float:
+    """In a round of its own, since weighing a process holds it up."""
+    samples = []
+
+    async def weigh() -> None:
+        while True:
+            samples.append(tree_usage(os.getpid()).pss_mib)
+            await trio.sleep(0.01)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(weigh)
+        await _time(recall, "hybrid", calls)
+        nursery.cancel_scope.cancel()
+    return max(samples)
 
 
 async def _time(recall: Recall, mode: str, calls: int) -> list[float]:
