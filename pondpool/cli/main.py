@@ -62,6 +62,16 @@ class Commands(click.Group):
         command: click.Command = module.command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for near in get_close_matches(args[0], COMMANDS, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
@@ -80,6 +90,8 @@ class Commands(click.Group):
 
 
 def _explain(error: Exception) -> str:
+    if isinstance(error, RecallError) and error.code == "not_found":
+        return str(error).replace("; pond_search gives", "; `pondpool search` gives")
     if not (isinstance(error, OSError) and error.strerror):
         return str(error)
     return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

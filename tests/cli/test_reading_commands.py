@@ -199,3 +199,9 @@ def test_a_search_loads_nothing_heavy(history):
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert not {"trio", "mcp", "rich", "numpy"} & set(json.loads(output.splitlines()[-1]))
+
+
+def test_a_slip_in_a_command_or_an_id_is_met_with_the_shells_own_names(home):
+    assert "Did you mean 'search'?" in pondpool("serch", "kiln", expect=2).stderr
+    assert "No such command" in pondpool("zzz", expect=2).stderr
+    assert "`pondpool search` gives valid ids" in pondpool("message", "nope", expect=1).stderr

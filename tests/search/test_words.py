@@ -104,6 +104,7 @@ def test_exclusions(studio):
 
 def test_a_correction_is_declared_and_a_quoted_word_gets_none(studio):
     assert studio.search("crakced").notes == ('No message has "crakced"; searched for "cracked".',)
+    assert studio.search("crackeq").notes == ('No message has "crackeq"; searched for "cracked".',)
     assert studio.sessions('"crakced"') == []
 
 

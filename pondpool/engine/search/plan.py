@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 from msgspec import Struct
@@ -63,6 +64,15 @@ class Plan(Struct, frozen=True):
     must: list[Query]
     never: list[Query]
     notes: list[str]
+    corrections: dict[str, Unit]
+    """By the word that was typed."""
+
+    def remarks(self, shown: Sequence[str]) -> list[str]:
+        """`shown` has the words that matched in the hits."""
+        return self.notes + [
+            f'No message has "{typed}"; searched for "{_as_written(unit, shown)}".'
+            for typed, unit in self.corrections.items()
+        ]
 
 
 def make_plan(wanted: Wanted, domain: Domain) -> Plan:
@@ -81,7 +91,8 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
     sent = {unit.text: domain.sent_by(unit.text) for unit in units}
     senders = {name: rarity(count, domain.size) for name, count in sent.items() if count}
     units = [unit for unit in units if unit.text not in senders or domain.count(unit)]
-    words += _found(units, domain, notes)
+    corrections: dict[str, Unit] = {}
+    words += _found(units, domain, corrections)
     words = _strongest([word for word in words if word.total])
     if (verbatim := wanted.verbatim) and words and domain.count(verbatim):
         worth = weights.VERBATIM * sum(word.weight for word in words)
@@ -92,7 +103,7 @@ def make_plan(wanted: Wanted, domain: Domain) -> Plan:
         if all(len(word.unit.terms) == 1 and not word.unit.prefix for word in (left, right))
     ]
     pairs.sort(key=lambda pair: -pair.weight)
-    return Plan(words, pairs[:_MOST_PAIRS], senders, must, never, notes)
+    return Plan(words, pairs[:_MOST_PAIRS], senders, must, never, notes, corrections)
 
 
 def rarity(count: int, among: int) -> float:
@@ -107,7 +118,7 @@ def _weighed(unit: Unit, domain: Domain, share: float = 1, *, admits: bool = Tru
     return Word(unit, weight, domain.held(unit), admits)
 
 
-def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
+def _found(units: list[Unit], domain: Domain, corrections: dict[str, Unit]) -> list[Word]:
     words: list[Word] = []
     tries = _MOST_CORRECTIONS
     waiting = units[::-1]
@@ -125,7 +136,7 @@ def _found(units: list[Unit], domain: Domain, notes: list[str]) -> list[Word]:
             tries -= 1
             is_alone = len(units) == 1
             if better := _corrected(unit, domain, is_alone=is_alone) or _parted(unit, domain):
-                notes.append(f'No message has "{unit.text}"; searched for "{better.text}".')
+                corrections[unit.text] = better
                 words.append(_weighed(better, domain, weights.CORRECTED))
             else:
                 waiting += unit.parts[::-1]
@@ -145,6 +156,12 @@ def _corrected(unit: Unit, domain: Domain, *, is_alone: bool) -> Unit | None:
     ]
     best = max(known, key=domain.count, default=None)
     return best if best and domain.count(best) else None
+
+
+def _as_written(unit: Unit, shown: Sequence[str]) -> str:
+    """The index holds stems, so a correction may be no word: `linke` finds `linked`."""
+    forms = [word.lower() for word in shown if tuple(analysis.terms(word)) == unit.terms]
+    return forms[0] if forms and unit.text not in forms else unit.text
 
 
 def _parted(unit: Unit, domain: Domain) -> Unit | None:

@@ -59,12 +59,13 @@ class Run:
         chosen, rows = self._rank(matches) if self._by_score else self._newest(matches)
         needles = snippets.needles((word.unit, word.weight) for word in self._plan.words)
         hits, marked = showing.hits(self._catalog, chosen, rows, needles)
+        remarks = self._plan.remarks(marked) if self._by_words else []
         return SearchAnswer(
             groups=self._groups(hits),
             matched=max(self._matched, len(meaning)),
             searchable=self._domain.size,
             terms=marked,
-            notes=(*(self._plan.notes if self._by_words else ()), *self._gathering.notes, *notes),
+            notes=(*remarks, *self._gathering.notes, *notes),
         )
 
     @property
