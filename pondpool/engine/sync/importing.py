@@ -31,9 +31,9 @@ class Import:
         self._found = found
         self._deadline = deadline
         self._progress = progress
-        self._jobs = deque(found.jobs)
+        self._jobs = deque((job, job.size) for job in found.jobs)
         self._problems = list(found.problems)
-        self._total = sum(job.size for job in found.jobs)
+        self._total = self._left = sum(size for _, size in self._jobs)
         self._reading: tuple[Archive, Generator[int, None, None]] | None = None
         self.is_complete = False
 
@@ -43,7 +43,7 @@ class Import:
             try:
                 while not self.is_complete and not (paused := low_disk(self._config)):
                     with writer.batch() as batch:
-                        batch.has_more = self._fill(batch, _room(batch.archive))
+                        batch.has_more = self._fill(batch)
                     self.is_complete = batch.is_level and not batch.has_more
                     self._tell(writer.tally.bytes)
                     if self._deadline is not None and time.monotonic() >= self._deadline:
@@ -62,11 +62,18 @@ class Import:
             unfinished=not (self.is_complete or paused),
         )
 
-    def _fill(self, batch: Batch, room: int) -> bool:
-        """Archive about `room` bytes. True if there is more."""
+    def _room(self, archive: Archive) -> int:
+        """Small at the start and the end, so that neither process waits long for the other.
+
+        A commit costs more the more is archived, so batches grow with the archive.
+        """
+        return max(BATCH_BYTES // 8, min(archive.disk_bytes, self._left // 2, BATCH_BYTES))
+
+    def _fill(self, batch: Batch) -> bool:
+        """Archive one batch's worth. True if there is more."""
         if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
             self._stop_reading()
-        stored = 0
+        stored, room = 0, self._room(batch.archive)
         end = time.monotonic() + _BATCH_SECONDS
         while self._jobs:
             if stored >= room or time.monotonic() >= end:
@@ -76,7 +83,7 @@ class Import:
                 stored += next(self._reading[1])
             except StopIteration:
                 self._reading = None
-                self._jobs.popleft()
+                self._left -= self._jobs.popleft()[1]
             except Overtaken:
                 self._reading = None
         for harness, path in self._found.vanished:  # last, so that a moved file is never missed
@@ -85,7 +92,7 @@ class Import:
         return False
 
     def _read(self, batch: Batch) -> Generator[int, None, None]:
-        job = self._jobs[0]
+        job, _ = self._jobs[0]
         path = fsencode(job.unit.path)
         last = last_reads(batch.archive, job.harness.name, [path]).get(path)
         if is_due(self._config, job.unit, last):  # or another process got there first
@@ -102,8 +109,3 @@ class Import:
         if self._progress:
             total = max(self._total, derived)
             self._progress(total if self.is_complete else min(derived, total), total)
-
-
-def _room(archive: Archive) -> int:
-    """Small batches keep the indexer fed, but a commit costs more the more is archived already."""
-    return max(BATCH_BYTES // 8, min(archive.disk_bytes, BATCH_BYTES))
