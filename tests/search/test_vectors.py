@@ -10,6 +10,7 @@ from pondpool.config import load_config
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors import store
 from tests.search.archive import Archive
+from tests.support.history import result
 from tests.support.shell import pondpool, pondpool_json
 
 MAIN = {"session_key": "agent:main:main"}
@@ -65,6 +66,16 @@ def test_a_folder_without_a_sound_model_is_named(tmp_path, monkeypatch):
     for name in ("tokenizer.json", "model.onnx"):
         (tmp_path / name).write_text("junk")
     assert "does not load" in pondpool("model", expect=1).stderr
+
+
+def test_tool_output_has_no_vector_and_yet_holds_its_own(pets):
+    pets.add("log", result("c1", "exec", "error: payment gateway timed out"))
+    pets.add("chat", "The payment gateway gave an error.")
+    pondpool("model", "--embed")
+    for mode in ("fts", "hybrid"):
+        first, second, *_ = pets.hits("timed out gateway payment", mode=mode)
+        assert (first.message_id, second.message_id) == ("log-m1", "chat-m1")
+        assert second.score < 0.75
 
 
 def test_meaning_finds_what_words_cannot(pets):

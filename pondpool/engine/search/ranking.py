@@ -95,6 +95,7 @@ def share_meaning(matches: Sequence[Match]) -> None:
 
 def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Span | None) -> None:
     """Score each by its own words, its neighbours', its meaning and its date."""
+    is_hybrid = any(match.meaning for match in matches)
     for match in matches:
         said, work = match.said, match.work
         if said >= work:
@@ -103,7 +104,10 @@ def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Spa
             match.score = work + weights.OTHER_FIELD * said
     best = max((match.score for match in matches), default=0) or 1
     for match in matches:
-        match.score = match.score / best + weights.MEANING * match.meaning
+        by_words = match.score / best
+        # Only speech has vectors. Other text would always lose, so its words stand in for them.
+        meaning = by_words if is_hybrid and match.work > match.said else match.meaning
+        match.score = by_words + weights.MEANING * meaning
         if span:
             match.score *= 1 + weights.NAMED_DATE * nearness(match.time, span)
 
