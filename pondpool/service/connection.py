@@ -1,20 +1,29 @@
 """One MCP client on a pair of byte streams: stdio, or a bridge's socket."""
 
+import logging
 import select
 from collections import deque
 from contextlib import suppress
 
-import msgspec
 import trio
 from mcp.server.runner import serve_dual_era_loop, serve_loop
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
 from pondpool.pool.framing import BadLine, LineSplitter
-from pondpool.service.decoding import CallLine, decode, decode_call, encode
+from pondpool.service.decoding import (
+    CallLine,
+    decode,
+    decode_call,
+    encode,
+    encode_failure,
+    encode_result,
+)
 from pondpool.service.protocol import answer, mcp_server
 from pondpool.service.recall import Client, Recall
 from pondpool.service.tasks import Bell, open_background
+
+logger = logging.getLogger(__name__)
 
 MAX_LINE_BYTES = 4 << 20
 MAX_GATEWAY_LINE_BYTES = 64 << 20  # compaction is handed whole conversations
@@ -27,7 +36,7 @@ _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 class Connection(trio.abc.Channel[SessionMessage]):
     """Both of the SDK's streams. Input ends only once every request has its answer.
 
-    After a handshake, well-formed tool calls are answered here, and the SDK never sees them.
+    If the client opens with a handshake, its well-formed tool calls never reach the SDK.
     """
 
     def __init__(
@@ -46,7 +55,7 @@ class Connection(trio.abc.Channel[SessionMessage]):
         self._limit = MAX_GATEWAY_LINE_BYTES if client.gateway else MAX_LINE_BYTES
         self._splitter = LineSplitter(self._limit)
         self._lines: deque[bytes | BadLine] = deque()
-        self._has_shaken_hands = False
+        self._uses_handshake = False
         # By the text of their ids, as the SDK takes 7 and "7" for the same.
         self._with_sdk: list[str] = []
         self._calls: dict[trio.CancelScope, str] = {}
@@ -65,8 +74,8 @@ class Connection(trio.abc.Channel[SessionMessage]):
             while not (self._lines or self._ended):
                 await self._read()
             # The loop that can also serve the newer protocol puts a task in each call's way.
-            self._has_shaken_hands = bool(self._lines) and self._is_initialize(self._lines[0])
-            loop = serve_loop if self._has_shaken_hands else serve_dual_era_loop
+            self._uses_handshake = bool(self._lines) and self._is_initialize(self._lines[0])
+            loop = serve_loop if self._uses_handshake else serve_dual_era_loop
             server = mcp_server(self._recall, lambda _: self._client)
             await loop(server, self, self, lifespan_state=None)
 
@@ -75,7 +84,7 @@ class Connection(trio.abc.Channel[SessionMessage]):
             if not self._lines:
                 await self._read()
                 continue
-            await self._wait_until_owing(MAX_UNANSWERED - 1)
+            await self._wait_until_owing(MAX_UNANSWERED)
             if message := self._take(self._lines.popleft()):
                 return message
         await self._wait_until_owing(0)
@@ -91,7 +100,7 @@ class Connection(trio.abc.Channel[SessionMessage]):
 
     def _take(self, line: bytes | BadLine) -> SessionMessage | None:
         """Deal with a line, or return the message that the SDK is to deal with."""
-        if self._has_shaken_hands and (call := decode_call(line)):
+        if self._uses_handshake and (call := decode_call(line)):
             self._calls[scope := trio.CancelScope()] = str(call.id)
             self._tasks.start_soon(self._answer, call, scope)
             return None
@@ -109,9 +118,13 @@ class Connection(trio.abc.Channel[SessionMessage]):
 
     async def _answer(self, call: CallLine, scope: trio.CancelScope) -> None:
         with scope:
-            result = await answer(self._recall, self._client, call.params)
+            try:
+                line = encode_result(call, await answer(self._recall, self._client, call.params))
+            except Exception:
+                logger.exception("a call could not be answered")
+                line = encode_failure(call)
             if not scope.cancel_called:
-                self._post(msgspec.json.encode({"jsonrpc": "2.0", "id": call.id, "result": result}))
+                self._post(line)
         del self._calls[scope]
 
     def _cancel(self, request_id: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 from mcp_types import (
+    INTERNAL_ERROR,
     INVALID_REQUEST,
     PARSE_ERROR,
     ErrorData,
@@ -54,6 +55,14 @@ def decode(line: bytes | BadLine, limit: int) -> JSONRPCMessage | list[JSONRPCEr
 
 def encode(message: JSONRPCMessage) -> bytes:
     return jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
+
+
+def encode_result(call: CallLine, result: object) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", "id": call.id, "result": result})
+
+
+def encode_failure(call: CallLine) -> bytes:
+    return encode(_error(call.id, INTERNAL_ERROR, "a bug in pondpool; its log says where"))
 
 
 def _decode_unusual(line: bytes) -> JSONRPCMessage | list[JSONRPCError]:

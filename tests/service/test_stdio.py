@@ -104,6 +104,24 @@ def test_in_a_flood_every_call_is_answered_or_refused_once(history):
     assert kinds == {"pond_search", "overloaded"}
 
 
+def test_a_bug_in_answering_one_call_spares_the_connection(history):
+    script = """
+from pondpool.__main__ import main
+from pondpool.recall import Reply, Steps
+Steps.refuse = lambda *_: Reply("\\ud800")  # which cannot be encoded
+main()
+"""
+    opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
+    calls = [call_message(1, "no_such_tool", {}), call_message(2, "pond_search", {"query": "kiln"})]
+    lines = "\n".join(map(json.dumps, [opening, *calls]))
+    done = subprocess.run(
+        [sys.executable, "-c", script, "mcp"], input=lines, capture_output=True, text=True
+    )
+    _, failed, answered = map(json.loads, done.stdout.splitlines())
+    assert "a bug in pondpool" in failed["error"]["message"]
+    assert "cone six" in text_of(answered)
+
+
 def test_nothing_is_left_after_the_service_is_killed(history):
     with Mcp() as mcp:
         mcp.send(call_message(1, "pond_sql", {"query": ENDLESS, "timeout_seconds": 600}))

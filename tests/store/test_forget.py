@@ -165,6 +165,12 @@ def test_a_fork_of_a_forgotten_session_is_named_and_takes_over_the_usage(config,
     assert rows(config, "SELECT count(copy_of), sum(output_tokens) FROM message") == [(0, 5)]
 
 
+def test_text_forgotten_in_one_session_names_the_fork_that_keeps_it(config, home, history):
+    append(transcript(home, "t"), history.read_bytes())
+    made = forget(config, session="s", matching=WORD)
+    assert ("session", "t") in [(remnant.kind, remnant.name) for remnant in made.remains]
+
+
 def test_a_session_takes_its_subagents_along(config, home, history):
     folder = history.with_suffix("") / "subagents"
     folder.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""Keep the index level with the catalog. The caller holds `locks.indexing`.
+"""Keep the index level with the catalog. The caller owns the index, by `archive.locks`.
 
 A kill at any point is safe: the state file is written only after a commit, and whatever the index
 holds beyond that state is dropped before it is added again.

@@ -106,8 +106,8 @@ def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Spa
     for match in matches:
         by_words = match.score / best
         # Only speech has vectors. Other text would always lose, so its words stand in for them.
-        meaning = by_words if is_hybrid and match.work > match.said else match.meaning
-        match.score = by_words + weights.MEANING * meaning
+        stand_in = by_words if is_hybrid and match.work > match.said else 0
+        match.score = by_words + weights.MEANING * max(match.meaning, stand_in)
         if span:
             match.score *= 1 + weights.NAMED_DATE * nearness(match.time, span)
 

@@ -96,7 +96,8 @@ def plan(config: Config, wish: Wish) -> Plan:
                 kin = [archive.sources("id = ?", source)[0] for (source,) in sharing]
                 made.everywhere = _kept_out_of_forks(archive, made, kin)
                 made.remains = _remains(config, archive, made)
-                if not (wish.message or wish.matching):
+                is_everywhere = wish.matching and not (wish.session or wish.project)
+                if not (wish.message or is_everywhere):
                     made.remains += _relatives(catalog, gone, kin)
     return made
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from pondpool.policy.redaction.names import is_stand_in
+from pondpool.policy.redaction.names import is_placeholder, is_stand_in
 from pondpool.policy.redaction.rule import QUOTE, WORD_START, Match, Rule, Span
 
 _GAP = r"(?:[ \t]|\\\r?\n)+"
@@ -14,8 +14,8 @@ _ANYTHING = r"(?: (?:[^\n|;&]|\\\n)*?)?"
 _BARE = r"""[^\s"'\\`]"""
 _VALUE = rf"""('[^\s'][^\n']*'|"[^\s"\\][^\n"\\]*"|{QUOTE}?[^\s"'\\`-]{_BARE}*)"""
 _OPENING = re.compile(rb"""\\*["'`]|""")
-# A container's ports, or what a sentence calls the flag.
-_NO_PASSWORD = re.compile(rb"[\d.]+(?::\d+)+(?:/\w+)?|(?:password|argument|switch)[.,:;)]*")
+_PORTS = re.compile(rb"(?:mysql|mariadb|mongo).*-p ?[\d.]+(?::\d+)+(?:/\w+)?$", re.DOTALL)
+_NAMES_THE_FLAG = re.compile(rb"password[.,:;)]+|(?:argument|switch)[.,:;)]*")
 
 _REGISTRIES = "docker|podman|nerdctl|buildah|skopeo|oras|helm registry|az|oc|cf"
 # A rule for each flag: the first command in a text then ends first, and nothing is read twice.
@@ -57,7 +57,11 @@ def _passwords(text: bytes, matches: Iterable[Match], group: int = 1) -> Iterato
             start += len(quote)
             end -= text.endswith(quote[-1:], start, end)
         value = text[start:end]
-        if not (value.isascii() and (is_stand_in(value) or _NO_PASSWORD.fullmatch(value))):
+        # A sentence may go on after a flag, but not inside quotes or hard against it.
+        may_be_prose = text[start - 1 : start].isspace()
+        is_prose = may_be_prose and (is_stand_in(value) or _NAMES_THE_FLAG.fullmatch(value))
+        is_harmless = is_prose or is_placeholder(value) or _PORTS.search(match[0])
+        if not (value.isascii() and is_harmless):
             yield start, end
 
 

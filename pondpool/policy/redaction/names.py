@@ -104,9 +104,14 @@ def is_secret_field(name: str, value: str) -> bool:
     return kind in (_Kind.PASSWORD, _Kind.TOKEN) and not _PLACEHOLDER.match(literal)
 
 
+def is_placeholder(value: bytes) -> bool:
+    """Such as `$TOKEN` or `<token>`."""
+    return _PLACEHOLDER.match(value) is not None
+
+
 def is_stand_in(value: bytes) -> bool:
-    """Whether this stands where a secret would: `$TOKEN`, `<token>`, or a sentence's next word."""
-    return bool(_PLACEHOLDER.match(value)) or value.lower().lstrip(b"(") in _KEYWORDS
+    """Whether this only stands where a secret would: a placeholder, or a sentence's next word."""
+    return is_placeholder(value) or value.lower().lstrip(b"(") in _KEYWORDS
 
 
 @lru_cache(maxsize=1024)
