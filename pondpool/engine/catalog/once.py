@@ -7,8 +7,9 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pondpool.engine.catalog.rows import MessageRow, Rows, as_list, key
+from pondpool.engine.catalog.rows import MessageRow, Rows, key
 from pondpool.engine.model import Event, Message, Spend, Usage
+from pondpool.engine.rows import as_list
 
 _MOST_TOKENS = 1 << 40
 

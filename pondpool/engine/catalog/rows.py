@@ -1,12 +1,12 @@
 """The catalog's rows, as they are held while one block is derived."""
 
-from collections.abc import Iterable
 from hashlib import blake2b
 
 import apsw
-import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
+
+from pondpool.engine.rows import as_list
 
 
 class MessageRow(Struct, gc=False):
@@ -40,11 +40,6 @@ _VALUES = f"INTO message VALUES ({', '.join('?' * len(MessageRow.__struct_fields
 
 def key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
-def as_list(values: Iterable[int]) -> str:
-    """For `json_each`, which looks many values up in one statement."""
-    return msgspec.json.encode(list(values)).decode()
 
 
 def next_id(db: apsw.Connection, table: str) -> int:

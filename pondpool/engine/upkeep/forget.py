@@ -17,8 +17,8 @@ from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
 from pondpool.engine.catalog.parsing import all_records
 from pondpool.engine.catalog.reader import Catalog, id_key
-from pondpool.engine.catalog.rows import as_list
 from pondpool.engine.model import Facts, Message
+from pondpool.engine.rows import as_list
 from pondpool.engine.sync.exclusion import enclosing
 from pondpool.engine.sync.writer import Writer
 from pondpool.engine.upkeep.backup import known_backups
