@@ -1,5 +1,6 @@
 """Search by meaning, and the filling-in of vectors. This module loads without the extra."""
 
+import itertools
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from pondpool.engine.vectors.model import Model, Vector
     from pondpool.engine.vectors.scan import Scanner
 
+# An index left mapped would soon outweigh the model, but to map it anew takes a fifth of a search.
+_SEARCHES_PER_MAPPING = 3
+
 _PARTIAL = (
     "Some messages are not embedded yet, and only their words can find them. A running pondpool"
     " fills them in; `pondpool model --embed` does it now."
@@ -35,13 +39,15 @@ class Embedder:
         self._searcher = searcher
         self._top = config.places.vectors
         self._loaded: tuple[Model, Scanner] | None = None
+        self._searches = itertools.count(1)
 
     def search(self, request: SearchRequest, reach: Reach) -> SearchAnswer | SessionList:
         """The caller holds a snapshot of the catalog."""
         try:
             return self._searcher.search(request, reach, partial(self._nearest, request.query))
         finally:
-            self._searcher.rest()  # a mapped index would soon outweigh the model
+            if next(self._searches) % _SEARCHES_PER_MAPPING == 0:
+                self._searcher.rest()
 
     def fill(self, seconds: float) -> int:
         """Embed for about that long, and say how many messages still wait."""

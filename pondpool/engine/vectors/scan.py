@@ -108,9 +108,9 @@ def _distances(
     for mask, ids in ((sessions, block.sessions), (messages, block.messages)):
         if mask is not None:
             allowed &= mask.take(ids, mode="clip")
-    apart = np.zeros(len(allowed), np.uint16)
-    if allowed.any():
-        for line, word in zip(block.signs, signs, strict=True):
-            apart += np.bitwise_count(line ^ word)
+    if not allowed.any():
+        return np.full(len(allowed), _UNSEEN, np.uint16)
+    differing = np.bitwise_count(block.signs ^ signs[:, np.newaxis])
+    apart: NDArray[np.uint16] = differing.sum(axis=0, dtype=np.uint16)
     apart[~allowed] = _UNSEEN
     return apart
