@@ -20,6 +20,8 @@ _COMMIT_MESSAGES = 20_000
 _GLANCE_SECONDS = 0.01
 _NICENESS = 5
 """The importing process sets the pace, so it should never have to wait for a core."""
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
+"""Or glibc keeps the freed buffers of each commit's threads, and the next commit's come on top."""
 
 
 class Indexer:
@@ -42,7 +44,7 @@ class Indexer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env=worker_environment(self._config),
+                env=_MALLOC | worker_environment(self._config),
             )
             return bool(self._child.stdin and self._child.stdin.write(b"\n"))
         except OSError:
