@@ -39,6 +39,16 @@ def tree(pid: int) -> list[psutil.Process]:
         return []
 
 
+def started_with(argument: str, pid: int) -> list[psutil.Process]:
+    """Those of a tree that have this argument in their command line."""
+    found = []
+    for process in tree(pid):
+        with contextlib.suppress(psutil.NoSuchProcess):  # it may end while we look
+            if argument in process.cmdline():
+                found.append(process)
+    return found
+
+
 def tree_usage(pid: int) -> Usage:
     pss = rss = descriptors = processes = 0
     cpu = 0.0

@@ -14,7 +14,7 @@ from bench import report
 from bench.client import Client, open_client
 from bench.corpus import Corpus
 from bench.options import COUNT, FOLDER, out_option
-from bench.processes import tree
+from bench.processes import started_with
 from bench.questions import Question, draw
 from bench.report import Report, Row, Table
 from bench.stats import Latency, percentile
@@ -71,7 +71,7 @@ class Run:
                 nursery.start_soon(load)
             await trio.sleep(2)
             assert self.relayed.pid is not None
-            (pond,) = (each for each in tree(self.relayed.pid) if "--with-sync" in each.cmdline())
+            (pond,) = started_with("--with-sync", self.relayed.pid)
             os.kill(pond.pid, signal.SIGKILL)
             seconds = await self.timed(self.relayed, question)
             nursery.cancel_scope.cancel()

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
+from bench.processes import started_with
 from pondpool.backends.pond.binary import warnings
 from pondpool.config import load_config
 from tests.pond import rig
@@ -98,11 +99,8 @@ def test_a_restart_of_pond_at_a_url_is_survived(env, home):
 
 
 def test_no_pond_outlives_a_killed_service(env):
-    def ponds():
-        return [p for p in psutil.Process(service.pid).children() if "--with-sync" in p.cmdline()]
-
     with subprocess.Popen([*PONDPOOL, "mcp"], env=env, stdin=subprocess.PIPE) as service:
-        rig.wait_for(ponds)
+        rig.wait_for(lambda: started_with("--with-sync", service.pid))
         tree = psutil.Process(service.pid).children(recursive=True)
         service.kill()
     rig.wait_for(lambda: not any(map(rig.is_alive, tree)))
