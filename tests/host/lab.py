@@ -36,12 +36,6 @@ def merged(base, over):
     return over
 
 
-def is_alive(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 class Host:
     def __init__(self, cache, release, home):
         self.release, self.home = release, home

@@ -6,8 +6,9 @@ import signal
 
 import pytest
 
+from bench.processes import alive
 from pondpool.contract.tools import TOOLS
-from tests.host.lab import DIRECT, group, is_alive, until
+from tests.host.lab import DIRECT, group, until
 from tests.host.mock import text_of
 
 pytestmark = pytest.mark.host
@@ -145,4 +146,4 @@ def test_a_killed_gateway_leaves_no_process(gateway):
     family = [process, *process.children(recursive=True)]
     assert len(family) > 1
     gateway.stop(signal.SIGKILL)
-    until("pondpool and its workers to end", lambda: not any(map(is_alive, family)), 30)
+    until("pondpool and its workers to end", lambda: not alive(family), 30)

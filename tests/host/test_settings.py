@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from tests.host.lab import DIRECT, group, is_alive, until
+from bench.processes import alive
+from tests.host.lab import DIRECT, group, until
 
 pytestmark = pytest.mark.host
 
@@ -57,7 +58,7 @@ def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses
         [process] = host.pondpools()
         family = [process, *process.children(recursive=True)]
         host.stop()
-        until("pondpool and its workers to end", lambda: not any(map(is_alive, family)), 30)
+        until("pondpool and its workers to end", lambda: not alive(family), 30)
 
 
 def test_a_local_run_starts_pondpool_and_gets_pages_that_the_host_does_not_cut(host):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from bench.processes import started_with
+from bench.processes import alive, started_with
 from pondpool.backends.pond.binary import warnings
 from pondpool.config import load_config
 from tests.pond import rig
@@ -103,7 +103,7 @@ def test_no_pond_outlives_a_killed_service(env):
         rig.wait_for(lambda: started_with("--with-sync", service.pid))
         tree = psutil.Process(service.pid).children(recursive=True)
         service.kill()
-    rig.wait_for(lambda: not any(map(rig.is_alive, tree)))
+    rig.wait_for(lambda: not alive(tree))
 
 
 def test_the_shell_commands_work_on_pond(env, home):

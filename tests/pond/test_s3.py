@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bench.processes import alive
 from tests.pond import rig
 from tests.support.history import write_session
 
@@ -97,5 +98,5 @@ def test_two_pondpools_answer_from_one_store_and_one_outlives_the_other(tmp_path
         rig.run_pond(syncer, "sync")
         rig.wait_for(lambda: finds(second, "glaze", "glaze-m1"))
         assert first.call("pond_search", {"query": "cone"}).code == "unavailable"
-        assert not any(map(rig.is_alive, tree))
+        assert not alive(tree)
     assert not list(tmp_path.glob("*/home/.local/share/pond/*.lance"))

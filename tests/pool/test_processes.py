@@ -10,6 +10,7 @@ import psutil
 import pytest
 import trio
 
+from bench.processes import alive
 from pondpool.pool import (
     CallRefused,
     CallReplayed,
@@ -31,13 +32,6 @@ CHILD = [sys.executable, "-IS", str(Path(__file__).with_name("child.py"))]
 
 def spec(*habits, **options):
     return WorkerSpec("w", command=[*CHILD, *habits], **options)
-
-
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.fixture(autouse=True)
@@ -92,7 +86,7 @@ async def test_kill_9_of_the_supervisor_leaves_no_descendant():
         tree = psutil.Process(supervisor.pid).children(recursive=True)
         assert "sleep" in [process.name() for process in tree]
         supervisor.kill()
-    await eventually(lambda: not any(map(alive, tree)))
+    await eventually(lambda: not alive(tree))
 
 
 async def test_a_dead_worker_s_children_go_with_it():
@@ -101,7 +95,7 @@ async def test_a_dead_worker_s_children_go_with_it():
         [grandchild] = worker.children()  # it holds the worker's stdout open
         worker.kill()
         assert (await ask(pool))["pid"] != worker.pid
-        await eventually(lambda: not alive(grandchild))
+        await eventually(lambda: not alive([grandchild]))
 
 
 async def test_a_child_that_answers_once_and_exits_is_seen_and_restarted(events):
@@ -189,7 +183,7 @@ async def test_a_worker_that_overruns_a_deadline_is_killed():
         worker = psutil.Process((await ask(pool))["pid"])
         with pytest.raises(DeadlineExceeded):
             await ask(pool, sleep=600, timeout=0.1)
-        await eventually(lambda: not alive(worker))
+        await eventually(lambda: not alive([worker]))
         os.kill((await ask(pool))["pid"], signal.SIGKILL)  # spare the test a stubborn stop
 
 

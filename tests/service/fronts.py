@@ -35,14 +35,6 @@ def eventually(condition):
     return value
 
 
-def all_gone(processes):
-    def alive(process):
-        with suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    return not any(map(alive, processes))
-
-
 def configure(text):
     file = Path(os.environ["PONDPOOL_HOME"]) / "config.toml"
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,11 @@ import pytest
 import trio
 
 import pondpool
+from bench.processes import alive
 from pondpool.backends.builtin import BuiltinBackend
 from pondpool.engine.sync import sync
 from pondpool.service import keeper
-from tests.service.fronts import PATIENCE, all_gone
+from tests.service.fronts import PATIENCE
 from tests.support.history import write_session
 
 
@@ -38,7 +39,7 @@ async def test_the_first_call_sees_history_and_nothing_outlives_the_block(histor
             workers = set(psutil.Process().children(recursive=True)) - before
             raise ZeroDivisionError
     assert workers
-    assert all_gone(workers)
+    assert not alive(workers)
 
 
 async def test_sources_are_followed_as_they_appear_grow_and_return(home):

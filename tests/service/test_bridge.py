@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.processes import alive
 from pondpool.bridge import sockets
 from pondpool.config import load_config
 from pondpool.service.presence import run_folder
@@ -13,7 +14,6 @@ from tests.service.fronts import (
     PATIENCE,
     Mcp,
     Serve,
-    all_gone,
     call_message,
     eventually,
     text_of,
@@ -109,7 +109,7 @@ def test_a_bridge_outlives_its_service_even_under_a_long_path(history, tmp_path,
             assert "cone six" in mcp.call("pond_search", KILN)
             tree = mcp.tree()
             assert len(tree) > 1
-        eventually(lambda: all_gone(tree))
+        eventually(lambda: not alive(tree))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from bench.processes import alive
 from pondpool.config import ConfigError, load_config
 from pondpool.service.tokens import Tokens
 from tests.service.fronts import (
@@ -18,7 +19,6 @@ from tests.service.fronts import (
     TOKEN,
     Load,
     Serve,
-    all_gone,
     call_message,
     configure,
     eventually,
@@ -214,7 +214,7 @@ def test_sigterm_drains_and_systemd_is_kept_informed(history, tmp_path_factory):
             eventually(lambda: manager.recv(99) == b"STOPPING=1")
             assert slow.result().startswith("timeout:")
             assert serve.process.wait(PATIENCE) == 0
-            assert all_gone(tree)
+            assert not alive(tree)
 
 
 def test_a_backend_that_is_down_shows_everywhere_and_the_service_lives_on():

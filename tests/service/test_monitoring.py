@@ -16,8 +16,9 @@ import psutil
 import pytest
 import yaml
 
+from bench.processes import alive
 from pondpool.service import units
-from tests.service.fronts import Load, Serve, all_gone, eventually
+from tests.service.fronts import Load, Serve, eventually
 from tests.support.shell import pondpool
 
 TOP = Path(__file__).parents[2]
@@ -58,7 +59,7 @@ def test_killing_a_worker_fails_no_call_and_killing_the_service_leaves_nothing(h
         assert serve.metric("pondpool_worker_resident_memory_bytes", role="reader") > 1 << 20
         tree = serve.tree()
         serve.process.kill()
-        eventually(lambda: all_gone(tree))
+        eventually(lambda: not alive(tree))
 
 
 @needs("prometheus")

@@ -10,12 +10,12 @@ import pytest
 import trio
 from mcp import Client, StdioServerParameters
 
+from bench.processes import alive
 from tests.service.fronts import (
     ENDLESS,
     INITIALIZE,
     PATIENCE,
     Mcp,
-    all_gone,
     call_message,
     configure,
     eventually,
@@ -129,7 +129,7 @@ def test_nothing_is_left_after_the_service_is_killed(history):
         tree = mcp.tree()
         assert not any(c.status == "LISTEN" for p in tree for c in p.net_connections())
         mcp.process.kill()
-        eventually(lambda: all_gone(tree))
+        eventually(lambda: not alive(tree))
 
 
 def test_nothing_is_left_after_the_client_is_killed_in_mid_call(history):
@@ -148,7 +148,7 @@ print(flush=True), sys.stdin.read()
         tree = psutil.Process(client.pid).children(recursive=True)
         client.kill()
     assert len(tree) > 2
-    eventually(lambda: all_gone(tree))
+    eventually(lambda: not alive(tree))
 
 
 def test_a_cancelled_call_frees_its_worker_and_sigterm_ends_cleanly(history):
