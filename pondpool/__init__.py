@@ -4,7 +4,7 @@ async with pondpool.open_recall() as recall:
     print(await recall.call("pond_search", {"query": "kiln"}))
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Caller", "Config", "ConfigError", "Recall", "Reply", "load_config", "open_recall"]
 
 # Every worker and command imports this module, so it loads nothing until a name is asked for.
