@@ -10,11 +10,13 @@ from pondpool.cli.progress import show_progress
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.health import SyncReport
+from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
 from pondpool.contract.requests import Request, SqlRequest
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import EVERYTHING, Reach
 
 _MOST_WARNINGS = 3
+_NOT_SYNCED = partial_note("importing has stopped; `pondpool sync` says why")
 
 Follow = Callable[[Answer], Request | None]
 """Given an answer, the request for its next page."""
@@ -38,14 +40,15 @@ def ask(
 
     steps = Steps(config)
     try:
-        bring_up_to_date(config)
-        if choose(config).mode == "builtin":
-            answers = _ask_engine(config, request, reach, follow)
-        else:
-            answers = _ask_pool(config, request, reach, follow)
+        caveats = bring_up_to_date(config)
+        with noting_absence(caveats):
+            if choose(config).mode == "builtin":
+                answers = _ask_engine(config, request, reach, follow)
+            else:
+                answers = _ask_pool(config, request, reach, follow)
     except RecallError as error:
         raise steps.redacted(error) from None
-    return [steps.redact(answer) for answer in answers]
+    return [steps.redact(with_notes(answer, *caveats)) for answer in answers]
 
 
 def import_news(config: Config, *, wait: bool) -> SyncReport:
@@ -61,19 +64,22 @@ def import_news(config: Config, *, wait: bool) -> SyncReport:
         return sync(config, wait=wait, progress=progress)
 
 
-def bring_up_to_date(config: Config) -> None:
-    """A sync that fails is no reason to withhold what the archive has."""
+def bring_up_to_date(config: Config) -> list[str]:
+    """Sync, and give the notes for answers if that fell short: it is no reason to withhold them."""
     if choose(config).mode == "url":
-        return
+        return []
     try:
         report = import_news(config, wait=False)
     except (RecallError, OSError) as error:
         echo(f"warning: the archive is not up to date: {error}", err=True)
-        return
+        return [_NOT_SYNCED]
     for problem in report.problems[:_MOST_WARNINGS]:
         echo(f"warning: {problem}", err=True)
     if more := report.problems[_MOST_WARNINGS:]:
         echo(f"warning: {len(more)} more like these; see `pondpool doctor`", err=True)
+    if any(problem.stops_all for problem in report.problems):
+        return [_NOT_SYNCED]
+    return [IMPORTING] if report.unfinished else []
 
 
 def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:

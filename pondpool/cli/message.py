@@ -48,9 +48,11 @@ def command(message_id: str, session_id: str | None, context: int, as_json: bool
                 "message": showing.turn_json(whole),
                 "before": list(map(showing.turn_json, first.before)),
                 "after": list(map(showing.turn_json, first.after)),
+                **showing.notes_json(*views),
             }
         )
         return
+    showing.show_notes(*views)
     showing.show_session_heading(first.session)
     for turn in (*first.before, whole, *first.after):
         showing.show_turn(turn)

@@ -47,7 +47,7 @@ def command(query: tuple[str, ...], agent: str | None, as_json: bool, **argument
             showing.show_sessions(listing, as_json)
         case [SearchAnswer() as answer] if as_json:
             hits = _hits_json(answer, by_time=arguments["sort_by"] == "recency")
-            echo_json({"hits": hits, "notes": answer.notes})
+            echo_json({"hits": hits, **showing.notes_json(answer)})
         case [SearchAnswer() as answer]:
             _show(answer)
 
@@ -74,7 +74,7 @@ def _hits_json(answer: SearchAnswer, *, by_time: bool) -> list[dict[str, object]
 
 
 def _show(answer: SearchAnswer) -> None:
-    showing.show_notes(answer.notes)
+    showing.show_notes(answer)
     for group in answer.groups:
         showing.show_session_heading(group.session)
         showing.show_resume(group.session, indent="  ")

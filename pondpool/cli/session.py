@@ -92,9 +92,11 @@ def _show(pages: list[SessionPage], as_json: bool) -> None:
                 "earlier": earlier,
                 "later": later,
                 "subagents": list(map(showing.session_json, subagents)),
+                **showing.notes_json(*pages),
             }
         )
         return
+    showing.show_notes(*pages)
     showing.show_session_heading(session)
     for turn in turns:
         showing.show_turn(turn)

@@ -11,7 +11,8 @@ from msgspec.structs import asdict
 
 from pondpool.cli.common import echo, echo_json, for_terminal
 from pondpool.contract.markers import counted, one_line
-from pondpool.contract.rows import Hit, Session, SessionList, Turn
+from pondpool.contract.notes import is_partial
+from pondpool.contract.rows import Hit, Noted, Session, SessionList, Turn
 from pondpool.contract.times import as_iso
 from pondpool.contract.windows import part_line
 
@@ -53,9 +54,9 @@ def show_sessions(listing: SessionList, as_json: bool) -> None:
     listed = list(zip_longest(listing.sessions, listing.file_actions))
     if as_json:
         sessions = [{**session_json(each), "file_actions": actions} for each, actions in listed]
-        echo_json({"sessions": sessions, "total": listing.total, "notes": listing.notes})
+        echo_json({"sessions": sessions, "total": listing.total, **notes_json(listing)})
         return
-    show_notes(listing.notes)
+    show_notes(listing)
     for session, actions in listed:
         show_session_heading(session)
         span = f"{local_time(session.started or 0)} to {local_time(session.ended or 0)}"
@@ -92,9 +93,19 @@ def show_turn(turn: Turn) -> None:
         click.secho(for_terminal(part_line(part)), dim=True)
 
 
-def show_notes(notes: Iterable[str]) -> None:
-    for note in notes:
+def show_notes(*answers: Noted) -> None:
+    for note in _notes_of(answers):
         echo(f"note: {note}", err=True)
+
+
+def notes_json(*answers: Noted) -> dict[str, object]:
+    """The keys that every answer in JSON has."""
+    notes = _notes_of(answers)
+    return {"notes": notes, "partial": is_partial(notes)}
+
+
+def _notes_of(answers: Iterable[Noted]) -> list[str]:
+    return list(dict.fromkeys(note for answer in answers for note in answer.notes))
 
 
 def highlighted(text: str, terms: Sequence[str]) -> str:

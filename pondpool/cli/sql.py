@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.showing import notes_json, show_notes
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts import table as layout
 from pondpool.contract.requests import SqlRequest
@@ -32,10 +33,11 @@ def command(query: str, timeout: int, as_json: bool) -> None:
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     match select(load_config(), query, timeout):
-        case Relayed(text):
+        case Relayed(text) as relayed:
+            show_notes(relayed)
             echo(text)
-        case Table(columns, rows) if as_json:
-            echo_json({"columns": columns, "rows": rows})
+        case Table(columns, rows) as table if as_json:
+            echo_json({"columns": columns, "rows": rows, **notes_json(table)})
         case table:
             echo(layout.as_text(table, EVERYTHING.label))
 

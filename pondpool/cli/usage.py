@@ -8,6 +8,7 @@ import click
 from pondpool.backends.choice import require_builtin
 from pondpool.cli.common import echo, echo_json, for_terminal, json_option
 from pondpool.cli.filters import When
+from pondpool.cli.showing import notes_json, show_notes
 from pondpool.cli.sql import select
 from pondpool.config import load_config
 from pondpool.contract import times
@@ -41,8 +42,10 @@ def command(by: str, since: str | None, until: str | None, as_json: bool) -> Non
     assert isinstance(table, Table)
     rows = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
     if as_json:
-        echo_json({"by": by, "rows": rows, "total": _total(rows)})
-    elif rows:
+        echo_json({"by": by, "rows": rows, "total": _total(rows), **notes_json(table)})
+        return
+    show_notes(table)
+    if rows:
         _show(by, rows)
     else:
         echo("No usage is recorded.")

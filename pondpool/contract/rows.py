@@ -18,6 +18,13 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """Plain data that crosses a worker's pipe."""
 
 
+class Noted(Row, frozen=True, kw_only=True):
+    """What every answer has in common."""
+
+    notes: tuple[str, ...] = ()
+    """Sentences for the reader: a corrected spelling, an import under way."""
+
+
 class Part(Row, frozen=True):
     kind: PartKind
     text: str
@@ -65,23 +72,20 @@ class HitGroup(Row, frozen=True):
     """Which stretch between resets, from 1, in a session that has several."""
 
 
-class SearchAnswer(Row, frozen=True, tag="search"):
+class SearchAnswer(Noted, frozen=True, tag="search"):
     groups: tuple[HitGroup, ...]
     matched: int
     searchable: int
     """How many messages the scope and the filters left to search."""
     terms: tuple[str, ...] = ()
     """The words of the snippets that matched, for highlighting."""
-    notes: tuple[str, ...] = ()
-    """Sentences for the reader: a corrected spelling, an import under way."""
 
 
-class SessionList(Row, frozen=True, tag="sessions"):
+class SessionList(Noted, frozen=True, tag="sessions"):
     sessions: tuple[Session, ...]
     total: int
     file_actions: tuple[str, ...] = ()
     """With a `file` filter: what each session did to it, such as `edit, read`."""
-    notes: tuple[str, ...] = ()
 
 
 class Turn(Row, frozen=True):
@@ -99,7 +103,7 @@ class Turn(Row, frozen=True):
     labels: tuple[str, ...] = ()
 
 
-class SessionPage(Row, frozen=True, tag="session"):
+class SessionPage(Noted, frozen=True, tag="session"):
     session: Session
     turns: tuple[Turn, ...]
     earlier: int
@@ -111,7 +115,7 @@ class SessionPage(Row, frozen=True, tag="session"):
     subagents: tuple[Session, ...] = ()
 
 
-class MessageView(Row, frozen=True, tag="message"):
+class MessageView(Noted, frozen=True, tag="message"):
     session: Session
     target: Turn
     """Its `text` is a window, from `offset`, on the whole message as `windows.body` writes it."""
@@ -120,7 +124,7 @@ class MessageView(Row, frozen=True, tag="message"):
     after: tuple[Turn, ...] = ()
 
 
-class Table(Row, frozen=True, tag="table"):
+class Table(Noted, frozen=True, tag="table"):
     columns: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
     total: int
@@ -129,7 +133,7 @@ class Table(Row, frozen=True, tag="table"):
     """Counting stopped early: there are more rows than `total`."""
 
 
-class Relayed(Row, frozen=True, tag="relayed"):
+class Relayed(Noted, frozen=True, tag="relayed"):
     """An answer that a backend got as finished text, such as pond's SQL table or export."""
 
     text: str

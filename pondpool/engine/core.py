@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
 from pondpool.contract.requests import (
     MessageRequest,
     Request,
@@ -31,8 +32,12 @@ if TYPE_CHECKING:
     from pondpool.engine.search import Searcher
     from pondpool.engine.vectors.embedder import Embedder
 
+_CATALOG_BEHIND = partial_note("the catalog is not up to date; `pondpool sync` brings it level")
+
 
 class Engine:
+    """Answers requests from one state of the catalog, and says when that state lacks something."""
+
     def __init__(self, config: Config, is_cancelled: Callable[[], bool] = lambda: False) -> None:
         self._config = config
         self._is_cancelled = is_cancelled
@@ -41,18 +46,12 @@ class Engine:
 
     def answer(self, request: Request, reach: Reach) -> Answer:
         with self._snapshot(reach) as ids:
-            match request:
-                case SearchRequest():
-                    return self._search(request, reach, ids)
-                case SessionRequest():
-                    return Reader(self._catalog, ids).page(request)
-                case MessageRequest():
-                    return Reader(self._catalog, ids).thread(request, self._redactor)
-                case SqlRequest():
-                    return self._sql(request, reach)
+            caveats = self._caveats()
+            with noting_absence(caveats):
+                return with_notes(self._run(request, reach, ids), *caveats)
 
     def transcript(self, session_id: str, reach: Reach) -> Transcript:
-        with self._snapshot(reach) as ids:
+        with self._snapshot(reach) as ids, noting_absence(self._caveats()):
             return Reader(self._catalog, ids).transcript(session_id)
 
     def stored_key(self, caller: Caller) -> str | None:
@@ -93,6 +92,22 @@ class Engine:
                 "unavailable", f"the catalog cannot be read ({error}); run `pondpool verify`"
             ) from error
 
+    def _caveats(self) -> list[str]:
+        if self._catalog.importing:
+            return [IMPORTING]
+        return [] if self._catalog.is_level else [_CATALOG_BEHIND]
+
+    def _run(self, request: Request, reach: Reach, ids: Ids) -> Answer:
+        match request:
+            case SearchRequest():
+                return self._search(request, reach, ids)
+            case SessionRequest():
+                return Reader(self._catalog, ids).page(request)
+            case MessageRequest():
+                return Reader(self._catalog, ids).thread(request, self._redactor)
+            case SqlRequest():
+                return self._sql(request, reach)
+
     def _search(self, request: SearchRequest, reach: Reach, ids: Ids) -> Answer:
         if request.session_id:
             request = replace(request, session_id=ids.spelled_out(request.session_id))
@@ -104,12 +119,16 @@ class Engine:
         from pondpool.engine.sql.query import run
         from pondpool.engine.sql.tables import Rows
 
+        notes: list[str] = []
         rows = Rows(
             self._catalog,
             self._visible.sessions(reach),
-            lambda terms, all_words: self._searcher.fts(terms, reach, all_words=all_words),
+            lambda terms, all_words: self._searcher.fts(
+                terms, reach, all_words=all_words, notes=notes
+            ),
         )
-        return run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
+        table = run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
+        return with_notes(table, *notes)
 
     @cached_property
     def _redactor(self) -> Redactor:

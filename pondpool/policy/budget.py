@@ -12,6 +12,7 @@ from typing import NamedTuple, assert_never
 from msgspec.structs import replace
 
 from pondpool.contract.layouts import search, table, transcript
+from pondpool.contract.notes import note_lines
 from pondpool.contract.requests import Request, SearchRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import (
     ANSWER_BYTES,
@@ -55,7 +56,7 @@ class Budget:
                 is_ndjson = isinstance(request, SqlRequest) and request.format == "ndjson"
                 fitted = self._table(answer, scope, is_ndjson)
             case Relayed():
-                return bound_text(answer.text, self._most)
+                return bound_text("\n".join([*note_lines(answer.notes), answer.text]), self._most)
             case _:
                 assert_never(answer)
         # Only a bare frame that is too large, such as a table of 2,000 columns, is cut here.

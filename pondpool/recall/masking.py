@@ -26,13 +26,14 @@ Redact = Callable[[str], str]
 
 
 def redact_answer(answer: Answer, redact: Redact) -> Answer:
+    answer = replace(answer, notes=tuple(map(redact, answer.notes)))
     match answer:
         case SearchAnswer():
             groups = tuple(_group(group, redact) for group in answer.groups)
-            return replace(answer, groups=groups, notes=tuple(map(redact, answer.notes)))
+            return replace(answer, groups=groups)
         case SessionList():
             sessions = tuple(_session(session, redact) for session in answer.sessions)
-            return replace(answer, sessions=sessions, notes=tuple(map(redact, answer.notes)))
+            return replace(answer, sessions=sessions)
         case SessionPage():
             return replace(
                 answer,

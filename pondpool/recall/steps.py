@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pondpool.config import Config
 from pondpool.contract import arguments as checks
 from pondpool.contract.errors import Code, RecallError
+from pondpool.contract.notes import PARTIAL, is_partial
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer, Relayed
 from pondpool.contract.scope import Caller, Reach
@@ -29,6 +30,13 @@ class Reply(Struct, frozen=True):
     @property
     def is_error(self) -> bool:
         return self.code is not None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether a note says that the answer, or a `not_found`, may lack something."""
+        if self.answer is None:
+            return f"\nnote: {PARTIAL}" in self.text
+        return is_partial(self.answer.notes)
 
     def __str__(self) -> str:
         return self.text

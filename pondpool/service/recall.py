@@ -9,7 +9,6 @@ from typing import Any
 
 import attrs
 import trio
-from msgspec.structs import replace
 
 from pondpool.backends.base import Backend
 from pondpool.backends.choice import Choice, choose
@@ -17,8 +16,9 @@ from pondpool.backends.pond.relay import Relay
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Mode
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
 from pondpool.contract.requests import Request
-from pondpool.contract.rows import Answer, SearchAnswer, SessionList
+from pondpool.contract.rows import SearchAnswer
 from pondpool.contract.scope import EVERYTHING, Caller, Reach
 from pondpool.contract.tools import TOOLS, Tool
 from pondpool.policy.scope import narrow, parse_caller
@@ -45,8 +45,7 @@ class Client:
 
 
 OPERATOR = Client()
-_STARTING = "The first import is still under way, so some sessions may be missing."
-_STUCK = "Importing has stopped, so recent messages may be missing; `pondpool doctor` says why."
+_STUCK = partial_note("importing has stopped; `pondpool doctor` says why")
 _LABELS = frozenset([*(tool.name for tool in TOOLS), *NAMES])
 
 
@@ -167,21 +166,21 @@ class Recall:
         request = relay.adjust(request) if relay else request
         reach = await reach_of(request)
         asker = (caller.session_key or caller.session_id) if caller and client.gateway else None
-        answer = await backend.answer(request, reach, client=asker or client.name)
-        return steps.present(request, self._with_caveat(answer), reach, caller)
+        caveats = self._caveats()
+        with noting_absence(caveats):
+            answer = await backend.answer(request, reach, client=asker or client.name)
+        return steps.present(request, with_notes(answer, *caveats), reach, caller)
 
-    def _with_caveat(self, answer: Answer) -> Answer:
-        """A search that may lack something must not pass for a whole one."""
-        if not isinstance(answer, SearchAnswer | SessionList):
-            return answer
+    def _caveats(self) -> list[str]:
+        """What the service knows, and a backend cannot, of why an answer may lack something."""
         if self.keeper.is_starting:
-            return replace(answer, notes=answer.notes or (_STARTING,))
-        return replace(answer, notes=(*answer.notes, _STUCK)) if self.keeper.is_stuck else answer
+            return [IMPORTING]
+        return [_STUCK] if self.keeper.is_stuck else []
 
 
 def _hints_at_damage(reply: Reply) -> bool:
     is_bare = isinstance(reply.answer, SearchAnswer) and not reply.answer.searchable
-    return is_bare or reply.code == "unavailable"
+    return is_bare or reply.code == "unavailable" or reply.is_partial
 
 
 def _workers(config: Config, mode: Mode) -> list[WorkerSpec]:

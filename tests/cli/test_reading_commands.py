@@ -73,7 +73,8 @@ def test_sql_gives_every_row(history):
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n"
     )
     table = pondpool_json("sql", "-", input=query)
-    assert table == {"columns": ["i"], "rows": [[number] for number in range(1, 501)]}
+    rows = [[number] for number in range(1, 501)]
+    assert table == {"columns": ["i"], "rows": rows, "notes": [], "partial": False}
 
 
 def test_sql_that_cannot_be_interrupted_is_killed():

@@ -1,10 +1,11 @@
 """The answers of `pond_search`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import count, zip_longest
 
 from pondpool.contract.layouts.transcript import remarks
 from pondpool.contract.markers import counted, escape, field, one_line, rule
+from pondpool.contract.notes import note_lines
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import Hit, HitGroup, SearchAnswer, Session, SessionList
 from pondpool.contract.times import for_marker
@@ -22,7 +23,7 @@ _LIST_KEY = (
 
 def hits(request: SearchRequest, answer: SearchAnswer, scope: str, omitted: int = 0) -> str:
     if not answer.groups:
-        return "\n".join([_nothing(request, answer, scope), *_notes(answer.notes)])
+        return "\n".join([_nothing(request, answer, scope), *note_lines(answer.notes)])
     kind = "nearest message" if request.mode == "vector" else "matching message"
     shown = sum(len(group.hits) for group in answer.groups)
     sessions = len({group.session.session_id for group in answer.groups})
@@ -32,7 +33,7 @@ def hits(request: SearchRequest, answer: SearchAnswer, scope: str, omitted: int 
     )
     if request.sort_by == "recency":
         heading += " Sorted by recency."
-    lines = [heading, _HITS_KEY, *_notes(answer.notes)]
+    lines = [heading, _HITS_KEY, *note_lines(answer.notes)]
     numbers = count(1)
     for number, group in enumerate(answer.groups, 1):
         lines += _group(number, group, numbers)
@@ -79,12 +80,12 @@ def _snippet(hit: Hit) -> str:
 def sessions(answer: SessionList, scope: str, omitted: int = 0) -> str:
     if not answer.sessions:
         nothing = f"pond_search: no sessions pass the filters. Scope: {one_line(scope)}."
-        return "\n".join([nothing, *_notes(answer.notes)])
+        return "\n".join([nothing, *note_lines(answer.notes)])
     lines = [
         f"pond_search: {counted(answer.total, 'session')}, "
         f"showing the newest {len(answer.sessions)}.",
         _LIST_KEY,
-        *_notes(answer.notes),
+        *note_lines(answer.notes),
     ]
     listed = zip_longest(answer.sessions, answer.file_actions[: len(answer.sessions)])
     for number, (session, actions) in enumerate(listed, 1):
@@ -106,7 +107,3 @@ def _listed(number: int, session: Session, actions: str | None) -> Iterator[str]
 
 def _whose(session: Session) -> tuple[str, ...]:
     return field(session.project), field(session.source_agent), field(session.session_id)
-
-
-def _notes(notes: Iterable[str]) -> list[str]:
-    return [f"note: {one_line(note[:1000])}" for note in notes]

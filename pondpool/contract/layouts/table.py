@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from pondpool.contract.markers import one_line
+from pondpool.contract.notes import note_lines
 from pondpool.contract.rows import Cell, Table
 
 CELL_CHARS = 1000
@@ -25,7 +26,8 @@ def as_text(table: Table, scope: str, cell_chars: int | None = CELL_CHARS) -> st
     else:
         heading = f"0 rows ({table.elapsed_ms} ms). Scope: {one_line(scope)}."
     body = [*map(line, rows), border] if rows else []
-    return "\n".join([heading, border, line(header), border, *body, *_omitted(table)])
+    notes = note_lines(table.notes)
+    return "\n".join([heading, *notes, border, line(header), border, *body, *_omitted(table)])
 
 
 def as_ndjson(table: Table, cell_chars: int | None = None) -> str:
@@ -38,7 +40,7 @@ def as_ndjson(table: Table, cell_chars: int | None = None) -> str:
     ]
     # JSON allows these three raw, but readers that split lines would break a row at them.
     unsplittable = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    return "\n".join([*lines, *_omitted(table)]).translate(unsplittable)
+    return "\n".join([*lines, *_omitted(table), *note_lines(table.notes)]).translate(unsplittable)
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:

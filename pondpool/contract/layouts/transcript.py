@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pondpool.contract.markers import counted, escape, escape_cut, field, rule
+from pondpool.contract.notes import note_lines
 from pondpool.contract.rows import MessageView, Session, SessionPage, Turn
 from pondpool.contract.times import for_marker
 from pondpool.contract.windows import part_line
@@ -19,7 +20,7 @@ def page(answer: SessionPage, scope: str, *, outline: bool) -> str:
     lines = [_page_heading(answer, scope, "prompt" if outline else "message")]
     if answer.anchor:
         lines.append(f"note: {field(answer.anchor)} is a message id - the page starts there.")
-    lines.append(_PAGE_KEY)
+    lines += [*note_lines(answer.notes), _PAGE_KEY]
     if turns and answer.earlier:
         lines.append(
             f"... {answer.earlier} earlier messages; "
@@ -63,6 +64,7 @@ def thread(answer: MessageView, omitted: int = 0) -> str:
     lines = [
         f"pond_get_message: thread around {message_id} in session {session_id} "
         f"(context -{len(answer.before)}/+{len(answer.after)}).",
+        *note_lines(answer.notes),
         _THREAD_KEY,
     ]
     for number, turn in enumerate(answer.before, 1):

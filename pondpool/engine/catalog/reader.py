@@ -64,6 +64,16 @@ class Catalog:
         return bool(self.meta.get("importing"))
 
     @property
+    def is_level(self) -> bool:
+        """Whether it derives from the archive as that is now, and not from an earlier or other."""
+        with self.snapshot():
+            archive = self._opened_archive()
+            if archive is None:
+                return not self.meta
+            ours = self.meta.get("archive"), self.meta.get("revision")
+            return ours == (archive.meta("identity"), archive.revision)
+
+    @property
     def meta(self) -> dict[str, Any]:
         if self._meta is None:
             with self.snapshot():
@@ -96,10 +106,10 @@ class Catalog:
         """A message's redacted parts, from the `block` and `slot` of its row."""
         if self._texts is None:
             with self.snapshot():
-                self._archive = Archive.existing(self._places.archive)
-                if not (self._file and self._archive):
+                archive = self._opened_archive()
+                if not (self._file and archive):
                     raise Damaged("the archive or the catalog is missing")
-                self._texts = Texts(self._file, self._archive)
+                self._texts = Texts(self._file, archive)
         if self._meta is not None and self._archive and not self._archive.db.in_transaction:
             # It starts after the catalog's, so it holds every block that the catalog names.
             self._archive.db.execute("BEGIN")
@@ -111,6 +121,10 @@ class Catalog:
         if self._file:
             self._file.close()
         self._file = None
+
+    def _opened_archive(self) -> Archive | None:
+        self._archive = self._archive or Archive.existing(self._places.archive)
+        return self._archive
 
     def _close_texts(self) -> None:
         if self._archive:

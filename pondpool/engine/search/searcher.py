@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import IMPORTING, partial_note
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import Reach
@@ -27,9 +28,7 @@ T = TypeVar("T")
 Nearest = Callable[[Domain], tuple[Mapping[int, float] | None, list[str]]]
 """Gives the scores of the messages nearest in meaning (None if it cannot), and notes."""
 
-_FAR_BEHIND = 1000  # messages; less is a sync that ends before the answer is read
-_IMPORTING = "An import is under way, so some messages may be missing; try again shortly."
-_NO_INDEX = "The search index is not up to date; `pondpool sync` brings it level."
+_INDEX_BEHIND = partial_note("the search index is not up to date; `pondpool sync` brings it level")
 _EMBEDDINGS_OFF = (
     "Embeddings are off, so this searched by words. To search by meaning, run `pondpool model`"
     " and set vector.enabled = true."
@@ -50,9 +49,18 @@ class Searcher:
             return self._guarded(lambda: self._list(request, reach))
         return self._guarded(lambda: self._search(request, reach, nearest))
 
-    def fts(self, terms: str, reach: Reach, *, all_words: bool) -> Iterable[tuple[int, float]]:
-        """The row id and score of every message that matches, best first."""
-        return self._guarded(lambda: self._every_match(terms, reach, all_words))
+    def fts(
+        self, terms: str, reach: Reach, *, all_words: bool, notes: list[str] | None = None
+    ) -> Iterable[tuple[int, float]]:
+        """The row id and score of every message that matches, best first. It adds to `notes`."""
+
+        def work() -> list[tuple[int, float]]:
+            view = self._views.current()
+            if notes is not None:
+                notes.extend(self._lag_notes(view))
+            return self._every_match(view, terms, reach, all_words)
+
+        return self._guarded(work)
 
     def rest(self) -> None:
         """Give back the memory that the mapped index and the caches hold."""
@@ -96,19 +104,19 @@ class Searcher:
 
     def _list(self, request: SearchRequest, reach: Reach) -> SessionList:
         visible = self._visible.sessions(reach)
-        notes = [_IMPORTING] if self._catalog.importing else []
         if message_filters(request):
             view = self._views.current()
             notes = self._lag_notes(view)
             chosen = sessions_of(self._domains.get(view, visible, request)) if view else frozenset()
             return list_sessions(self._catalog.db, chosen, request, tuple(notes))
         sessions = filtered_sessions(self._catalog.db, visible, request)
-        return list_sessions(self._catalog.db, sessions, request, tuple(notes))
+        return list_sessions(self._catalog.db, sessions, request, ())
 
-    def _every_match(self, terms: str, reach: Reach, all_words: bool) -> list[tuple[int, float]]:
+    def _every_match(
+        self, view: View | None, terms: str, reach: Reach, all_words: bool
+    ) -> list[tuple[int, float]]:
         wanted = parse(terms)
         units = (*wanted.phrases, *wanted.words)
-        view = self._views.current()
         if view is None or not units:
             return []
         domain = self._domains.get(view, self._visible.sessions(reach), SearchRequest())
@@ -131,7 +139,8 @@ class Searcher:
         return sorted(scores.items(), key=lambda found: -found[1])
 
     def _lag_notes(self, view: View | None) -> list[str]:
-        if self._catalog.importing:
-            return [_IMPORTING]
-        behind = layout.marks(self._catalog.db)[0] - (view.state.message if view else 0)
-        return [_NO_INDEX] if behind > (_FAR_BEHIND if view else 0) else []
+        message, retired = layout.marks(self._catalog.db)
+        indexed, dropped = (view.state.message, view.state.retired) if view else (0, retired)
+        if indexed >= message and dropped >= retired:
+            return []
+        return [IMPORTING if self._catalog.importing else _INDEX_BEHIND]

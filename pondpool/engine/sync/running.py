@@ -52,7 +52,7 @@ def sync(
         else:
             with locks.syncing(config.places.data) as is_alone:
                 if not (wait or is_alone):
-                    return SyncReport()
+                    return SyncReport(unfinished=True)
                 report, is_idle = _work(config, found, deadline, progress)
     if is_idle:
         _note_time(config)
