@@ -1,6 +1,6 @@
 """What a backend answers. All text is already redacted whole; times are epoch milliseconds."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
@@ -10,6 +10,10 @@ ANSWER_BYTES = 32_768
 
 PartKind = Literal["text", "injected", "summary", "reasoning", "tool_call", "tool_result", "file"]
 """`text` is what a person or an agent said. `injected` is a harness's wrapping: never ranked."""
+
+UNMASKED = "unmasked"
+Id = Annotated[str, UNMASKED]
+"""A name that a later call takes back, so redaction leaves it alone. All other text is masked."""
 
 Cell = str | int | float | bool | None
 
@@ -30,12 +34,12 @@ class Part(Row, frozen=True):
     text: str
     """For a tool call, its arguments as JSON (or its free-form input); for a file, its name."""
     tool_name: str | None = None
-    call_id: str | None = None
+    call_id: Id | None = None
     is_failure: bool = False
 
 
 class Session(Row, frozen=True):
-    session_id: str
+    session_id: Id
     source_agent: str
     project: str
     title: str | None = None
@@ -50,7 +54,7 @@ class Session(Row, frozen=True):
 
 
 class Hit(Row, frozen=True):
-    message_id: str
+    message_id: Id
     role: Role
     timestamp: int
     score: float
@@ -91,7 +95,7 @@ class SessionList(Noted, frozen=True, tag="sessions"):
 class Turn(Row, frozen=True):
     """A message as a transcript shows it: its speech, and a line for each tool call or file."""
 
-    message_id: str
+    message_id: Id
     role: Role
     timestamp: int
     text: str
@@ -110,7 +114,7 @@ class SessionPage(Noted, frozen=True, tag="session"):
     later: int
     backwards: bool = False
     """The page was asked for by its end, so a cut takes from its start."""
-    anchor: str | None = None
+    anchor: Id | None = None
     """Set when the id named a message, at which the page then starts."""
     subagents: tuple[Session, ...] = ()
 
@@ -137,7 +141,7 @@ class Relayed(Noted, frozen=True, tag="relayed"):
     """An answer that a backend got as finished text, such as pond's SQL table or export."""
 
     text: str
-    resource_uri: str | None = None
+    resource_uri: Id | None = None
 
 
 Answer = SearchAnswer | SessionList | SessionPage | MessageView | Table | Relayed

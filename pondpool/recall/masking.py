@@ -1,85 +1,72 @@
 """Redact rows on their way out.
 
 Backends redact whole texts before they cut them. This second pass covers the rest: names, titles,
-cells that SQL has put together, and patterns that are newer than the stored text.
+cells that SQL has put together, and patterns that are newer than the stored text. It masks every
+string that is not declared an id, so a new field is safe by default.
 """
 
 from collections.abc import Callable
-from typing import assert_never
+from functools import cache
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from pondpool.contract.rows import (
-    Answer,
-    HitGroup,
-    MessageView,
-    Relayed,
-    SearchAnswer,
-    Session,
-    SessionList,
-    SessionPage,
-    Table,
-    Turn,
-)
+from pondpool.contract.notes import with_notes
+from pondpool.contract.rows import UNMASKED, Answer, MessageView, SearchAnswer
+from pondpool.policy.redaction import Redactor, looks_chosen
 
+T = TypeVar("T")
 Redact = Callable[[str], str]
+
+SECRETS_NOTE = (
+    "Secrets are masked and not indexed, so no search finds one. In a shell, "
+    "`pondpool forget --matching - --dry-run` shows where one is archived, and erases nothing."
+)
 
 
 def redact_answer(answer: Answer, redact: Redact) -> Answer:
-    answer = replace(answer, notes=tuple(map(redact, answer.notes)))
-    match answer:
-        case SearchAnswer():
-            groups = tuple(_group(group, redact) for group in answer.groups)
-            return replace(answer, groups=groups)
-        case SessionList():
-            sessions = tuple(_session(session, redact) for session in answer.sessions)
-            return replace(answer, sessions=sessions)
-        case SessionPage():
-            return replace(
-                answer,
-                session=_session(answer.session, redact),
-                turns=_turns(answer.turns, redact),
-                subagents=tuple(_session(child, redact) for child in answer.subagents),
-            )
-        case MessageView():
-            # The target stays as the backend redacted it: its offsets must not move.
-            return replace(
-                answer,
-                session=_session(answer.session, redact),
-                before=_turns(answer.before, redact),
-                after=_turns(answer.after, redact),
-            )
-        case Table():
-            rows = tuple(
-                tuple(redact(cell) if isinstance(cell, str) else cell for cell in row)
-                for row in answer.rows
-            )
-            return replace(answer, columns=tuple(map(redact, answer.columns)), rows=rows)
-        case Relayed():
-            return replace(answer, text=redact(answer.text))
-        case _:
-            assert_never(answer)
+    masked = redact_row(answer, cache(redact))
+    if isinstance(answer, MessageView) and isinstance(masked, MessageView):
+        # The backend masked this text whole. Masking a window of it would move later offsets.
+        return replace(masked, target=replace(masked.target, text=answer.target.text))
+    return masked
 
 
-def _session(session: Session, redact: Redact) -> Session:
-    title = session.title and redact(session.title)
-    return replace(session, project=redact(session.project), title=title)
+def redact_row(value: T, redact: Redact) -> T:
+    """Mask the strings in a row, or in a tuple of rows, at any depth."""
+    if isinstance(value, str):
+        return cast(T, redact(value))
+    if isinstance(value, tuple):
+        return cast(T, tuple(redact_row(item, redact) for item in value))
+    if not isinstance(value, Struct):
+        return value
+    fields = ((name, getattr(value, name)) for name in _text_fields(type(value)))
+    return replace(value, **{name: redact_row(field, redact) for name, field in fields if field})
 
 
-def _group(group: HitGroup, redact: Redact) -> HitGroup:
-    hits = tuple(replace(hit, snippet=redact(hit.snippet)) for hit in group.hits)
-    return replace(group, session=_session(group.session, redact), hits=hits)
+def noting_secrets(answer: Answer, query: str, redactor: Redactor) -> Answer:
+    """Say why a search for a secret finds nothing, lest the reader think that it never leaked."""
+    if not isinstance(answer, SearchAnswer):
+        return answer
+    may_be_one = not answer.groups and any(map(_may_be_secret, query.replace('"', " ").split()))
+    is_one = redactor.redact(query) != query
+    return with_notes(answer, SECRETS_NOTE) if is_one or may_be_one else answer
 
 
-def _turns(turns: tuple[Turn, ...], redact: Redact) -> tuple[Turn, ...]:
-    return tuple(
-        replace(
-            turn,
-            text=redact(turn.text),
-            summaries=tuple(
-                replace(part, text=redact(part.text)) if part.text else part
-                for part in turn.summaries
-            ),
-        )
-        for turn in turns
-    )
+def _may_be_secret(word: str) -> bool:
+    return len(word) >= 8 and looks_chosen(word)
+
+
+@cache
+def _text_fields(row: type[Struct]) -> tuple[str, ...]:
+    hints = get_type_hints(row, include_extras=True)
+    return tuple(name for name in row.__struct_fields__ if not _is_exempt(hints[name]))
+
+
+def _is_exempt(hint: Any) -> bool:
+    """Numbers, fixed choices and ids hold nobody's text."""
+    if hint in (int, float, bool, type(None), ...) or get_origin(hint) is Literal:
+        return True
+    arguments = get_args(hint)
+    return UNMASKED in arguments or (bool(arguments) and all(map(_is_exempt, arguments)))

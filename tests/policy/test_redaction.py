@@ -99,7 +99,9 @@ def test_json_stays_valid(value):
     ["key=", "token: a ", 'token="', "\\", "a", "A1", "a.", "://a:", "redis://a:", "curl -u ",
      "cookie: a=b;", "authorization: a ", "eyJ", "--token ", "-----BEGIN PRIVATE KEY-----",
      "mysql ", "mysql -pa ", "ENV a:", "\x1b[1", "zip -x sshpass -p a -x ", "redis-cli -h '",
-     "machine a login ", "default login a password "],
+     "machine a login ", "default login a password ", "password for ", "密码", "a,password\n",
+     "|password", "echo a | ", "echo '",
+     "sudo -S ", "curl '", 'get("token", "', "a:1234:b:c:", "${token:-"],
 )  # fmt: skip
 def test_repetition_cannot_stall_it(unit):
     text = unit * (100_000 // len(unit))

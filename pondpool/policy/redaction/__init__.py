@@ -2,5 +2,6 @@
 
 from pondpool.policy.redaction.redactor import Redactor, count_masks
 from pondpool.policy.redaction.rule import MASK
+from pondpool.policy.redaction.values import looks_chosen
 
-__all__ = ["MASK", "Redactor", "count_masks"]
+__all__ = ["MASK", "Redactor", "count_masks", "looks_chosen"]

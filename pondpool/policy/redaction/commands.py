@@ -1,18 +1,18 @@
-"""Passwords that only their place gives away: after one program's short flag, or in `.netrc`."""
+"""Passwords that only their place gives away: after a program's short flag, or piped to it."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from pondpool.policy.redaction.names import is_placeholder, is_stand_in
-from pondpool.policy.redaction.rule import QUOTE, WORD_START, Match, Rule, Span
+from pondpool.policy.redaction.rule import QUOTE, SAME_COMMAND, WORD_START, Match, Rule, Span
+from pondpool.policy.redaction.values import is_placeholder, is_stand_in
 
 _GAP = r"(?:[ \t]|\\\r?\n)+"
 _OPERAND = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s|;&-][^\s|;&]*)"""
 # Few bare words, so that a sentence about the program does not reach another program's flag.
 _OPTIONS = rf"(?:{_GAP}{_OPERAND})?(?:{_GAP}-[^\s|;&]+(?:{_GAP}{_OPERAND})?)*?"
-_ANYTHING = r"(?: (?:[^\n|;&]|\\\n)*?)?"
-_BARE = r"""[^\s"'\\`]"""
-_VALUE = rf"""('[^\s'][^\n']*'|"[^\s"\\][^\n"\\]*"|{QUOTE}?[^\s"'\\`-]{_BARE}*)"""
+_ANYTHING = rf"(?: {SAME_COMMAND})?"
+BARE = r"""[^\s"'\\`]"""
+VALUE = rf"""('[^\s'][^\n']*'|"[^\s"\\][^\n"\\]*"|{QUOTE}?[^\s"'\\`-]{BARE}*)"""
 _OPENING = re.compile(rb"""\\*["'`]|""")
 _PORTS = re.compile(rb"(?:mysql|mariadb|mongo).*-p ?[\d.]+(?::\d+)+(?:/\w+)?$", re.DOTALL)
 _NAMES_THE_FLAG = re.compile(rb"password[.,:;)]+|(?:argument|switch)[.,:;)]*")
@@ -30,26 +30,32 @@ _FLAGS = (
     rf"ldap(?:search|add|modify|delete|passwd|whoami){_OPTIONS}{_GAP}-w ?",
     rf"keytool{_ANYTHING}{_GAP}-(?:src|dest)?storepass{_GAP}",
     rf"keytool{_ANYTHING}{_GAP}-(?:src|dest)?keypass{_GAP}",
+    rf"nmcli{_ANYTHING}{_GAP}(?:password|wifi-sec\.psk){_GAP}",
+    rf"htpasswd{_GAP}-[A-Za-z]*b[A-Za-z]*{_GAP}{_OPERAND}{_GAP}{_OPERAND}{_GAP}",
 )
 _WITH_USER = (
-    rf"curl(?:[^\n]|\\\n)*?\s(?:-[fiIkLsSv]*[uU] ?|--(?:proxy-)?user[= ]){QUOTE}?[^\s:]+:",
+    rf"curl{SAME_COMMAND}\s(?:-[fiIkLsSv]*[uU] ?|--(?:proxy-)?user[= ]){QUOTE}?[^\s:]+:",
     rf"(?:smbclient|rpcclient){_OPTIONS}{_GAP}(?:-U ?|--user[= ]){QUOTE}?[^\s%]+%",
     rf"pass(?:in|out|word)? {QUOTE}?pass:",
 )
-_REDIS_SETTING = rf"(?:(?m:^)|\\[nt]|\t|→|--|(?i:config set )|{QUOTE})(?:requirepass|masterauth) +"
-
-# A listing may number its lines, and a diff marks them.
-_SPACE = r"(?:[ \t]+|(?:[ \t]*(?:\r?\n|\\+[nr]))+[ \t]*(?:\d+(?:\t|→|:)|[+-])?(?:[ \t]|\\+t)*)"
-_NETRC = (
-    rf"{WORD_START}((?:machine{_SPACE}{_BARE}+|default)"
-    rf"(?:{_SPACE}(?:login|user|account|port){_SPACE}{_BARE}+)*){_SPACE}password{_SPACE}{_VALUE}"
+_FROM_STDIN = r"--(?:passw(?:or)?d-(?:on-)?stdin|passphrase-fd|with-token)"
+_ASKS = r"(?:sudo(?: -[A-Za-z]+(?: \w+)?)* (?:-[A-Za-z]*S|--stdin)|su|kinit|passwd|cryptsetup)"
+_READS_A_PASSWORD = rf"(?:(?:sudo )?{_ASKS}|{SAME_COMMAND} {_FROM_STDIN})\b"
+_PIPED_CUE = rf"\| *(?:su|kinit|\w*passwd|cryptsetup)|sudo -S|{_FROM_STDIN}"
+_PRINTS = rf"""{WORD_START}(?:echo(?: -[ne]+)?|printf(?: {QUOTE}%s(?:\\n)?{QUOTE})?) +"""
+_PRINTED = r"""('[^\n']+'|"[^\n"]+"|\\"[^\n"]+"|[^\s"'|;&]+)"""
+_PIPED = (
+    rf"{_PRINTS}{_PRINTED} *\| *{_READS_A_PASSWORD}",
+    rf"""{_PRINTS}{QUOTE}?[\w.$-]+:([^\s"'|\\]+){QUOTE}? *\| *(?:sudo )?chpasswd""",
+    rf"(?:sudo -S|--password-stdin){SAME_COMMAND} <<< ?{_PRINTED}",
 )
-_HOST = re.compile(rb"machine\s+(?:[\w-]+\.\w|localhost\b)")
-_LOGIN = re.compile(rb"(?:login|user)\s+(?!(?:and|or|with|&|/)(?:\s|$))")
-_GOES_ON = re.compile(rb"[a-z]+[,:]? (?!machine |default |login |account |port |macdef )[a-z]")
+_LOGS_IN = (
+    rf"""(?:[Aa]uth ?= ?|BasicAuth|\.login)\({QUOTE}[^\s"']+{QUOTE}, ?("[^\n"]+"|'[^\n']+')"""
+)
 
 
-def _passwords(text: bytes, matches: Iterable[Match], group: int = 1) -> Iterator[Span]:
+def passwords(text: bytes, matches: Iterable[Match], group: int = 1) -> Iterator[Span]:
+    """The matched values, less their quotes, unless they only stand for a password."""
     for match in matches:
         start, end = match.span(group)
         opening = _OPENING.match(text, start, end)
@@ -65,19 +71,9 @@ def _passwords(text: bytes, matches: Iterable[Match], group: int = 1) -> Iterato
             yield start, end
 
 
-def _netrc_passwords(text: bytes, matches: Iterable[Match]) -> Iterator[Span]:
-    def is_entry(match: Match) -> bool:
-        """Its keywords are plain words, as in `the default login and password`."""
-        if _HOST.match(match[1]):
-            return True
-        return bool(_LOGIN.search(match[1])) and not _GOES_ON.match(text, match.span(2)[0])
-
-    return _passwords(text, filter(is_entry, matches), group=2)
-
-
 RULES = (
-    *(Rule(rf"{WORD_START}{flag}{_VALUE}", _passwords) for flag in _FLAGS),
-    *(Rule(rf"""{WORD_START}{user}([^\s"'\\]+)""", _passwords) for user in _WITH_USER),
-    Rule(_REDIS_SETTING + _VALUE, _passwords),
-    Rule(_NETRC, _netrc_passwords),
+    *(Rule(rf"{WORD_START}{flag}{VALUE}", passwords) for flag in _FLAGS),
+    *(Rule(rf"""{WORD_START}{user}([^\s"'\\]+)""", passwords) for user in _WITH_USER),
+    *(Rule(pattern, passwords, _PIPED_CUE) for pattern in _PIPED),
+    Rule(_LOGS_IN, passwords),
 )

@@ -9,13 +9,16 @@ from typing import Any
 import msgspec
 
 from pondpool.config import ConfigError
-from pondpool.policy.redaction import commands, names, shapes
+from pondpool.policy.redaction import commands, files, names, prose, shapes
 from pondpool.policy.redaction.rule import MASK, Rule, Span, whole_match
 
-_REVISION = 3
+_REVISION = 4
 """Raise it when a rule's code changes: what was derived under the old rules is then rebuilt."""
 
-_RULE_SETS = (shapes.RULES + names.RULES + commands.RULES, shapes.COUNTING_RULES)
+_RULE_SETS = (
+    shapes.RULES + names.RULES + commands.RULES + files.RULES + prose.RULES,
+    shapes.COUNTING_RULES,
+)
 _MASK = MASK.encode()
 _MASKS = re.compile(re.escape(_MASK))
 _MAX_PASSES = 4
@@ -126,7 +129,7 @@ def _sieves() -> list[tuple[Sequence[Rule], Any]]:
     sieves = [(rules, re2.Set.SearchSet(_bytewise())) for rules in _RULE_SETS]
     for rules, sieve in sieves:
         for rule in rules:
-            sieve.Add(rule.pattern.encode())
+            sieve.Add((rule.cue or rule.pattern).encode())
         sieve.Compile()
     return list(sieves)
 

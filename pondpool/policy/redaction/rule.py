@@ -8,6 +8,8 @@ QUOTE = r"""(?:\\*["'`])"""
 """Any quote, however often it has been escaped."""
 WORD_START = r"(?:\b|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
 r"""In escaped text, the `n` of `\n` or the `0` of `%20` would otherwise pass for part of a word."""
+SAME_COMMAND = r"""(?:[^\n|;&"']|"[^"\n]*"|'[^'\n]*'|\\\r?\n|&\w)*?"""
+"""More of a shell command, but nothing of the next one on its line."""
 
 Span = tuple[int, int]
 
@@ -37,3 +39,8 @@ class Rule(NamedTuple):
     """In RE2's syntax. It must consume what it scans, or many matches would take quadratic time."""
     pick: Pick = first_group
     """From the pattern's matches to the spans to mask."""
+    cue: str | None = None
+    """A simpler pattern that every match contains, to stand for it in the first pass over a text.
+
+    That pass is one automaton for all rules, and is slow once RE2 cannot cache its states.
+    """

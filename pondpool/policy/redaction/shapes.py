@@ -2,7 +2,15 @@
 
 import re
 
-from pondpool.policy.redaction.rule import QUOTE, WORD_START, Rule, first_group_if, whole_match
+from pondpool.policy.redaction.rule import (
+    QUOTE,
+    SAME_COMMAND,
+    WORD_START,
+    Rule,
+    first_group_if,
+    whole_match,
+)
+from pondpool.policy.redaction.values import is_placeholder
 
 _BASE64 = "[A-Za-z0-9+/=]"
 
@@ -37,7 +45,7 @@ _ALSO_IN_CODE = (
 )
 _TELEGRAM = r"(?:bot)?\d{6,}:[\w-]{20,}"
 _DISCORD = r"[\w-]{24,}\.[\w-]{6}\.[\w-]{27,}"
-_PLAIN_WORDS = re.compile(rb"[a-z0-9]+(?:[_-](?:[a-z]{1,14}|v?\d{1,3}))+")
+_PLAIN_WORDS = re.compile(rb"[a-z0-9]+(?:[_-](?:[a-z]{1,14}|[A-Z]{1,14}\d{0,3}|v?\d{1,3}))+")
 _SYLLABLES = re.compile(rb"[a-z]{4,}")
 
 _KEY_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
@@ -49,7 +57,7 @@ _CREDENTIAL = r"[\w.~+/=:%|!*@#-]+"
 _PARAMETER = r"""[\w-]+=(?:\\*"[^"\r\n]*"|[^\s,"'\\]+)"""
 _COOKIE = r"""[\w.%$!#*+|~-]+=(?:\\*"[^\s";]+"|[^\s;"'`\\]*)"""
 _COOKIES = rf"({_COOKIE}(?:;[ \t]*(?:{_COOKIE}|[\w-]+))*)"
-_CURL = r"\bcurl(?:[^\n]|\\\n)*?\s"
+_CURL = rf"\bcurl{SAME_COMMAND}\s"
 _DATABASES = "postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?"
 
 
@@ -62,11 +70,12 @@ def _is_no_uuid(token: bytes) -> bool:
 
 
 def _is_no_word(token: bytes) -> bool:
-    return not (token.isalpha() and token.islower() and len(token) < 8)
+    is_word = token.isalpha() and token.islower() and len(token) < 8
+    return not is_word and not is_placeholder(token)
 
 
 def _is_no_reference(password: bytes) -> bool:
-    return not re.fullmatch(rb"\$[A-Z_]+|\$?\{[\w.]*\}|<[\w-]+>|%s", password)
+    return not is_placeholder(password)
 
 
 def _is_aws_secret(run: bytes) -> bool:
@@ -92,7 +101,8 @@ RULES = (
     Rule(r"(?i:bearer)\s+([\w.~+/=-]{18,})", first_group_if(_is_no_identifier)),
     Rule(r"Bearer\s+([\w.~+/=-]{18,})"),
     Rule(
-        rf"(?i)authorization{_HEADER_VALUE}(?:bearer|basic|bot|token)(?:\s|\\+[nrt])+({_CREDENTIAL})"
+        rf"(?i)authorization{_HEADER_VALUE}(?:bearer|basic|bot|token)(?:\s|\\+[nrt])+({_CREDENTIAL})",
+        first_group_if(_is_no_reference),
     ),
     Rule(
         rf"(?i:authorization){_HEADER_VALUE}[A-Za-z][\w-]*[ \t]+"
@@ -111,6 +121,8 @@ RULES = (
     Rule(r"(?i)<\w*(?:password|secret|api_?key)>([^\s<]+)</", first_group_if(_is_no_reference)),
     Rule(rf"(?:{QUOTE}auth{QUOTE}: ?{QUOTE}|client-key-data: )({_BASE64}{{16,}})"),
     Rule(r"https?://(\w{20,})@"),
+    # A password's hash, as in `.htpasswd` and `/etc/shadow`, can be cracked at leisure.
+    Rule(r"\w:(\$(?:[156y]|2[abxy]|apr1|argon2id?)\$[\w$./=,+-]{20,})"),
 )
 
 # These count the characters of every word: in one automaton with the rest, they would multiply
