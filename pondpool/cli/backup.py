@@ -1,5 +1,6 @@
 """`pondpool backup`"""
 
+import signal
 from pathlib import Path
 
 import click
@@ -24,6 +25,9 @@ def command(file: Path, as_json: bool) -> None:
     config = load_config()
     require_builtin(config, "backup")
     bring_up_to_date(config)
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, these then delete the draft
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
     made = backup(config, file)
     if as_json:
         echo_json(made)

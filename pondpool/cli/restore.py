@@ -1,5 +1,6 @@
 """`pondpool restore`"""
 
+import signal
 from pathlib import Path
 
 import click
@@ -29,6 +30,9 @@ def command(session_id: str, folder: Path, all_generations: bool, as_json: bool)
     config = load_config()
     require_builtin(config, "restore")
     bring_up_to_date(config)
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, these then delete the draft
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
     restored = restore(config, session_id, folder, all_generations=all_generations)
     if as_json:
         echo_json(restored)

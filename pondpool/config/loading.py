@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from pondpool.config.exclusions import expanded
 from pondpool.config.places import Places, home_folder
 from pondpool.config.settings import Config, Settings
 
@@ -61,6 +62,13 @@ def load_config(
             settings = msgspec.convert(merged, Settings, strict=False, dec_hook=as_path)
         except msgspec.ValidationError as error:
             raise ConfigError(f"{origin}: {_explain(str(error))}") from None
+    try:
+        entries = settings.archive.exclude_projects
+        patterns = tuple(pattern for entry in entries for pattern in expanded(entry, environ))
+    except ValueError as error:
+        raise ConfigError(f"archive.exclude_projects: {error}") from None
+    archive = structs.replace(settings.archive, exclude_projects=patterns)
+    settings = structs.replace(settings, archive=archive)
     environment = {name: value for name, value in environ.items() if _PASSED_ON.fullmatch(name)}
     return Config(**structs.asdict(settings), places=places, environment=environment)
 

@@ -7,6 +7,9 @@ from msgspec import Struct
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
 
+REVIEW = "codex/guardian"
+"""The source of a session in which a model judges another's action, from a copy of its history."""
+
 
 class Facts(Struct, frozen=True, omit_defaults=True):
     """What is known of a session. None means unknown, and never replaces a known value."""
@@ -56,6 +59,8 @@ class Message(Struct, frozen=True):
     files: tuple[FileUse, ...] = ()
     fingerprint: str | None = None
     """The same in a fork's copy of this message, and in no other message."""
+    copied_from: str | None = None
+    """The original's fingerprint, where a fork has given its copy a new one."""
 
 
 class Spend(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import apsw
 
 from pondpool.contract.requests import SearchRequest
+from pondpool.engine import projects
 
 Sessions = frozenset[int] | None
 """Row ids; None for all."""
@@ -11,8 +12,6 @@ _CONDITIONS = {
     "project": "instr(project, :project)",
     "session_id": "session_id = :session_id",
     "source_agent": "instr(source_agent || '/', rtrim(:source_agent, '/') || '/') = 1",
-    # The whole name, or its last parts: `pondpool` is `/home/me/pondpool`.
-    "repo": "(repo = :repo OR substr(repo, -length(:repo) - 1) = '/' || :repo)",
 }
 _FILE_USES = """
     SELECT DISTINCT m.session, f.action FROM file f CROSS JOIN message m ON m.id = f.message
@@ -28,12 +27,12 @@ _RELATIVE_FILE_USES = """
 def filtered_sessions(db: apsw.Connection, visible: Sessions, request: SearchRequest) -> Sessions:
     chosen = visible
     values = {name: value for name in _CONDITIONS if (value := getattr(request, name))}
-    if "repo" in values:
-        values["repo"] = values["repo"].rstrip("/") or "/"
     if values:
         where = " AND ".join(_CONDITIONS[name] for name in values)
         rows = db.execute(f"SELECT id FROM session WHERE {where}", values)
         chosen = _among(chosen, frozenset(row_id for (row_id,) in rows))
+    if request.repo:
+        chosen = _among(chosen, frozenset(projects.in_repo(request.repo, projects.places(db))))
     if request.file:
         chosen = _among(chosen, frozenset(file_uses(db, request.file)))
     return chosen

@@ -5,6 +5,7 @@ import apsw
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SessionList
 from pondpool.engine.index import layout
+from pondpool.engine.model import REVIEW
 from pondpool.engine.rows import session_row
 from pondpool.engine.search.domain import Domain
 from pondpool.engine.search.filters import Sessions, file_uses
@@ -20,7 +21,12 @@ def sessions_of(domain: Domain) -> frozenset[int]:
 def list_sessions(
     db: apsw.Connection, chosen: Sessions, request: SearchRequest, notes: tuple[str, ...]
 ) -> SessionList:
-    rows = db.execute("SELECT id FROM session WHERE messages ORDER BY updated_at DESC, session_id")
+    is_asked = request.session_id or request.source_agent == REVIEW
+    rows = db.execute(
+        "SELECT id FROM session WHERE messages AND source_agent IS NOT ?"
+        " ORDER BY updated_at DESC, session_id",
+        (None if is_asked else REVIEW,),
+    )
     listed = [row_id for (row_id,) in rows if chosen is None or row_id in chosen]
     shown = listed[: request.limit]
     uses = file_uses(db, request.file) if request.file else {}

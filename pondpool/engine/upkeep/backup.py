@@ -8,9 +8,12 @@ import apsw
 from msgspec import Struct
 
 from pondpool.config import Config
+from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
-from pondpool.engine.archive.database import explained, remove
+from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
+from pondpool.engine.upkeep.drafts import new_file
+from pondpool.engine.upkeep.lent_file import lent
 
 
 class Backup(Struct, frozen=True):
@@ -28,11 +31,14 @@ def backup(config: Config, target: Path) -> Backup:
         if archive is None:
             raise RecallError("not_found", "nothing is archived yet; run `pondpool sync`")
         with closing(archive):
-            sessions = _copy(archive, target)
-    with suppress(OSError):  # a read-only archive is all the more worth a backup
-        log = os.open(backup_log(config), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        with os.fdopen(log, "wb") as file:
-            file.write(target.as_uri().encode() + b"\n")
+            sessions = _copy(config, archive, target)
+    for log in _logs(config):
+        with suppress(OSError):  # a read-only archive is all the more worth a backup
+            private_folder(log.parent)
+            with os.fdopen(
+                os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb"
+            ) as file:
+                file.write(target.as_uri().encode() + b"\n")
     return Backup(printable(target), target.stat().st_size, sessions)
 
 
@@ -41,42 +47,32 @@ def backup_log(config: Config) -> Path:
     return config.places.data / "backups.txt"
 
 
+def _logs(config: Config) -> tuple[Path, Path]:
+    """The second outlives the data folder, which is replaced on the way back to a backup."""
+    return backup_log(config), config.places.state / "backups.txt"
+
+
 def known_backups(config: Config) -> list[Path]:
     from urllib.parse import unquote_to_bytes
 
-    log = backup_log(config)
-    lines = dict.fromkeys(log.read_bytes().split() if log.exists() else ())
+    logs = filter(Path.exists, _logs(config))
+    lines = dict.fromkeys(line for log in logs for line in log.read_bytes().split())
     return [Path(os.fsdecode(unquote_to_bytes(line.removeprefix(b"file://")))) for line in lines]
 
 
-def _copy(archive: Archive, target: Path) -> int:
-    draft = target.with_name(f"{target.name}.{os.getpid()}.partial")
+def _copy(config: Config, archive: Archive, target: Path) -> int:
     try:
-        draft.touch(0o600, exist_ok=False)
-        archive.db.execute("VACUUM INTO ?", (draft.as_uri(),))
-        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
-        with closing(apsw.Connection(draft.as_uri(), flags)) as copy:
-            # Once it is put back, no catalog of a later state may pass for its own.
-            copy.execute(
-                "PRAGMA synchronous = EXTRA;"
-                "UPDATE meta SET value = lower(hex(randomblob(16))) WHERE name = 'identity'"
-            )
-            sessions: int = copy.execute("SELECT count(*) FROM session").get
-        draft.rename(target)
-        _flush(target.parent)
+        with new_file(config.places, target) as file, lent(file) as uri:
+            archive.db.execute("VACUUM INTO ?", (uri,))
+            flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+            with closing(apsw.Connection(uri, flags)) as copy:
+                # Once it is put back, no catalog of a later state may pass for its own.
+                copy.execute(
+                    "UPDATE meta SET value = lower(hex(randomblob(16))) WHERE name = 'identity'"
+                )
+                sessions: int = copy.execute("SELECT count(*) FROM session").get
     except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
         cause = getattr(error, "strerror", None) or error
         message = f"cannot write {printable(target)}: {cause}; give a writable folder with room"
         raise RecallError("unavailable", message) from error
-    finally:
-        with suppress(OSError):
-            remove(draft)
     return sessions
-
-
-def _flush(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

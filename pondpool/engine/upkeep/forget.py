@@ -6,22 +6,25 @@ derivation, which any process finishes if this one is killed.
 
 import os
 from contextlib import closing
+from functools import reduce
 
 import msgspec
 from msgspec import Struct, field
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.engine import projects
 from pondpool.engine.archive import forgotten, locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.catalog.cleaning import merge
 from pondpool.engine.catalog.parsing import all_records
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.model import Facts, Message
 from pondpool.engine.rows import as_list
-from pondpool.engine.sync.exclusion import enclosing
 from pondpool.engine.sync.writer import Writer
 from pondpool.engine.upkeep.backup import known_backups
+from pondpool.engine.upkeep.drafts import clear_abandoned
 from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
 from pondpool.engine.upkeep.selection import Needle, Rule, Selection, select
 
@@ -117,6 +120,7 @@ def _kept_out_of_forks(archive: Archive, made: Plan, kin: list[Source]) -> set[b
 def carry_out(config: Config, made: Plan) -> list[Remnant]:
     """Returns what remains, beyond that which the plan lists."""
     data = config.places.data
+    clear_abandoned(config.places)
     with explained(data), locks.syncing(data), closing(Writer(config)) as writer:
         with writer.batch() as batch:
             for selection in made.selections:
@@ -156,15 +160,15 @@ def _sources(archive: Archive, catalog: Catalog, wish: Wish) -> list[Source]:
         parts = starting_with(archive, f"{named.session_id}/")  # Claude Code's subagents
         sources = [named, *(source for source in parts if source.harness == named.harness)]
     if wish.project:
-        sql = "SELECT source, project, repo FROM session JOIN derivation ON session = id"
-        derived = {row[0]: row[1:] for row in catalog.db.execute(sql)}
-
-        def is_within(source: Source) -> bool:
-            listed = (facts.project for facts in archive.stream_facts(source.id))
-            places = derived.get(source.id) or listed
-            return any(wish.project in enclosing(place) for place in places)
-
-        sources = list(filter(is_within, sources))
+        derived = projects.places(catalog.db)
+        rows = dict(catalog.db.execute("SELECT source, session FROM derivation"))
+        known = {
+            source.id: derived.get(rows.get(source.id, 0))
+            or projects.Place.of(reduce(merge, archive.stream_facts(source.id), Facts()))
+            for source in archive.sources()
+        }
+        within = projects.in_folder(wish.project, known)
+        sources = [source for source in sources if source.id in within]
     return sources
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.forgotten import load, without_husks
 from pondpool.engine.archive.store import Archive, Generation, Source, printable
+from pondpool.engine.upkeep.drafts import new_file
 from pondpool.engine.upkeep.naming import find_session, unknown_session
 
 
@@ -45,9 +46,7 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
                     "invalid",
                     f"{printable(taken)} exists, so nothing was written; use another --to",
                 )
-            for target, generation in targets.items():
-                # No harness opens a transcript that lacks its header.
-                _write(target, without_husks(archive.contents(generation.id), keep_headers=True))
+            _write(config, archive, targets)
     files = tuple(map(printable, targets))
     return Restored(source.session_id, files, len(generations) - len(chosen))
 
@@ -70,16 +69,17 @@ def _paths(source: Source, generations: Iterable[Generation]) -> Iterator[tuple[
         yield path, generation
 
 
-def _write(target: Path, contents: Iterable[bytes]) -> None:
+def _write(config: Config, archive: Archive, targets: dict[Path, Generation]) -> None:
+    """No file gets its name until all are whole: half a session would pass for all of it."""
+    target = Path()
     try:
-        private_folder(target.parent)
-        descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.writelines(contents)
-        except BaseException:
-            target.unlink()  # half a file would pass for the whole
-            raise
+        with ExitStack() as drafts:
+            for target, generation in targets.items():
+                private_folder(target.parent)
+                file = drafts.enter_context(new_file(config.places, target))
+                # No harness opens a transcript that lacks its header.
+                file.writelines(without_husks(archive.contents(generation.id), keep_headers=True))
+                file.flush()
     except OSError as error:
         message = f"cannot write {printable(target)}: {error.strerror}; use another --to"
         raise RecallError("unavailable", message) from error

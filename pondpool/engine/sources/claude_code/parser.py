@@ -29,12 +29,16 @@ class ClaudeCodeParser(JsonParser):
         super().__init__(session_id, state)
         self._is_subagent = "/agent-" in session_id
         self._in_sidechain = False
+        self._copied_from: str | None = None
 
     def read(self, entry: Json) -> None:
         kind, uuid = entry.get("type"), name(entry.get("uuid"))
         # Release 1.0 wrote its subagents' lines among the parent's.
         self._in_sidechain = entry.get("isSidechain") is True and not self._is_subagent
         self.clock(entry.get("timestamp"))
+        self._copied_from = (
+            self._fork(mapping(entry["forkedFrom"])) if "forkedFrom" in entry else None
+        )
         if not self._in_sidechain:
             if entry.get("cwd") != self.seen.cwd:
                 self.work_in(entry.get("cwd"))
@@ -54,6 +58,15 @@ class ClaudeCodeParser(JsonParser):
             self._notice(uuid or self.positional_id(), entry)
         else:
             self._title(entry)
+
+    def _fork(self, origin: Json) -> str | None:
+        """Note the session that a line was copied from, and give the line's id there."""
+        parent = name(origin.get("sessionId"))
+        is_news = parent not in (None, self.session_id, self.seen.notes.get("forked from"))
+        if parent and is_news and not self._is_subagent:
+            self.seen.notes["forked from"] = parent
+            self.events.append(Facts(parent_session_id=parent))
+        return name(origin.get("messageUuid"))
 
     def _check_out(self, branch: str | None) -> None:
         if branch:
@@ -180,10 +193,9 @@ class ClaudeCodeParser(JsonParser):
         )
         sender = "subagent" if self._in_sidechain else None
         used = tuple(files) if files else ()
+        said = (uuid, role, self.seen.time, tuple(parts))
         self.events.append(
-            Message(
-                uuid, role, self.seen.time, tuple(parts), sender, model, usage, used, fingerprint
-            )
+            Message(*said, sender, model, usage, used, fingerprint, self._copied_from)
         )
 
 

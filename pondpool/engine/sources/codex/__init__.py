@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pondpool.contract.health import Watch
 from pondpool.engine.sources.base import FileStream, Parser, Unit
 from pondpool.engine.sources.codex.items import cwd_in, is_header, prompt_parts
-from pondpool.engine.sources.codex.parser import CodexParser
+from pondpool.engine.sources.codex.parser import CodexParser, header_facts
 from pondpool.engine.sources.finding import file_units, folder_from, head, home_of, place, stamp
 from pondpool.engine.sources.parsing import blocks
 from pondpool.engine.sources.values import base_name, digest, embedded, encodable, mapping, name
@@ -51,10 +51,12 @@ class Codex:
         told = (cwd_in(prompt_parts(blocks(entry.get("content")))) for entry in first)
         cwd = name(meta.get("cwd")) or name(next(filter(None, told), None))
         session_id = name(meta.get("id")) or _id_in(path.name)
+        facts, where = header_facts(meta, session_id), place(cwd)
+        title = _titles(root).get(session_id)
         yield FileStream(
             session_id=session_id,
             name=encodable(path.name.removesuffix(".zst")),
-            facts=replace(place(cwd), title=_titles(root).get(session_id)),
+            facts=replace(facts, project=cwd, cwd=cwd, repo=where.repo, title=title),
             path=path,
         )
 

@@ -2,9 +2,12 @@
 
 import re
 
+from msgspec.structs import replace
+
+from pondpool.config.repos import remote_name
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
-from pondpool.engine.model import Facts, FileUse, Message, Spend, Usage, Verdict
+from pondpool.engine.model import REVIEW, Facts, FileUse, Message, Spend, Usage, Verdict
 from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.codex.items import cwd_in, is_header, outcome, prompt_parts
 from pondpool.engine.sources.parsing import (
@@ -30,6 +33,30 @@ from pondpool.engine.sources.wrappers import piece
 
 _SHORTEST_UNIQUE_ID = 16
 _RECALL_IN_SCRIPT = r"tools\.(\w*pond_(?:search|get_session|get_message|sql))\("
+
+
+def header_facts(meta: Json, session_id: str) -> Facts:
+    """What kind of session a header starts, from which parent, and in a clone of what."""
+    source = mapping(meta.get("source"))
+    subagent = mapping(source.get("subagent"))
+    kind = None
+    if subagent.get("other") == "guardian" or meta.get("thread_source") == "guardian_review":
+        kind = REVIEW
+    elif "subagent" in source or meta.get("thread_source") == "subagent":
+        kind = "codex/subagent"
+    parents = (
+        mapping(subagent.get("thread_spawn")).get("parent_thread_id"),
+        meta.get("parent_thread_id"),
+        meta.get("forked_from_id"),
+        mapping(meta.get("history_base")).get("thread_id"),
+    )
+    others = (parent for parent in map(name, parents) if parent != session_id)
+    url = name(mapping(meta.get("git")).get("repository_url"))
+    return Facts(
+        source_agent=kind,
+        parent_session_id=next(filter(None, others), None),
+        options={"remote": remote_name(url)} if url else None,
+    )
 
 
 class CodexParser(JsonParser):
@@ -64,26 +91,13 @@ class CodexParser(JsonParser):
         self.seen.notes.setdefault("writer", "")
         if not is_first:
             return  # a fork's copy of its parent's header
-        source = mapping(meta.get("source"))
-        spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
-        is_subagent = "subagent" in source or meta.get("thread_source") == "subagent"
-        parents = (
-            spawn.get("parent_thread_id"),
-            meta.get("parent_thread_id"),
-            meta.get("forked_from_id"),
-            mapping(meta.get("history_base")).get("thread_id"),
-        )
-        others = (parent for parent in map(name, parents) if parent != self.session_id)
         created_at = instant(meta.get("timestamp")) or self.seen.time
         self.seen.time = self.seen.time or created_at
-        self.events.append(
-            Facts(
-                source_agent="codex/subagent" if is_subagent else None,
-                parent_session_id=next(filter(None, others), None),
-                created_at=created_at or None,
-                branch=name(mapping(meta.get("git")).get("branch")),
-            )
-        )
+        facts = header_facts(meta, self.session_id)
+        if facts.source_agent == REVIEW:
+            self.seen.notes["review"] = "yes"
+        branch = name(mapping(meta.get("git")).get("branch"))
+        self.events.append(replace(facts, created_at=created_at or None, branch=branch))
         self.work_in(meta.get("cwd"))
 
     def _originate(self, origin: object, level: str) -> None:
@@ -149,7 +163,9 @@ class CodexParser(JsonParser):
         role, content = speaker(item) or name(item.get("role")), blocks(item.get("content"))
         if role is None:
             raise BrokenRecord("the message has no role")
-        if role == "user":
+        if role == "user" and "review" in self.seen.notes:  # Codex quotes the parent's transcript
+            self._emit("system", piece("injected", result_text(content)))
+        elif role == "user":
             self._prompt(prompt_parts(content))
         elif role == "assistant":
             texts = [as_text(block.get("text")) for block in content]

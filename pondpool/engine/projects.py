@@ -1,0 +1,85 @@
+"""Which sessions make up a project: its folder, those below, and its work trees, even gone ones."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+
+import apsw
+from msgspec import Struct
+
+from pondpool.config import repos
+from pondpool.engine.model import Facts
+
+_PLACES = "SELECT id, project, repo, options ->> 'remote' FROM session"
+
+
+class Place(Struct, frozen=True):
+    """Where a session took place."""
+
+    project: str | None
+    repo: str | None
+    remote: str | None
+
+    @classmethod
+    def of(cls, facts: Facts) -> "Place":
+        remote = (facts.options or {}).get("remote")
+        return cls(facts.project, facts.repo, str(remote) if remote else None)
+
+    @property
+    def names(self) -> set[str]:
+        """Its folders and all above them, or its key, as they are compared."""
+        return {*repos.enclosing(self.project), *repos.enclosing(self.repo)}
+
+
+def places(catalog: apsw.Connection) -> dict[int, Place]:
+    """The place of each session row."""
+    return {row: Place(*place) for row, *place in catalog.execute(_PLACES)}
+
+
+def spellings(folder: str) -> set[str]:
+    """Harnesses record a folder with its links resolved, and users name it either way."""
+    real = os.path.realpath(folder) if folder.startswith("/") else folder
+    return {repos.comparable(folder), repos.comparable(real)}
+
+
+def in_folder(folder: str, known: Mapping[int, Place]) -> set[int]:
+    """The sessions of a folder or a session key."""
+    return _whole(spellings(folder), known)
+
+
+def in_repo(name: str, known: Mapping[int, Place]) -> set[int]:
+    """The sessions of a repository, named by its path or by the last parts of that."""
+
+    def is_named(repo: str) -> bool:
+        given = name.replace("\\", "/").casefold() if repos.is_windows(repo) else name
+        whole = repos.comparable(repo)
+        return whole == repos.comparable(name) or whole.endswith(f"/{given.rstrip('/')}")
+
+    every = {place.repo for place in known.values() if place.repo}
+    named = set(filter(is_named, every))
+    # A repository inside another is one of its own.
+    inner = {repo for repo in every - named if os.path.lexists(f"{repo}/.git")}
+    others = {key: place for key, place in known.items() if place.repo not in inner}
+    return _whole(set(map(repos.comparable, named)), others)
+
+
+def _whole(folders: set[str], known: Mapping[int, Place]) -> set[int]:
+    on_disk = cache(repos.repo_on_disk)
+    found = [repo for folder in folders for repo in repos.repos_below(folder)]
+    folders = folders | {tree for repo in found for tree in repos.work_trees(repo)}
+    distinct = set(known.values())
+    within = {place for place in distinct if not folders.isdisjoint(place.names)}
+    remotes = {remote for repo in found for remote in repos.remotes(repo)}
+    for place in within:
+        # A mere part of a repository, or one of its work trees, does not stand for all of it.
+        is_inside = not folders.isdisjoint(repos.enclosing(place.repo))
+        if is_inside and place.remote and repos.is_main_tree(place.repo or "", place.remote):
+            remotes.add(place.remote)
+    # A clone that is still on disk is a project of its own.
+    gone = {
+        repos.comparable(place.repo)
+        for place in distinct
+        if place.repo and place.remote in remotes and not on_disk(place.repo)
+    }
+    within.update(place for place in distinct if gone and not gone.isdisjoint(place.names))
+    return {key for key, place in known.items() if place in within}
