@@ -8,6 +8,7 @@ COMMANDS = {
     "scale": "Measure 10k to 1M messages beside pond and agentsview.",
     "load": "Put any MCP server under an open-loop load, with faults.",
     "kills": "Kill workers under load; no call may fail.",
+    "busy": "Time appends and kill workers while other programs want every core.",
     "overload": "Offer three times the sustainable rate.",
     "soak": "Run calls, appends and faults for half an hour.",
     "corpus": "Write a seeded history.",

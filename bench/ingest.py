@@ -38,7 +38,7 @@ class Figures(Struct, frozen=True):
     idle_sync: Latency
 
 
-class _Impatient(Builtin):
+class Impatient(Builtin):
     """Its syncer has exited before each append, as after any pause in real use."""
 
     def environment(self) -> dict[str, str]:
@@ -56,7 +56,7 @@ async def time_appends(
         for _ in range(appends):
             await trio.sleep(gap)
             word, began = corpus.append(subject.home, 0, next(turns)), trio.current_time()
-            if await _appears(client, word, corpus.session_id(0)):
+            if await appears(client, word, corpus.session_id(0)):
                 seconds.append(trio.current_time() - began)
             else:
                 problems.append(f"{word} was appended, and never found")
@@ -74,13 +74,13 @@ async def time_appends(
             nursery.start_soon(write_steadily)
             steady = await probe(server.client)
             nursery.cancel_scope.cancel()
-    async with serve(_Impatient(subject.home.parent)) as server:
+    async with serve(Impatient(subject.home.parent)) as server:
         await server.settle()
         cold = await probe(server.client, _COLD_GAP_SECONDS)
     return quiet, steady, cold
 
 
-async def _appears(client: Client, word: str, session_id: str) -> bool:
+async def appears(client: Client, word: str, session_id: str) -> bool:
     with trio.move_on_after(_PATIENCE_SECONDS):
         while True:
             # In quotes, so that no spelling correction can find another word.

@@ -1,11 +1,12 @@
 """The built-in engine as a backend. Each job carries its reach, which the engine enforces."""
 
-import math
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
 import msgspec
+import trio
+from msgspec.structs import replace
 
 from pondpool.backends.failures import as_recall_error
 from pondpool.config import Config
@@ -23,8 +24,14 @@ _SYNC_SLICE_SECONDS = 5
 _EMBED_SLICE_SECONDS = 0.25  # a search by meaning waits behind one slice
 _SYNCER_IDLE_SECONDS = 15
 _EMBEDDER_IDLE_SECONDS = 60
+_STALL_SECONDS = 15
+_NICE_STALL_SECONDS = 300  # a busy machine may leave a nice process without CPU for long
+_HOUSEKEEPING_SECONDS = 3600  # a slice may end in a merge or a rebuild, which takes minutes
+_MEANING_PATIENCE_SECONDS = 10
+_BULK_MESSAGES = 200
 _MOST_KEYS = 1024
 _HOUSEKEEPING = "pondpool"
+_BY_WORDS = "This searched by words only: search by meaning did not answer. Try again for both."
 
 
 def workers(config: Config) -> list[WorkerSpec]:
@@ -38,13 +45,14 @@ def workers(config: Config) -> list[WorkerSpec]:
         max_rss_bytes=config.pool.rss_limit_mib << 20,
         max_line_bytes=512 << 20,  # a whole transcript, or SQL's rows up to their own limit
     )
+    soon = min(config.pool.idle_seconds, _SYNCER_IDLE_SECONDS)
     return [
         on_demand("reader", min_workers=1, max_workers=config.pool.readers, calls_per_worker=4),
         on_demand("sql", max_workers=2),
-        on_demand(
-            "syncer", nice=19, idle_seconds=min(config.pool.idle_seconds, _SYNCER_IDLE_SECONDS)
-        ),
-        on_demand("embedder", nice=19, idle_seconds=_EMBEDDER_IDLE_SECONDS),
+        # Others wait for these two, and a process that is nice once cannot take it back.
+        on_demand("syncer", idle_seconds=soon, stall_seconds=_STALL_SECONDS),
+        on_demand("embedder", idle_seconds=_EMBEDDER_IDLE_SECONDS, stall_seconds=_STALL_SECONDS),
+        on_demand("backfill", nice=19, idle_seconds=soon, stall_seconds=_NICE_STALL_SECONDS),
     ]
 
 
@@ -53,6 +61,7 @@ class BuiltinBackend:
         self.pool = pool
         self._config = config
         self._keys: dict[tuple[str | None, ...], str] = {}
+        self._backlog = 0
 
     async def stored_key(self, caller: Caller) -> str | None:
         if caller.session_id is None:
@@ -72,7 +81,8 @@ class BuiltinBackend:
         if isinstance(request, SqlRequest):
             role, timeout = "sql", request.timeout_seconds + jobs.SQL_GRACE_SECONDS
         elif isinstance(request, SearchRequest) and request.needs_vectors:
-            role = "embedder" if self._config.vector.enabled else role
+            if self._config.vector.enabled:
+                return await self._search_by_meaning(request, reach, client)
         answer: Answer = await self._do(role, jobs.Ask(request, reach), Answer, client, timeout)
         return answer
 
@@ -87,21 +97,34 @@ class BuiltinBackend:
 
     async def sync(self, changed: Sequence[str] | None = None) -> SyncReport:
         job = jobs.Sync(None if changed is None else tuple(changed), _SYNC_SLICE_SECONDS)
-        # No deadline: at nice 19 on a busy machine, a merge takes as long as it takes.
-        report: SyncReport = await self._do("syncer", job, SyncReport, seconds=math.inf)
+        report: SyncReport = await self._do("syncer", job, SyncReport, seconds=_HOUSEKEEPING_SECONDS)
         return report
 
     async def embed(self) -> int:
         if not self._config.vector.enabled:
             return 0
-        backlog: int = await self._do(
-            "embedder", jobs.Embed(_EMBED_SLICE_SECONDS), int, seconds=math.inf
-        )
-        return backlog
+        role = "backfill" if self._backlog > _BULK_MESSAGES else "embedder"
+        job = jobs.Embed(_EMBED_SLICE_SECONDS)
+        self._backlog = await self._do(role, job, int, seconds=_HOUSEKEEPING_SECONDS)
+        return self._backlog
 
     async def stats(self) -> ArchiveStats:
         stats: ArchiveStats = await self._do("reader", jobs.Measure(), ArchiveStats)
         return stats
+
+    async def _search_by_meaning(self, request: SearchRequest, reach: Reach, client: str) -> Answer:
+        """An answer by words is better than none. The embedder goes on loading for the next."""
+        answer: Answer
+        with trio.move_on_after(_MEANING_PATIENCE_SECONDS):
+            try:
+                answer = await self._do("embedder", jobs.Ask(request, reach), Answer, client)
+                return answer
+            except RecallError as error:
+                if error.code not in ("timeout", "overloaded", "unavailable"):
+                    raise
+        by_words = jobs.Ask(replace(request, mode="fts"), reach)
+        answer = await self._do("reader", by_words, Answer, client)
+        return replace(answer, notes=(*answer.notes, _BY_WORDS))
 
     async def _do(
         self,

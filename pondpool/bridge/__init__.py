@@ -22,7 +22,7 @@ def try_bridge(arguments: list[str]) -> None:
 
     try:
         if service := dial_service(flags):
-            raise SystemExit(Relay(service, flags, arguments).run())
+            raise SystemExit(Relay(*service, flags, arguments).run())
     except KeyboardInterrupt:
         raise SystemExit(0) from None
 

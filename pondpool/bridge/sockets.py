@@ -48,6 +48,12 @@ def listen(folder: str, kind: str) -> tuple[socket.socket, str]:
     return listener, f"{stem}.sock"
 
 
+def owner(path: str) -> tuple[str, int]:
+    """The kind and the pid of the pondpool that listens there."""
+    kind, pid, _ = os.path.basename(path).split("-")
+    return kind, int(pid)
+
+
 def connect(path: str, seconds: float) -> socket.socket | None:
     """None if no pondpool of this user is there. A socket that a killed one left is removed."""
     peer = socket.socket(socket.AF_UNIX)

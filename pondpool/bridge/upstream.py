@@ -11,8 +11,11 @@ from pondpool.bridge import sockets
 _ANSWER_SECONDS = 3.0
 
 
-def dial_service(flags: dict[str, object]) -> socket.socket | None:
-    """A service accepts only if these surroundings lead to the very settings that it runs on."""
+def dial_service(flags: dict[str, object]) -> tuple[socket.socket, str] | None:
+    """Return a connection and its socket's path.
+
+    A service accepts only if these surroundings lead to the very settings that it runs on.
+    """
     try:
         folder = os.getcwd()  # noqa: PTH109
     except OSError:
@@ -28,9 +31,21 @@ def dial_service(flags: dict[str, object]) -> socket.socket | None:
     for path in sockets.listed(sockets.run_folder(), "serve"):
         if peer := sockets.connect(path, _ANSWER_SECONDS):
             if sockets.ask(peer, json.dumps(opening)) == b'{"accepted":true}\n':
-                return peer
+                return peer, path
             peer.close()
     return None
+
+
+def is_frozen(path: str, seconds: float) -> bool:
+    """A service hangs up at once on a peer that wants nothing, however long its calls take."""
+    if peer := sockets.connect(path, seconds):
+        with peer:
+            try:
+                peer.sendall(b"{}\n")
+                peer.recv(1)
+            except OSError as error:
+                return isinstance(error, TimeoutError)
+    return False
 
 
 def start_own(arguments: list[str]) -> socket.socket:

@@ -56,6 +56,19 @@ class Child:
         except psutil.Error:
             return 0
 
+    def cpu_seconds(self) -> float:
+        try:
+            times = psutil.Process(self.pid).cpu_times()
+        except psutil.Error:
+            return 0
+        return times.user + times.system
+
+    def lower_priority(self) -> None:
+        if self._spec.nice and self._group is not None:
+            # The group reaches every thread. The call is refused if we are nicer already.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, self._group, self._spec.nice)
+
     def kill(self, signum: int = signal.SIGKILL) -> None:
         """Signal the child and all that it started."""
         if self._group is not None:
@@ -107,10 +120,6 @@ class Child:
             process_group=group,
         )
         self.pid = process.pid
-        if self._spec.nice:
-            # By group, which reaches every thread. It is refused if we are nicer already.
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PGRP, group, self._spec.nice)
         return process
 
     async def _insist(self, process: trio.Process) -> None:

@@ -41,8 +41,11 @@ class WorkerSpec:
     extra_command: tuple[str, ...] = attrs.field(default=(), converter=_argv)
     # Added to HOME, PATH and the few other variables that a child inherits.
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    # It applies once the child has shaken hands, which on a busy machine a nice one never would.
     nice: int = attrs.field(default=0, validator=[ge(0), le(19)])
     max_rss_bytes: int | None = attrs.field(default=None, validator=optional(gt(0)))
+    # A child that has a call, and uses no CPU for this long, is replaced.
+    stall_seconds: float | None = attrs.field(default=None, validator=optional(gt(0)))
     max_line_bytes: int = attrs.field(default=16 << 20, validator=gt(0))
 
     # A streamable HTTP endpoint.

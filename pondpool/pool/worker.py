@@ -21,6 +21,7 @@ from .spec import Streams, WorkerSpec
 DIAL_STEP_SECONDS = 10.0
 PING_MISSES = 3
 _RSS_CHECK_SECONDS = 0.25
+_STALL_CHECKS = 5
 _DISCONNECTED = (ConnectionClosedError, SessionNotFoundError)
 _RESULTS: dict[str, type[mcp_types.Result]] = {
     CALL_TOOL: mcp_types.CallToolResult,
@@ -156,6 +157,10 @@ class Worker:
             self.server_name = greeting.server_info.name
             self.repeatable_tools = await self._dial_step("tools/list", self._list_repeatable)
             await trio.lowlevel.checkpoint_if_cancelled()
+            if self._child:
+                self._child.lower_priority()
+                if self.spec.stall_seconds:
+                    nursery.start_soon(self._watch_progress, self._child, self.spec.stall_seconds)
             self.state, self.ready_at = WorkerState.READY, trio.current_time()
             self._start_idling()
             on_ready(self)
@@ -206,6 +211,16 @@ class Worker:
             except (MCPError, ValueError):
                 pass  # any answer shows life
         return not deadline.cancelled_caught
+
+    async def _watch_progress(self, child: Child, patience: float) -> None:
+        """Pings cannot tell: a slow child may miss them, and a stuck one may answer them."""
+        last, idle_checks = None, 0
+        while idle_checks < _STALL_CHECKS:
+            await trio.sleep(patience / _STALL_CHECKS)
+            progress = (self.answered, child.cpu_seconds()) if self.calls else None
+            idle_checks = idle_checks + 1 if progress and progress == last else 0
+            last = progress
+        self._kill(ExitReason.UNRESPONSIVE, f"made no progress for {patience:g} s")
 
     def _start_idling(self) -> None:
         if not self.permanent:

@@ -51,8 +51,9 @@ def last_sync(config: Config) -> Outcome | None:
 
 
 def run_pond(config: Config, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    """It is not niced, since a command waits for it, and so does any pond that wants its lock."""
     return subprocess.run(
-        ["nice", "-n", "19", binary.locate(config).path, *arguments],
+        [binary.locate(config).path, *arguments],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         env=binary.environment(config),
