@@ -86,9 +86,9 @@ def main(messages: int, appends: int, kills: int, rate: float, out: Path) -> Non
     with throwaway(corpus) as subject:
         work = subject.home.parent
         say("killing workers")
-        killed = run(
-            partial(killing.measure, _Crowded(work), draw(corpus, RECALL, 500), kills, rate)
-        )
+        # A start may take longer than the gap here, and then no worker would live to answer.
+        measure = partial(killing.measure, paced=True)
+        killed = run(partial(measure, _Crowded(work), draw(corpus, RECALL, 500), kills, rate))
         say(f"{killed.tally.bad} calls failed; appending")
         loops, took = run(
             partial(time_cold_appends, _CrowdedAndCold(work), corpus, appends, problems)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import random
 import signal
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import psutil
 import trio
@@ -33,7 +33,12 @@ def workers_of(pid: int) -> list[psutil.Process]:
 
 
 async def inject(
-    pid: int, names: Sequence[str], every: float, done: list[Fault], most: int | None = None
+    pid: int,
+    names: Sequence[str],
+    every: float,
+    done: list[Fault],
+    most: int | None = None,
+    after: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
     """Inject the named faults in turn, noting in `done` each one that found its mark."""
     dice = random.Random(1)
@@ -45,6 +50,8 @@ async def inject(
                 began = trio.current_time()
                 await _apply(name, dice.choice(marks))
                 done.append(Fault(name, began))
+                if after:
+                    await after()
 
 
 async def _apply(name: str, process: psutil.Process) -> None:

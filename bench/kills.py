@@ -8,7 +8,7 @@ import trio
 from msgspec import Struct
 
 from bench.corpus import Corpus
-from bench.driver import Tally, at_rate
+from bench.driver import Call, Tally, ask, at_rate
 from bench.faults import Fault, inject
 from bench.options import COUNT, POSITIVE, out_option
 from bench.questions import RECALL, Question, draw
@@ -28,7 +28,15 @@ class Figures(Struct, frozen=True):
     orphans: int
 
 
-async def measure(subject: Subject, questions: list[Question], kills: int, rate: float) -> Figures:
+async def measure(
+    subject: Subject, questions: list[Question], kills: int, rate: float, *, paced: bool = False
+) -> Figures:
+    """If `paced`, the gap before a kill starts once a call sent after the last one has ended."""
+    probes: list[Call] = []
+
+    async def probe() -> None:
+        probes.append(await ask(server.client, questions[0], trio.current_time()))
+
     done: list[Fault] = []
     memory: list[Sample] = []
     longest = 60 + 10 * GAP_SECONDS * kills  # reached only if workers stop coming back
@@ -36,7 +44,9 @@ async def measure(subject: Subject, questions: list[Question], kills: int, rate:
         await server.settle()
         async with trio.open_nursery() as nursery:
             nursery.start_soon(server.follow, memory, GAP_SECONDS)
-            nursery.start_soon(inject, server.pid, ["kill"], GAP_SECONDS, done, kills)
+            nursery.start_soon(
+                inject, server.pid, ["kill"], GAP_SECONDS, done, kills, probe if paced else None
+            )
             calls = await at_rate(
                 server.client, questions, rate, longest, until=lambda: len(done) == kills
             )
@@ -45,7 +55,7 @@ async def measure(subject: Subject, questions: list[Question], kills: int, rate:
         metrics = await server.metrics()
         orphans = await server.kill_and_count_orphans()
     counted = (metrics["pondpool_worker_restarts_total"], metrics["pondpool_call_replays_total"])
-    return Figures(Tally.of(calls), done, memory, *counted, orphans)
+    return Figures(Tally.of([*calls, *probes]), done, memory, *counted, orphans)
 
 
 @click.command()

@@ -198,10 +198,12 @@ def freshness() -> list[timeseries.Panel]:
         "source problems": f"max({now('pondpool_source_problems')})",
         "messages to embed": f"max({now('pondpool_embedding_backlog_messages')}) or vector(0)",
     }
+    blocked = f"max({now('pondpool_sync_blocked')})"
     imported = rate("pondpool_imported_messages_total", "")
     return [
-        chart("Time since sync", "s", {"{{source}}": age}, 12),
-        chart("Messages imported", "ops", {"messages": imported}, 12),
+        chart("Time since sync", "s", {"{{source}}": age}),
+        chart("Blocked by another process", "bool_yes_no", {"imports": blocked}),
+        chart("Messages imported", "ops", {"messages": imported}),
         chart("Archive size", "bytes", {"disk": f"max({now('pondpool_archive_size_bytes')})"}, 12),
         chart("Left behind", "short", behind, 12),
     ]

@@ -241,6 +241,30 @@ tests:
         eval_time: 15m
         exp_alerts: []
 
+  - name: PondpoolSyncBlocked fires
+    interval: 1m
+    input_series:
+      - series: 'pondpool_sync_blocked{job="pondpool",instance="a"}'
+        values: 0 1x10
+    alert_rule_test:
+      - alertname: PondpoolSyncBlocked
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: pondpool, instance: a, severity: critical}
+            exp_annotations:
+              summary: "Another process holds the archive, and nothing is imported."
+              runbook: docs/monitoring.md#pondpoolsyncblocked
+
+  - name: PondpoolSyncBlocked stays quiet
+    interval: 1m
+    input_series:
+      - series: 'pondpool_sync_blocked{job="pondpool",instance="a"}'
+        values: 0 1 1 1 0 1 1 1 1 0
+    alert_rule_test:
+      - alertname: PondpoolSyncBlocked
+        eval_time: 8m
+        exp_alerts: []
+
   - name: PondpoolSourceProblems fires
     interval: 1m
     input_series:

@@ -35,7 +35,7 @@ groups:
           runbook: docs/monitoring.md#pondpoolcallsslow
 
       - alert: PondpoolQueueStalled
-        expr: pondpool_queue_oldest_wait_seconds{role!~"syncer|embedder"} > 5
+        expr: pondpool_queue_oldest_wait_seconds{role!~"syncer|embedder|backfill"} > 5
         for: 3m
         labels: {severity: warning}
         annotations:
@@ -75,6 +75,14 @@ groups:
         annotations:
           summary: "New sessions are not being archived."
           runbook: docs/monitoring.md#pondpoolsyncfailing
+
+      - alert: PondpoolSyncBlocked
+        expr: pondpool_sync_blocked == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Another process holds the archive, and nothing is imported."
+          runbook: docs/monitoring.md#pondpoolsyncblocked
 
       - alert: PondpoolSourceProblems
         expr: pondpool_source_problems > 0

@@ -97,7 +97,9 @@ class BuiltinBackend:
 
     async def sync(self, changed: Sequence[str] | None = None) -> SyncReport:
         job = jobs.Sync(None if changed is None else tuple(changed), _SYNC_SLICE_SECONDS)
-        report: SyncReport = await self._do("syncer", job, SyncReport, seconds=_HOUSEKEEPING_SECONDS)
+        report: SyncReport = await self._do(
+            "syncer", job, SyncReport, seconds=_HOUSEKEEPING_SECONDS
+        )
         return report
 
     async def embed(self) -> int:

@@ -26,7 +26,9 @@ RequestId = int | str
 class Relay:
     """Every tool is safe to repeat, so what a lost service left unanswered is sent again."""
 
-    def __init__(self, peer: socket.socket, path: str, flags: dict[str, object], arguments: list[str]) -> None:
+    def __init__(
+        self, peer: socket.socket, path: str, flags: dict[str, object], arguments: list[str]
+    ) -> None:
         self._peer: socket.socket | None = peer
         self._service_path: str | None = path  # None once the peer is a child of our own
         self._heard_at = time.monotonic()

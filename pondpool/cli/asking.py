@@ -79,6 +79,8 @@ def bring_up_to_date(config: Config) -> list[str]:
         echo(f"warning: {len(more)} more like these; see `pondpool doctor`", err=True)
     if any(problem.stops_all for problem in report.problems):
         return [_NOT_SYNCED]
+    if report.blocked_by:
+        return [partial_note(report.blocked_by.stale_reason)]
     return [IMPORTING] if report.unfinished else []
 
 

@@ -55,6 +55,8 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
     if archive is None:
         return
     yield lines.wrapped("archive  ", lines.archive_summary(archive))
+    if archive.stopped_holder:
+        yield lines.wrapped("fault    ", archive.stopped_holder.complaint, fg="red")
     if choice.mode == "builtin":
         yield lines.wrapped("data     ", str(config.places.data))
         yield lines.wrapped("backup   ", ago(archive.last_backup))

@@ -26,6 +26,29 @@ class Problem(Row, frozen=True):
         return f"{self.location}{line}: {self.message}"
 
 
+class Holder(Row, frozen=True):
+    """A process that holds one of the archive's locks."""
+
+    pid: int
+    is_stopped: bool = False
+
+    def __str__(self) -> str:
+        if not self.is_stopped:
+            return f"pid {self.pid}, which is writing to the archive"
+        return (
+            f"pid {self.pid}, which was stopped while it held the archive; "
+            f"resume it with `kill -CONT {self.pid}`, or end it"
+        )
+
+    @property
+    def complaint(self) -> str:
+        return f"importing waits for {self}"
+
+    @property
+    def stale_reason(self) -> str:
+        return f"it may be stale, as {self.complaint}"
+
+
 class SyncReport(Row, frozen=True):
     sessions: int = 0
     """How many were new or grew."""
@@ -35,6 +58,8 @@ class SyncReport(Row, frozen=True):
     problems: tuple[Problem, ...] = ()
     unfinished: bool = False
     """The time allowed ran out: call again."""
+    blocked_by: Holder | None = None
+    """Whom it gave up waiting for."""
 
 
 class SourceStats(Row, frozen=True):
@@ -51,6 +76,7 @@ class ArchiveStats(Row, frozen=True):
     disk_bytes: int | None = None
     last_backup: float | None = None
     importing: bool = False
+    stopped_holder: Holder | None = None
     embedding_backlog: int | None = None
     problems: tuple[Problem, ...] = ()
 

@@ -57,11 +57,13 @@ class Child:
             return 0
 
     def cpu_seconds(self) -> float:
+        """What the child and its own children have used. It may be waiting for one of them."""
         try:
-            times = psutil.Process(self.pid).cpu_times()
+            child = psutil.Process(self.pid)
+            times = [each.cpu_times() for each in (child, *child.children())]
         except psutil.Error:
             return 0
-        return times.user + times.system
+        return sum(each.user + each.system for each in times)
 
     def lower_priority(self) -> None:
         if self._spec.nice and self._group is not None:

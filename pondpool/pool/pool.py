@@ -19,6 +19,9 @@ from .worker import Interrupted
 
 logger = logging.getLogger(__name__)
 
+# A call outlasts only so many kills, since its hunger for memory may be what brings them.
+_MOST_KILLS = 5
+
 
 @asynccontextmanager
 async def open_pool(
@@ -188,9 +191,11 @@ class Pool:
                 worker.release(call)
             if worker.reason is ExitReason.STOPPED:
                 raise Unavailable("the pool has stopped")
-            if call.runs_alone or call.tool not in worker.repeatable_tools:
+            is_repeatable = call.tool in worker.repeatable_tools
+            if call.runs_alone or not is_repeatable:
                 await worker.gone.wait()
-                raise worker.obituary(f"was lost during {call.tool}")
+                if not (is_repeatable and worker.was_killed and call.interruptions < _MOST_KILLS):
+                    raise worker.obituary(f"was lost during {call.tool}")
             call.replayed = True
             if worker.reason is not ExitReason.DEADLINE:
                 call.interruptions += 1

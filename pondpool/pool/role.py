@@ -277,7 +277,7 @@ class Role:
             backoff.reset()
         elif proved or worker.reason is ExitReason.DEADLINE:
             backoff.restart_promptly(now)
-        else:
+        elif not (worker.was_killed and backoff.forgive_kill(now)):
             backoff.restart_later(now)
         if worker.reason.is_restart:
             self._lost_at[worker.slot] = worker.ended_at
@@ -295,10 +295,12 @@ class Role:
 
     def _on_dial_failure(self, worker: Worker) -> None:
         backoff, now = self._backoffs[worker.slot], trio.current_time()
-        backoff.restart_later(now)
+        is_forgiven = worker.was_killed and backoff.forgive_kill(now)
+        if not is_forgiven:
+            backoff.restart_later(now)
         error = self._dial_error = worker.obituary("could not start")
         serving = self._in(WorkerState.READY)
-        if worker.permanent or not serving:
+        if not is_forgiven and (worker.permanent or not serving):
             self._attempts_left -= 1
         if self._attempts_left <= 0 and not serving:
             self._fail_waiting()

@@ -1,6 +1,7 @@
 """One worker's life: wait out the backoff, dial, serve, end. One task runs all of it."""
 
 import math
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, TypeVar
@@ -89,6 +90,12 @@ class Worker:
     @property
     def pid(self) -> int | None:
         return self._child.pid if self._child else None
+
+    @property
+    def was_killed(self) -> bool:
+        """Whether another process ended it, which may be no fault of its own or of its calls."""
+        code = self._child.exit_code if self._child else None
+        return self.reason is ExitReason.CRASHED and code == -signal.SIGKILL
 
     def snapshot(self) -> WorkerSnapshot:
         return WorkerSnapshot(self.slot, self.state, self.pid, len(self.calls), self.answered)

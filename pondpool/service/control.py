@@ -139,6 +139,8 @@ def _describe(service: "Service") -> Running:
     faults = [f"{role.role} does not start: {role.last_error}" for role in roles if role.last_error]
     if recall.keeper.error:
         faults.append(f"sync fails: {recall.keeper.error}")
+    if (holder := recall.keeper.blocked_by) and holder.is_stopped:
+        faults.append(holder.complaint)
     if service.reload_error:
         faults.append(f"the last reload was refused: {service.reload_error}")
     totals = recall.metrics.totals

@@ -9,7 +9,7 @@ import trio
 from pondpool.backends.base import Backend
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import ArchiveStats, Problem
+from pondpool.contract.health import ArchiveStats, Holder, Problem
 from pondpool.service.logs import origin
 from pondpool.service.metrics import Metrics
 from pondpool.service.tasks import Bell, open_background
@@ -22,6 +22,9 @@ IMPORT_PATIENCE_SECONDS = 2.0
 START_PATIENCE_SECONDS = 10.0
 # Steady writes must not keep the syncer busy without a break.
 SYNC_GAP_SECONDS = 0.05
+BLOCKED_GAP_SECONDS = 1.0
+# A change that has waited this long to be imported makes answers stale.
+LATE_SECONDS = 3.0
 STATS_GAP_SECONDS = 1.0
 # Each sync refreshes the figures anyway, and a scraped reader must still get to rest.
 STATS_FRESH_SECONDS = 60.0
@@ -43,6 +46,8 @@ class Keeper:
         self._stats_time = -math.inf
         self._looked_time = self._started
         self._is_paused = False
+        self._late_at = math.inf
+        self.blocked_by: Holder | None = None
         self._reported: set[Problem] = set()
         self.error: str | None = None  # why the latest sync failed
 
@@ -70,6 +75,15 @@ class Keeper:
     @property
     def is_stuck(self) -> bool:
         return self.error is not None or self._is_paused
+
+    @property
+    def stale_reason(self) -> str | None:
+        """Why what was written lately may not be there yet, if a sync is held up."""
+        if self.blocked_by:
+            return self.blocked_by.stale_reason
+        if trio.current_time() > self._late_at:
+            return "it may be stale, as the latest changes are still being imported"
+        return None
 
     def doubt(self) -> None:
         """An answer hints that the index is lost or damaged, which any sync mends."""
@@ -101,6 +115,7 @@ class Keeper:
             self._looked_time = trio.current_time()
             deadline = trio.current_time() + self._config.pond.sync_interval_minutes * 60
             while paths := await changes.take(deadline):
+                self._late_at = trio.current_time() + LATE_SECONDS
                 await self._sync(paths)
 
     async def _sync(self, paths: Sequence[str] | None) -> None:
@@ -108,18 +123,29 @@ class Keeper:
             report = await self._backend.sync(paths)
             self._metrics.observe_sync(report)
             self._log_new(report.problems)
+            self._note_holder(report.blocked_by)
             self.error = None
             self._is_paused = any(problem.stops_all for problem in report.problems)
             self._stats_wanted.ring()
             waited = trio.current_time() - self._started
             if not report.unfinished or waited > IMPORT_PATIENCE_SECONDS:
                 self._first_sync.set()
-            await trio.sleep(SYNC_GAP_SECONDS)
+            if not report.unfinished:
+                self._late_at = math.inf
+            await trio.sleep(BLOCKED_GAP_SECONDS if report.blocked_by else SYNC_GAP_SECONDS)
             if not report.unfinished:
                 self._vectors_wanted.ring()
                 return
 
+    def _note_holder(self, holder: Holder | None) -> None:
+        if holder and holder != self.blocked_by:
+            logger.warning("%s", holder.complaint)
+        self.blocked_by = holder
+        self._metrics.sync_blocked.set(holder is not None)
+
     def _note_failure(self, error: Exception) -> None:
+        self._note_holder(None)
+        self._late_at = math.inf
         if (reason := _reason(error)) != self.error:
             logger.warning("sync failed, and will be retried: %s", reason)
         self.error = reason

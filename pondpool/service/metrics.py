@@ -59,6 +59,9 @@ class Metrics:
         self._replays = counter("call_replays", "Calls sent again after losing a worker.", "role")
         self._imported = counter("imported_messages", "Messages that this process imported.")
         self.sync_failures = counter("sync_failures", "Syncs that failed as a whole.")
+        self.sync_blocked = Gauge(
+            "pondpool_sync_blocked", "Whether imports wait for another process.", registry=registry
+        )
         self.refusals = counter("refused_requests", "Requests that reached no tool.", "reason")
         self.reloads = counter("reloads", "Reloads of the config.", "outcome")
         self.connections = Gauge(

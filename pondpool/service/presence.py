@@ -72,6 +72,5 @@ def all_running(config: Config) -> list[Running]:
             try:
                 found.append(msgspec.json.decode(answer, type=Running))
             except msgspec.DecodeError:
-                kind, pid, _ = path.rpartition("/")[2].split("-")
-                found.append(Running(kind, int(pid), responding=False))
+                found.append(Running(*sockets.owner(path), responding=False))
     return found

@@ -29,6 +29,12 @@ def call(request):
     if "exit" in arguments:
         print("going down", file=sys.stderr, flush=True)
         os._exit(arguments["exit"])
+    if "killed" in arguments:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if "spin" in arguments:
+        until = time.monotonic() + arguments["spin"]
+        while time.monotonic() < until:
+            pass
     if "noise" in arguments:
         write(bytes.fromhex(arguments["noise"]))
     if "garble" in arguments:
@@ -50,7 +56,10 @@ def serve():
         match request["method"]:
             case "initialize":
                 version = request["params"]["protocolVersion"]
-                info = {"name": "child", "version": "1"}
+                info = {
+                    "name": f"nice {os.nice(0)}" if "threads" in HABITS else "child",
+                    "version": "1",
+                }
                 reply(request, {"protocolVersion": version, "capabilities": {}, "serverInfo": info})
             case "tools/list":
                 tool = {"name": "read", "inputSchema": {"type": "object"}}
@@ -67,6 +76,11 @@ if "banner" in HABITS:
     write(b"Welcome!\nloading...")
 if "chatty" in HABITS:
     sys.stderr.write("a log line\n" * 20_000)
+if "threads" in HABITS:
+    for _ in range(3):
+        threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+if "slow" in HABITS:
+    time.sleep(0.3)
 if "stubborn" in HABITS:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 if "parent" in HABITS:

@@ -214,6 +214,43 @@ async def test_a_child_gets_its_niceness_and_few_variables(monkeypatch):
     assert "SOME_API_KEY" not in answer["env"]
 
 
+async def test_a_child_turns_nice_on_all_its_threads_once_it_has_shaken_hands():
+    async with open_pool([spec("threads", nice=19)]) as pool:
+        assert await pool.server_name("w") == f"nice {os.nice(0)}"
+        threads = psutil.Process(pool.snapshot()[0].workers[0].pid).threads()
+        assert [os.getpriority(os.PRIO_PROCESS, thread.id) for thread in threads] == [19] * 4
+
+
+async def test_a_child_that_makes_no_progress_is_replaced_and_a_slow_one_is_not(events):
+    async with open_pool([spec(stall_seconds=0.5)], on_event=events.append) as pool:
+        first = (await ask(pool))["pid"]
+        assert (await ask(pool, spin=1))["pid"] == first
+        os.kill(first, signal.SIGSTOP)
+        with trio.fail_after(10):
+            assert (await ask(pool))["pid"] != first
+    assert events.of(WorkerExited)[0].reason is ExitReason.UNRESPONSIVE
+
+
+async def test_kills_of_starting_workers_fail_no_call():
+    async def kill_three_as_they_start(pool):
+        killed = {None}
+        for _ in range(3):
+            await eventually(lambda: {w.pid for w in pool.snapshot()[0].workers} - killed)
+            killed.add(pid := pool.snapshot()[0].workers[0].pid)
+            os.kill(pid, signal.SIGKILL)
+
+    async with open_pool([spec("slow")]) as pool:
+        answer, _ = await gather(ask(pool), kill_three_as_they_start(pool))
+    assert answer["pid"]
+
+
+async def test_a_call_outlasts_five_kills_and_no_more(events):
+    async with open_pool([spec()], on_event=events.append) as pool:
+        with pytest.raises(Unavailable, match="killed by signal 9"):
+            await ask(pool, killed=True)
+    assert len(events.of(CallReplayed)) == 5
+
+
 async def test_workers_beyond_the_minimum_can_run_another_command():
     mixed = spec("first", extra_command=[*CHILD, "extra"], max_workers=2, calls_per_worker=1)
     async with open_pool([mixed]) as pool, trio.open_nursery() as nursery:

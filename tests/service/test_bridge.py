@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,8 @@ IMPATIENT = [
     sys.executable,
     "-c",
     "from pondpool import __main__; from pondpool.bridge import relay;"
-    "relay.RESTART_SECONDS = 0.3; __main__.main()",
+    "relay.RESTART_SECONDS = relay.SILENCE_SECONDS = 0.3; relay.FROZEN_SECONDS = 2;"
+    "__main__.main()",
 ]
 
 
@@ -110,6 +112,21 @@ def test_a_bridge_outlives_its_service_even_under_a_long_path(history, tmp_path,
             tree = mcp.tree()
             assert len(tree) > 1
         eventually(lambda: not alive(tree))
+
+
+def test_a_call_to_a_frozen_service_times_out_and_a_slow_call_does_not(history):
+    with Serve() as serve:
+        serve.call("pond_search", KILN)
+        with Mcp(program=IMPATIENT) as mcp:
+            assert mcp.is_bridge
+            assert "not respond" not in mcp.call(
+                "pond_sql", {"query": ENDLESS, "timeout_seconds": 3}
+            )
+            serve.process.send_signal(signal.SIGSTOP)
+            answer = mcp.call("pond_search", KILN)
+            assert answer.startswith("timeout:") and f"pid {serve.process.pid}" in answer
+            serve.process.send_signal(signal.SIGCONT)
+            assert "cone six" in mcp.call("pond_search", KILN)
 
 
 @pytest.mark.parametrize(

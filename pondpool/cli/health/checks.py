@@ -18,6 +18,7 @@ from pondpool.cli.health.lines import archive_summary
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
 from pondpool.contract.markers import counted
+from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import is_behind
 from pondpool.engine.sync.survey import harnesses, roots, survey
@@ -92,6 +93,8 @@ def _sources(config: Config) -> Iterator[Finding]:
 
 
 def _archive(config: Config) -> Iterator[Finding]:
+    if holder := locks.stopped_holder(config.places.data):
+        yield Finding("fault", holder.complaint, f"kill -CONT {holder.pid}")
     if not config.places.archive.exists():
         yield Finding("warning", "nothing has been imported yet", "pondpool sync")
         return

@@ -1,12 +1,50 @@
-"""How any number of processes share one archive. The kernel frees a dead process's locks."""
+"""How any number of processes share one archive.
+
+The kernel frees a dead process's locks, but not those of one that is stopped, as by Ctrl-Z. So a
+holder writes its pid into the lock's file, and a waiter says whom it waits for, or gives up.
+"""
 
 import fcntl
+import itertools
+import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from pondpool.config.places import private_folder
+from pondpool.contract.health import Holder
+
+# Every batch needs all of these.
+_OF_A_BATCH = ("catalog", "index", "index-turnstile", "write", "turnstile")
+_PID_BYTES = 12
+_LOOK_SECONDS = 0.25
+_QUIET_SECONDS = 2.0
+
+_patience: ContextVar[float | None] = ContextVar("patience", default=None)
+
+
+class Blocked(Exception):
+    """A wait for a lock was given up, as `impatient` allows."""
+
+    def __init__(self, holder: Holder) -> None:
+        super().__init__(holder)
+        self.holder = holder
+
+
+@contextmanager
+def impatient(seconds: float | None) -> Iterator[None]:
+    """Raise `Blocked` behind a stopped process, or after that long a wait for `writing`.
+
+    With None, as outside this block, a wait lasts until it is over.
+    """
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 @contextmanager
@@ -33,8 +71,14 @@ def owning_index(data: Path) -> Iterator[None]:
 @contextmanager
 def holding_catalog(data: Path) -> Iterator[None]:
     """The second half: to commit to the catalog, or to read it with no commit in between."""
-    with _lock_file(data, "catalog") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _holding(data, "catalog", behind=["catalog"]):
+        yield
+
+
+@contextmanager
+def embedding(data: Path) -> Iterator[None]:
+    """Be the vectors' only writer. It comes after all the others."""
+    with _in_turn(data, "vectors", "vectors-turnstile"):
         yield
 
 
@@ -48,23 +92,97 @@ def syncing(data: Path) -> Iterator[bool]:
     """Be known as a process that is syncing. Yields whether no other was."""
     with _lock_file(data, "sync") as lock:
         is_alone = _take_if_free(lock)
-        fcntl.flock(lock, fcntl.LOCK_SH)
+        # This fails only while another makes the test above, and that one is known then.
+        _take_if_free(lock, fcntl.LOCK_SH)
         yield is_alone
 
 
+def stopped_holder(data: Path) -> Holder | None:
+    """The process, if any, that keeps every import waiting until it is resumed or ended."""
+    return next((holder for holder in _holders(data, _OF_A_BATCH) if holder.is_stopped), None)
+
+
 @contextmanager
-def _in_turn(data: Path, name: str, turnstile_name: str) -> Iterator[None]:
-    with _lock_file(data, name) as lock:
+def _in_turn(data: Path, name: str, turnstile: str) -> Iterator[None]:
+    with ExitStack() as held:
         # A waiter holds the turnstile, so a long import cannot take the lock twice running.
-        with _lock_file(data, turnstile_name) as turnstile:
-            fcntl.flock(turnstile, fcntl.LOCK_EX)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with _holding(data, turnstile, behind=[name, turnstile]):
+            held.enter_context(_holding(data, name, behind=[name]))
         yield
 
 
-def _take_if_free(lock: int) -> bool:
+@contextmanager
+def _holding(data: Path, name: str, behind: Sequence[str]) -> Iterator[None]:
+    with _lock_file(data, name) as lock:
+        if not _take_if_free(lock):
+            _wait(data, lock, behind)
+        _sign(data, name, str(os.getpid()))
+        try:
+            yield
+        finally:
+            _sign(data, name, "")
+
+
+def _wait(data: Path, lock: int, behind: Sequence[str]) -> None:
+    """Poll, since a wait in the kernel could neither speak nor end."""
+    patience, began = _patience.get(), time.monotonic()
+    # Later locks are waited for in the middle of a batch, whose work should not be thrown away.
+    limit = patience if patience is not None and "write" in behind else math.inf
+    named = None
+    for looks in itertools.count(1):
+        while (waited := time.monotonic() - began) < looks * _LOOK_SECONDS:
+            time.sleep(min(0.001 + waited / 50, 0.05))
+            if _take_if_free(lock):
+                return
+        holder = stopped_holder(data) if "write" in behind else None
+        holder = holder or max(_holders(data, behind), key=lambda h: h.is_stopped, default=None)
+        if holder is None:
+            continue
+        if patience is not None and (holder.is_stopped or waited > limit):
+            raise Blocked(holder)
+        if holder != named and (holder.is_stopped or waited > _QUIET_SECONDS):
+            named = holder
+            _announce(holder)
+
+
+def _announce(holder: Holder) -> None:
+    import logging
+
+    import psutil
+
+    is_our_helper = any(child.pid == holder.pid for child in psutil.Process().children())
+    if holder.is_stopped or not is_our_helper:
+        logging.getLogger(__name__).warning("waiting for %s", holder)
+
+
+def _holders(data: Path, names: Sequence[str]) -> Iterator[Holder]:
+    for name in names:
+        with suppress(OSError, ValueError):  # there is no such file, or nobody has signed it
+            with (data / "locks" / name).open("rb") as file:
+                pid = int(file.read(_PID_BYTES))
+                if _take_if_free(file.fileno(), fcntl.LOCK_SH):
+                    continue  # its holder was killed
+            yield Holder(pid, _is_stopped(pid))
+
+
+def _is_stopped(pid: int) -> bool:
+    import psutil  # only a process that meets a held lock pays for this
+
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return psutil.Process(pid).status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+    except psutil.Error:
+        return False
+
+
+def _sign(data: Path, name: str, text: str) -> None:
+    # A lock must work on a full disk too, where `forget` makes room.
+    with suppress(OSError), (data / "locks" / name).open("r+b", buffering=0) as file:
+        file.write(text.ljust(_PID_BYTES).encode())
+
+
+def _take_if_free(lock: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

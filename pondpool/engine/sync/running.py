@@ -18,6 +18,7 @@ from pondpool.engine.sources.base import Harness
 from pondpool.engine.sync.survey import Job, Survey, harnesses, survey
 from pondpool.policy.redaction import Redactor
 
+_PATIENCE_SECONDS = 2.0
 _LOST = (
     "it was missing or empty, and starts anew from the sources; for sessions that they no longer"
     " have, go back to a backup, as docs/archive.md shows"
@@ -35,7 +36,8 @@ def sync(
     """Import what is new, or only what the `changed` paths bear on.
 
     After `seconds` it stops at the end of a batch, and reports that it is unfinished. Without
-    `wait`, it leaves the work to any other process that is syncing. `progress` counts bytes.
+    `wait`, it leaves the work to any other process that is syncing. With either, it gives up behind a
+    process that keeps the archive locked, and names it. `progress` counts bytes.
     """
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):
@@ -50,10 +52,14 @@ def sync(
         if is_idle:
             report = SyncReport(problems=tuple(found.problems))
         else:
-            with locks.syncing(config.places.data) as is_alone:
+            data, patience = config.places.data, seconds if wait else _PATIENCE_SECONDS
+            with locks.syncing(data) as is_alone, locks.impatient(patience):
                 if not (wait or is_alone):
-                    return SyncReport(unfinished=True)
-                report, is_idle = _work(config, found, deadline, progress)
+                    return SyncReport(unfinished=True, blocked_by=locks.stopped_holder(data))
+                try:
+                    report, is_idle = _work(config, found, deadline, progress)
+                except locks.Blocked as blocked:
+                    return SyncReport(unfinished=True, blocked_by=blocked.holder)
     if is_idle:
         _note_time(config)
     return report

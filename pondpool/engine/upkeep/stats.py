@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pondpool.config import Config
 from pondpool.contract.health import ArchiveStats, Problem, SourceStats
+from pondpool.engine.archive import locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import problems
@@ -35,6 +36,7 @@ def stats(config: Config) -> ArchiveStats:
             disk_bytes=disk_bytes(config.places.data),
             last_backup=_mtime(backup_log(config)),
             importing=catalog.importing,
+            stopped_holder=locks.stopped_holder(config.places.data),
             embedding_backlog=backlog(config, catalog),
             problems=tuple(filter(None, found)),
         )

@@ -51,11 +51,12 @@ class Embedder:
 
     def fill(self, seconds: float) -> int:
         """Embed for about that long, and say how many messages still wait."""
-        # The lock comes first: a snapshot from before an erasure would bring its vectors back.
-        with store.locked(self._top), self._catalog.snapshot():
+        with self._catalog.snapshot():
             if self._loaded is None and self._is_full():
                 return 0  # and the model need not be loaded
-            model, _ = self._load()
+        model, _ = self._load()  # before the lock, since a nice process may take minutes over it
+        # The lock comes first: a snapshot from before an erasure would bring its vectors back.
+        with store.locked(self._top), self._catalog.snapshot():
             state = self._state(model.fingerprint) or store.start(
                 self._top,
                 self._catalog.build,

@@ -4,7 +4,6 @@
 at one byte. The state file says how many rows count, so a kill loses one batch at most.
 """
 
-import fcntl
 import os
 from array import array
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ import msgspec
 from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
+from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors.fetching import model_name
 
@@ -66,8 +66,8 @@ def read_state(top: Path) -> State | None:
 @contextmanager
 def locked(top: Path) -> Iterator[None]:
     """Whoever writes holds this."""
-    with _opened(private_folder(top) / "lock") as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with locks.embedding(top.parent):
+        private_folder(top)
         yield
 
 

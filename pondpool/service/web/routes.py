@@ -16,7 +16,7 @@ from pondpool.service.web.server import Peer, Refusal, Response, Server
 McpEndpoint = Callable[[Peer, bytes, Client], Awaitable[Response]]
 
 # Without these, answers grow stale or lexical, but they still come.
-_BACKGROUND_ROLES = ("syncer", "embedder")
+_BACKGROUND_ROLES = ("syncer", "embedder", "backfill")
 _PROXY_HEADERS = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
 
 
@@ -88,6 +88,8 @@ class _Routes:
             return Response(
                 503, f"no {' or '.join(down)} is ready: see `pondpool status`\n".encode()
             )
+        if (holder := self._service.recall.keeper.blocked_by) and holder.is_stopped:
+            return Response(503, b"a stopped process holds the archive: see `pondpool status`\n")
         return Response(200, b"ready\n")
 
     def _grant(self, peer: Peer) -> Grant:
