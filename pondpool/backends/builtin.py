@@ -14,6 +14,7 @@ from pondpool.config.handover import worker_environment
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
 from pondpool.contract.health import ArchiveStats, SyncReport, Watch
+from pondpool.contract.notes import with_notes
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import Caller, Reach
@@ -77,12 +78,11 @@ class BuiltinBackend:
         return key
 
     async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
-        role, timeout = "reader", None
+        role, timeout, has_vectors = "reader", None, self._config.vector.enabled
         if isinstance(request, SqlRequest):
             role, timeout = "sql", request.timeout_seconds + jobs.SQL_GRACE_SECONDS
-        elif isinstance(request, SearchRequest) and request.needs_vectors:
-            if self._config.vector.enabled:
-                return await self._search_by_meaning(request, reach, client)
+        elif isinstance(request, SearchRequest) and request.needs_vectors and has_vectors:
+            return await self._search_by_meaning(request, reach, client)
         answer: Answer = await self._do(role, jobs.Ask(request, reach), Answer, client, timeout)
         return answer
 
@@ -126,7 +126,7 @@ class BuiltinBackend:
                     raise
         by_words = jobs.Ask(replace(request, mode="fts"), reach)
         answer = await self._do("reader", by_words, Answer, client)
-        return replace(answer, notes=(*answer.notes, _BY_WORDS))
+        return with_notes(answer, _BY_WORDS)
 
     async def _do(
         self,

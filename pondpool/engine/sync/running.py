@@ -36,8 +36,8 @@ def sync(
     """Import what is new, or only what the `changed` paths bear on.
 
     After `seconds` it stops at the end of a batch, and reports that it is unfinished. Without
-    `wait`, it leaves the work to any other process that is syncing. With either, it gives up behind a
-    process that keeps the archive locked, and names it. `progress` counts bytes.
+    `wait`, it leaves the work to any other process that is syncing. With either, it gives up
+    behind a process that keeps the archive locked, and names it. `progress` counts bytes.
     """
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):
