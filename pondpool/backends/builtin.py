@@ -107,8 +107,9 @@ class BuiltinBackend:
             return 0
         role = "backfill" if self._backlog > _BULK_MESSAGES else "embedder"
         job = jobs.Embed(_EMBED_SLICE_SECONDS)
-        self._backlog = await self._do(role, job, int, seconds=_HOUSEKEEPING_SECONDS)
-        return self._backlog
+        backlog: int = await self._do(role, job, int, seconds=_HOUSEKEEPING_SECONDS)
+        self._backlog = backlog
+        return backlog
 
     async def stats(self) -> ArchiveStats:
         stats: ArchiveStats = await self._do("reader", jobs.Measure(), ArchiveStats)
@@ -116,17 +117,16 @@ class BuiltinBackend:
 
     async def _search_by_meaning(self, request: SearchRequest, reach: Reach, client: str) -> Answer:
         """An answer by words is better than none. The embedder goes on loading for the next."""
-        answer: Answer
         with trio.move_on_after(_MEANING_PATIENCE_SECONDS):
             try:
-                answer = await self._do("embedder", jobs.Ask(request, reach), Answer, client)
+                answer: Answer = await self._do("embedder", jobs.Ask(request, reach), Answer, client)
                 return answer
             except RecallError as error:
                 if error.code not in ("timeout", "overloaded", "unavailable"):
                     raise
         by_words = jobs.Ask(replace(request, mode="fts"), reach)
-        answer = await self._do("reader", by_words, Answer, client)
-        return with_notes(answer, _BY_WORDS)
+        found: Answer = await self._do("reader", by_words, Answer, client)
+        return with_notes(found, _BY_WORDS)
 
     async def _do(
         self,
