@@ -119,7 +119,9 @@ class BuiltinBackend:
         """An answer by words is better than none. The embedder goes on loading for the next."""
         with trio.move_on_after(_MEANING_PATIENCE_SECONDS):
             try:
-                answer: Answer = await self._do("embedder", jobs.Ask(request, reach), Answer, client)
+                answer: Answer = await self._do(
+                    "embedder", jobs.Ask(request, reach), Answer, client
+                )
                 return answer
             except RecallError as error:
                 if error.code not in ("timeout", "overloaded", "unavailable"):

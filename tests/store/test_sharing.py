@@ -207,7 +207,7 @@ def test_neither_readers_nor_a_sync_that_will_not_wait_are_held_up(config, home)
     sync(config)
     append(path, line(2, "two"))
     with locks.syncing(config.places.data), closing(writer.Writer(config)) as other, other.batch():
-        assert sync(config, wait=False) == SyncReport()
+        assert sync(config, wait=False) == SyncReport(unfinished=True)
         assert said(config, "s") == ["one"]
     assert sync(config, wait=False).messages == 1
 
