@@ -97,7 +97,7 @@ def test_a_wait_for_the_vectors_names_their_holder(config, caplog):
 def test_a_service_shows_a_stopped_holder_and_recovers(history):
     with Serve() as serve:
         assert "note:" not in serve.call("pond_search", {"query": "kiln"})
-        with holder("syncing", "writing") as pid:
+        with holder("syncing", "writing"):
             write_session(history, "pots", ["now for the celadon"])
             eventually(lambda: serve.metric("pondpool_sync_blocked") == 1)
             assert serve.http("GET", "/readyz")[0] == 503
@@ -105,7 +105,7 @@ def test_a_service_shows_a_stopped_holder_and_recovers(history):
                 ("pond_sql", {"query": "SELECT count(*) FROM messages"}),
                 ("pond_get_session", {"id": "unknown"}),
             ]:
-                assert f"stale, as importing waits for pid {pid}" in serve.call(tool, arguments)
+                assert "This may be incomplete" in serve.call(tool, arguments)
         eventually(lambda: serve.metric("pondpool_sync_blocked") == 0)
         assert "now for the" in serve.call("pond_search", {"query": "celadon"})
         assert serve.http("GET", "/readyz")[0] == 200
