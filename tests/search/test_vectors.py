@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from pondpool.backends import builtin
 from pondpool.config import load_config
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors import store
+from pondpool.pool import open_pool
 from tests.search.archive import Archive
 from tests.support.history import result
 from tests.support.shell import pondpool, pondpool_json
@@ -130,3 +132,21 @@ def test_forget_overwrites_the_vectors(pets):
     pondpool("forget", "dog", "--yes")
     assert rows() == before // 2
     assert "dog" not in pets.sessions("sick dog", mode="vector")
+
+
+async def test_only_a_large_backlog_is_embedded_by_a_nice_worker(home, monkeypatch, model):
+    monkeypatch.setattr(builtin, "_EMBED_SLICE_SECONDS", 0)  # one message at a time
+    monkeypatch.setattr(builtin, "_BULK_MESSAGES", 2)
+    archive = with_model(home, monkeypatch, model)
+    archive.add("dog", *["We took the puppy to the vet."] * 5)
+    archive.sync()
+    async with open_pool(builtin.workers(archive.config)) as pool:
+        backend = builtin.BuiltinBackend(archive.config, pool)
+        while await backend.embed():
+            pass
+        work = {
+            role.role: (worker.answered, os.getpriority(os.PRIO_PROCESS, worker.pid))
+            for role in pool.snapshot()
+            for worker in role.workers
+        }
+    assert (work["embedder"], work["backfill"]) == ((3, os.nice(0)), (2, 19))
