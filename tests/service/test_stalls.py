@@ -12,9 +12,10 @@ import trio
 
 from pondpool.backends import builtin
 from pondpool.config import load_config
+from pondpool.config.handover import worker_environment
 from pondpool.contract.health import Holder
 from pondpool.engine.archive import locks
-from pondpool.engine.sync import sync
+from pondpool.engine.sync import indexer, sync
 from pondpool.service.recall import open_recall
 from tests.service.fronts import PATIENCE, Process, Serve, eventually
 from tests.support.history import write_session
@@ -92,6 +93,21 @@ def test_a_wait_for_the_vectors_names_their_holder(config, caplog):
         (waiter := threading.Thread(target=wait)).start()
         eventually(lambda: f"waiting for pid {pid}" in caplog.text)
     waiter.join()
+
+
+def test_ctrl_z_leaves_the_indexer_running(behind, config):
+    (lock := config.places.data / "locks" / "index").unlink()
+    command = [sys.executable, "-m", indexer.__name__]
+    env = worker_environment(config)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env, process_group=0) as helper:
+        try:
+            os.write(helper.stdin.fileno(), b"\n")
+            eventually(lock.exists)
+            helper.send_signal(signal.SIGTSTP)
+            helper.stdin.close()
+            assert helper.wait(10) == 0
+        finally:
+            helper.kill()
 
 
 def test_a_service_shows_a_stopped_holder_and_recovers(history):

@@ -113,8 +113,8 @@ def _archive(config: Config) -> Iterator[Finding]:
 
 
 def _index(config: Config) -> Iterator[Finding]:
-    if not config.places.archive.exists():
-        return
+    if not config.places.archive.exists() or locks.stopped_holder(config.places.data):
+        return  # the archive's check has named the cause
     with closing(Catalog(config)) as catalog:
         behind = is_behind(config, catalog) or not config.places.catalog.exists()
     if not behind:

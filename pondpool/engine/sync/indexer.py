@@ -4,6 +4,7 @@ It is only ever a help. Whatever it leaves undone, for any reason, the last batc
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -89,4 +90,6 @@ def _index_for_a_while(config: Config, catalog: Catalog, prompted: threading.Eve
 
 if __name__ == "__main__":
     os.nice(_NICENESS)
+    # Ctrl-Z stops the importing process alone, so that there is one pid to name and to resume.
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)
     _serve(worker_config(os.environ))
