@@ -85,6 +85,8 @@ class Commands(click.Group):
             if not (odd := [word for word in sys.argv if not is_utf8(word)]):
                 raise
             raise click.UsageError(f"{for_terminal(odd[0])} is not UTF-8") from None
+        except MemoryError:
+            raise click.ClickException("out of memory; allow this process more") from None
         except (RecallError, ConfigError, OSError) as error:
             raise click.ClickException(for_terminal(_explain(error))) from None
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from pondpool.contract.rows import Part
+from pondpool.engine.catalog.problems import NO_MEMORY
 from pondpool.engine.model import Facts
 from pondpool.policy.redaction import Redactor
 
@@ -42,7 +43,10 @@ class Cleaner:
 
     def _part(self, part: Part) -> Part:
         redact = self._redactor.redact_json if part.kind == "tool_call" else self.text
-        text = redact(part.text)
+        try:
+            text = redact(part.text)
+        except MemoryError:  # one huge message must not stop the import for ever
+            text = f"[{NO_MEMORY}]"
         tool = part.tool_name and self.name(part.tool_name)
         if text == part.text and tool == part.tool_name:
             return part

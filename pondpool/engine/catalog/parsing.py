@@ -9,11 +9,14 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
 from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.catalog.problems import NO_MEMORY
+from pondpool.engine.catalog.shared_lines import split_line
 from pondpool.engine.model import Event, Facts, Message, Spend
 from pondpool.engine.sources import FORMATS
 from pondpool.engine.sources.base import BrokenRecord
 
 TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
+TORN = "half a record shares this line with whole ones, which were read"
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -89,13 +92,12 @@ class Reading:
         return record
 
     def _parse(self, number: int, line: bytes) -> Record:
-        try:
-            record = Record(number, line, tuple(self._parser.feed(line)))
-            _encode(record.events)  # fails on whatever could not be stored
-        except BrokenRecord as error:
-            record = Record(number, line, fault=str(error))
-        except Exception as error:  # a parser's own fault must not stop the import for ever
-            record = Record(number, line, fault=f"the parser failed with {type(error).__name__}")
+        record = self._feed(number, line)
+        if record.fault not in (None, NO_MEMORY) and len(pieces := split_line(line)) > 1:
+            found = [self._feed(number, piece) for piece in pieces]
+            events = [event for each in found for event in each.events]
+            is_torn = any(each.fault for each in found)
+            record = Record(number, line, events, TORN if is_torn else None)
         if line.startswith(HUSK):
             record.fault = None
             record.events = [
@@ -104,6 +106,18 @@ class Reading:
                 if not isinstance(event, Message | Spend)
             ]
         return record
+
+    def _feed(self, number: int, data: bytes) -> Record:
+        try:
+            events = tuple(self._parser.feed(data))
+            _encode(events)  # fails on whatever could not be stored
+        except BrokenRecord as error:
+            return Record(number, data, fault=str(error))
+        except MemoryError:
+            return Record(number, data, fault=NO_MEMORY)
+        except Exception as error:  # a parser's own fault must not stop the import for ever
+            return Record(number, data, fault=f"the parser failed with {type(error).__name__}")
+        return Record(number, data, events)
 
 
 def all_records(archive: Archive, source: Source, generation: Generation) -> Iterator[Record]:

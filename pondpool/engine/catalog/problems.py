@@ -5,6 +5,7 @@ import apsw
 from pondpool.contract.health import Problem
 
 MOST_PROBLEMS = 50
+NO_MEMORY = "too large for the memory at hand; allow more, then run `pondpool verify --rebuild`"
 
 
 def skipped_record(harness: str, location: str, line: int, reason: str) -> Problem:

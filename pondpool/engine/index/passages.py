@@ -12,6 +12,7 @@ WHOLE_CHARS = 64_000
 DISTINCT_CHARS = 256_000
 """Of the rest, each distinct word is indexed, up to this much."""
 
+_WINDOW_CHARS = 1_000_000
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RECALL_TOOL = re.compile(
     r"(?:^|[^a-zA-Z])(?:pond_(?:search|get_session|get_message|sql)|(?:retrieve|extract)_atoms)$"
@@ -66,15 +67,34 @@ def capped(text: str) -> str:
         return text
     head = text.rfind(" ", WHOLE_CHARS // 2, WHOLE_CHARS * 3 // 4) + 1 or WHOLE_CHARS * 3 // 4
     tail = text.rfind(" ", -WHOLE_CHARS // 2, -WHOLE_CHARS // 4) + 1 or -WHOLE_CHARS // 4
-    middle = text[head:tail]
-    trouble = "\n".join(dict.fromkeys(filter(_TROUBLE.search, middle.splitlines())))
-    distinct = list(dict.fromkeys(middle.translate(_SEPARATORS).split()))
-    if sum(map(len, distinct)) + len(distinct) > DISTINCT_CHARS:
-        # Counters, times and ids make most of a long log's distinct words: keep one of each shape,
-        # and let base64 go first.
-        distinct = sorted({_shape(word): word for word in distinct}.values(), key=len)
-    kept = (trouble[: WHOLE_CHARS // 4], " ".join(distinct)[:DISTINCT_CHARS])
+    trouble: dict[str, None] = {}
+    distinct: list[str] = []
+    for window in _windows(text, head, len(text) + tail):
+        if sum(map(len, trouble)) < WHOLE_CHARS // 4:
+            trouble |= dict.fromkeys(filter(_TROUBLE.search, window.splitlines()))
+        distinct = _thinned([*distinct, *window.translate(_SEPARATORS).split()])
+    kept = ("\n".join(trouble)[: WHOLE_CHARS // 4], " ".join(distinct))
     return "\n".join((text[:head], *kept, text[tail:]))
+
+
+def _windows(text: str, start: int, end: int) -> Iterator[str]:
+    """A list of all the words of a huge text would take ten times its size."""
+    while start < end:
+        limit = start + _WINDOW_CHARS
+        stop = end if limit >= end else text.rfind("\n", start, limit) + 1
+        stop = stop or text.rfind(" ", start, limit) + 1 or limit
+        yield text[start:stop]
+        start = stop
+
+
+def _thinned(words: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(words))
+    if sum(map(len, distinct)) + len(distinct) <= DISTINCT_CHARS:
+        return distinct
+    # Counters, times and ids make most of a long log's distinct words: keep one of each shape,
+    # and let base64 go first.
+    by_length = sorted({_shape(word): word for word in distinct}.values(), key=len)
+    return " ".join(by_length)[:DISTINCT_CHARS].split()
 
 
 def _shape(word: str) -> str:

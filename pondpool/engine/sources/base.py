@@ -59,6 +59,9 @@ class Unit(Struct, frozen=True):
     """Text will do: most units are skipped, and making a `Path` costs as much as a `stat`."""
     stamp: str
     """Changes whenever this unit's streams or their facts may have. It is cheap to take."""
+    recent_only: bool = False
+    """Only a large database's active sessions need be read. Its stamp then says so, and the next
+    full scan reads the rest."""
 
     @property
     def path(self) -> Path:
@@ -71,6 +74,10 @@ class BrokenRecord(Exception):
 
 class SourceError(Exception):
     """A source cannot be read just now. The message names the cause and the fix."""
+
+
+class BadContent(SourceError):
+    """The fault lies in the source's bytes, so reading it again is useless until they change."""
 
 
 class Parser(Protocol):

@@ -53,13 +53,16 @@ class Database:
         """Empty if there is no such table."""
         return [row[0] for row in self.query("SELECT name FROM pragma_table_info(?)", table)]
 
-    def select(self, table: str, wanted: Iterable[str]) -> list[Json]:
-        """Every row, with those of the wanted columns that this release has."""
+    def select(self, table: str, wanted: Iterable[str], ids: list[str] | None = None) -> list[Json]:
+        """All rows, or those with `ids`. Columns that this release lacks are left out."""
         present = self.columns(table)
         columns = [column for column in wanted if column in present]
         if not columns:
             return []
-        rows = self.query(f"SELECT {', '.join(map(leniently, columns))} FROM {table}")
+        where = "" if ids is None else f"WHERE id IN ({', '.join('?' * len(ids))})"
+        rows = self.query(
+            f"SELECT {', '.join(map(leniently, columns))} FROM {table} {where}", *ids or ()
+        )
         return [dict(zip(columns, map(repaired, row), strict=True)) for row in rows]
 
     def require(self, table: str, *columns: str) -> None:

@@ -8,7 +8,7 @@ from typing import IO
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.appender import Appender
 from pondpool.engine.archive.store import Archive, Generation
-from pondpool.engine.sources.base import FileStream, RowStream, SourceError
+from pondpool.engine.sources.base import BadContent, FileStream, RowStream
 from pondpool.engine.sync.origins import (
     CHUNK_BYTES,
     Chunks,
@@ -77,7 +77,7 @@ class Copier:
             self._mark(target, location, origin, f"{now.st_ino} 0 0")
             yield from self._append(target, chunks)
             if b"}\r{" in self._archive.unfinished(target):
-                raise SourceError("its lines end in CR alone; convert them to LF to have it read")
+                raise BadContent("its lines end in CR alone; convert them to LF to have it read")
             self._mark(target, location, origin, cursor)
 
     def _latest_at(self, location: bytes) -> Generation | None:

@@ -14,7 +14,7 @@ from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog.cleaning import merge
 from pondpool.engine.model import Facts
-from pondpool.engine.sources.base import FileStream, RowStream, SourceError
+from pondpool.engine.sources.base import BadContent, FileStream, RowStream, SourceError, Unit
 from pondpool.engine.sync.copying import Copier
 from pondpool.engine.sync.exclusion import is_excluded
 from pondpool.engine.sync.origins import blamed_on_source
@@ -41,6 +41,8 @@ class Intake:
         self._redact = redact
         self._stamp = job.unit.stamp
         self._sessions: set[int] = set()
+        self._may_pass = False
+        """Whether a problem might be gone at a later try, though the source stays as it is."""
         self.problems: list[Problem] = []
 
     def run(self) -> Iterator[int]:
@@ -52,22 +54,24 @@ class Intake:
             job.harness.name,
             os.fsencode(job.unit.path),
         )
-        rows = self._archive.rows(_LAST_ROWS, unit, job.harness.name)
+        is_known = self._archive.value("SELECT 1 FROM sighting WHERE unit = ? LIMIT 1", unit)
+        is_partial = job.unit.recent_only and bool(is_known)
+        rows = [] if is_partial else self._archive.rows(_LAST_ROWS, unit, job.harness.name)
         last_rows = {row[:4]: row[4:] for row in rows}
-        for stream in self._streams():
+        for stream in self._streams(replace(job.unit, recent_only=is_partial)):
             try:
                 if not (isinstance(stream, RowStream) and self._is_as_before(stream, last_rows)):
                     yield from self._take(stream, unit)
             except SourceError as error:
                 where = stream.path if isinstance(stream, FileStream) else stream.location
-                self._note(Problem(job.harness.name, printable(where), str(error)))
-        self._finish(unit)
+                self._note(Problem(job.harness.name, printable(where), str(error)), error)
+        self._finish(unit, is_partial=is_partial)
 
-    def _streams(self) -> Iterator[FileStream | RowStream]:
+    def _streams(self, unit: Unit) -> Iterator[FileStream | RowStream]:
         job = self._job
         try:
             with blamed_on_source():
-                for found in job.harness.streams(job.root, job.unit):
+                for found in job.harness.streams(job.root, unit):
                     if isinstance(found, Problem):
                         self._note(found)
                     else:
@@ -139,21 +143,23 @@ class Intake:
             archive.touch(session)
         return int(row)
 
-    def _note(self, problem: Problem) -> None:
+    def _note(self, problem: Problem, cause: SourceError | None = None) -> None:
+        self._may_pass |= not isinstance(cause, BadContent)
         if len(self.problems) < _MOST_PROBLEMS:
             location, message = (
                 self._redact(printable(text)) for text in (problem.location, problem.message)
             )
             self.problems.append(replace(problem, location=location, message=message))
 
-    def _finish(self, unit: int) -> None:
+    def _finish(self, unit: int, *, is_partial: bool) -> None:
         archive = self._archive
         failures, retry_at, problems = 0, None, None
         if self.problems:
             failures = (archive.value("SELECT failures FROM unit WHERE id = ?", unit) or 0) + 1
             delay = min(_FIRST_RETRY_SECONDS << min(failures - 1, 20), _LAST_RETRY_SECONDS)
-            retry_at, problems = time.time() + delay, msgspec.json.encode(self.problems).decode()
-        elif self._stamp == self._job.unit.stamp:
+            retry_at = time.time() + delay if self._may_pass else None
+            problems = msgspec.json.encode(self.problems).decode()
+        elif self._stamp == self._job.unit.stamp and not is_partial:
             _lose_sight(archive, unit, but=self._sessions)
         archive.db.execute(
             "UPDATE unit SET stamp = ?, failures = ?, retry_at = ?, problems = ? WHERE id = ?",

@@ -8,7 +8,7 @@ from typing import IO
 
 import zstandard
 
-from pondpool.engine.sources.base import SourceError
+from pondpool.engine.sources.base import BadContent, SourceError
 
 CHUNK_BYTES = 1024 * 1024
 UNPACKED_LIMIT = 4 * 1024**3
@@ -25,7 +25,7 @@ def blamed_on_source() -> Iterator[None]:
     except OSError as error:
         raise SourceError(f"cannot be read ({error.strerror or error}); check the file") from error
     except zstandard.ZstdError as error:
-        raise SourceError(f"does not decompress ({error}); replace it with a whole copy") from error
+        raise BadContent(f"does not decompress ({error}); replace it with a whole copy") from error
     except Exception as error:
         raise SourceError(f"cannot be read ({type(error).__name__}: {error})") from error
 
@@ -81,7 +81,7 @@ def _unpacked(file: IO[bytes]) -> Iterator[bytes]:
             frame = frame or zstandard.ZstdDecompressor().decompressobj()
             data = frame.decompress(packed)
             if (total := total + len(data)) > UNPACKED_LIMIT:
-                raise SourceError(
+                raise BadContent(
                     f"unpacks to more than {UNPACKED_LIMIT >> 30} GiB, and the rest is left out;"
                     " unpack it yourself to have it all archived"
                 )

@@ -46,13 +46,13 @@ class Redactor:
         return hashlib.sha256(json.dumps(rules).encode()).hexdigest()[:16]
 
     def redact(self, text: str) -> str:
-        data = original = text.encode(errors="surrogatepass")
+        data, is_masked = text.encode(errors="surrogatepass"), False
         # A mask ends a word, which can bring to light a secret that was glued to another.
         for _ in range(_MAX_PASSES):
             if not (masked := self._masked_without_colours(data) or self._masked(data)):
                 break
-            data = masked
-        return text if data is original else data.decode(errors="surrogatepass")
+            data, is_masked = masked, True
+        return data.decode(errors="surrogatepass") if is_masked else text
 
     def redact_json(self, text: str) -> str:
         """Mask inside each string, as decoded. All else keeps its spelling, so JSON stays JSON."""
@@ -100,10 +100,10 @@ class Redactor:
 def _mask(data: bytes, spans: list[Span]) -> bytes:
     # Earlier masks count as spans, so that a match in or across one leaves a single mask.
     spans += (match.span() for match in _MASKS.finditer(data))
-    return _MASK.join(_between(data, sorted(spans)))
+    return _MASK.join(_between(memoryview(data), sorted(spans)))
 
 
-def _between(data: bytes, spans: Iterable[Span]) -> Iterator[bytes]:
+def _between(data: memoryview, spans: Iterable[Span]) -> Iterator[memoryview]:
     done = -1
     for start, end in spans:
         if start > done:

@@ -38,8 +38,10 @@ class OpenCode:
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
         paths = {root} if changed is None else set(changed)
         for database in _databases(root):
-            if paths & {*database.parents, *(Path(f"{database}{end}") for end in SIDE_FILES)}:
+            if paths & {*database.parents, root}:
                 yield Unit(database, database_stamp(database))
+            elif paths & {Path(f"{database}{end}") for end in SIDE_FILES}:
+                yield Unit(database, f"{database_stamp(database)} recent", recent_only=True)
         storage = root / "storage"
         if any(path.is_relative_to(storage) or storage.is_relative_to(path) for path in paths):
             yield from tree_units(storage)
@@ -50,9 +52,10 @@ class OpenCode:
             return
         try:
             with open_database(unit.path) as database:
-                for session in database_sessions(database):
+                for session in database_sessions(database, recent_only=unit.recent_only):
                     yield _stream(session, unit.path, encodable(unit.path.name), precedence=1)
-                check_nothing_is_missed(database)
+                if not unit.recent_only:
+                    check_nothing_is_missed(database)
         except SourceError as error:
             yield Problem(self.name, str(unit.path), str(error))
 

@@ -7,21 +7,37 @@ from pondpool.engine.sources.databases import Database, leniently, repaired
 from pondpool.engine.sources.values import Json, digest, name
 
 _SECRETS = ("share_url",)
+_RECENT_SESSIONS = 8
+_RECENT_ROWS = 200
 _CREATED = "iif(json_valid(data), json_extract(data, '$.time.created'), NULL)"
 
 
-def database_sessions(database: Database) -> Iterator["StoredSession"]:
+def database_sessions(database: Database, *, recent_only: bool) -> Iterator["StoredSession"]:
     database.require("session", "id")
     database.require("message", "id", "session_id", "data")
     database.require("part", "id", "message_id", "session_id", "data")
     tables = _Tables(database)
-    messages, parts = (tables.summary(table, "session_id") for table in ("message", "part"))
+    among = _recent_sessions(database) if recent_only else None
+    messages, parts = (tables.summary(table, "session_id", among) for table in ("message", "part"))
     columns = [column for column in database.columns("session") if column not in _SECRETS]
-    for row in database.select("session", columns):
+    for row in database.select("session", columns, among):
         if session_id := name(row["id"]):
             yield StoredSession(
                 tables, row, digest(row, messages.get(session_id), parts.get(session_id))
             )
+
+
+def _recent_sessions(database: Database) -> list[str]:
+    """opencode changes rows in place, but only in sessions that it lately added to or touched."""
+    touched = "time_updated" if "time_updated" in database.columns("session") else "rowid"
+    latest = [
+        f"SELECT id FROM session ORDER BY {touched} DESC LIMIT {_RECENT_SESSIONS}",
+        f"SELECT session_id FROM message ORDER BY rowid DESC LIMIT {_RECENT_ROWS}",
+        f"SELECT session_id FROM part ORDER BY rowid DESC LIMIT {_RECENT_ROWS}",
+    ]
+    return sorted(
+        {found for sql in latest for (cell,) in database.query(sql) if (found := name(cell))}
+    )
 
 
 def check_nothing_is_missed(database: Database) -> None:
@@ -43,14 +59,14 @@ class _Tables:
         self.database = database
         self.columns = {table: database.columns(table) for table in ("message", "part")}
 
-    def summary(self, table: str, by: str, session_id: str | None = None) -> dict[str, str]:
+    def summary(self, table: str, by: str, among: list[str] | None) -> dict[str, str]:
         """For each group of rows, a value that changes when any is added, changed or deleted."""
         updated = "time_updated" if "time_updated" in self.columns[table] else "0"
-        where, bindings = ("WHERE session_id = ?", [session_id]) if session_id else ("", [])
+        where = "" if among is None else f"WHERE session_id IN ({', '.join('?' * len(among))})"
         rows = self.database.query(
             f"SELECT {leniently(by)}, count(*) || ' ' || total({updated} % 4294967296) "
             f"|| ' ' || total(octet_length(data)) FROM {table} {where} GROUP BY {by}",
-            *bindings,
+            *among or (),
         )
         return {repaired(key): value for key, value in rows}
 
@@ -72,8 +88,8 @@ class StoredSession:
 
     def versions(self) -> dict[str, str]:
         tables, session_id = self._tables, self.row["id"]
-        messages = tables.summary("message", "id", session_id)
-        parts = tables.summary("part", "message_id", session_id)
+        messages = tables.summary("message", "id", [session_id])
+        parts = tables.summary("part", "message_id", [session_id])
         column = "time_created" if "time_created" in tables.columns["message"] else "0"
         ordered = tables.database.query(
             f"SELECT {leniently('id')} FROM message WHERE session_id = ? "
