@@ -13,6 +13,7 @@ COMMANDS = {
     "soak": "Run calls, appends and faults for half an hour.",
     "corpus": "Write a seeded history.",
     "ingest": "Time imports and appends.",
+    "growth": "Time each way of reading at two sizes, ten times apart.",
     "relay": "Time pondpool in front of pond, against pond alone.",
     "retrieval": "Score search quality.",
     "companions": "Measure compaction and atoms.",

@@ -153,7 +153,8 @@ class OverPond(Pond):
         return super().environment() | own
 
     def serve_command(self, metrics_port: int) -> list[str]:
-        return [*PONDPOOL, "mcp", "--metrics-port", str(metrics_port)]
+        """pond runs SQL only for a client that reaches its whole store."""
+        return [*PONDPOOL, "mcp", "--chats", "--metrics-port", str(metrics_port)]
 
 
 class Agentsview(Subject):

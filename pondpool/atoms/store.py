@@ -18,7 +18,7 @@ from pondpool.config import Config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import Owner, Reach
 from pondpool.policy.redaction import Redactor
-from pondpool.policy.scope import admits
+from pondpool.policy.scope import admits, may_admit
 
 _SHORTEST_PREFIX = 8
 
@@ -52,7 +52,7 @@ class _View:
         if not reach.limits:  # the operator, who also has the atoms without an owner
             return sum(self.by_size.values())
         owners = self._db.execute("SELECT id, owner FROM pondpool_owners")
-        return self._index.owned_by(id for id, owner in owners if admits(reach, _owner(owner)))
+        return self._index.owned_by(id for id, owner in owners if may_admit(reach, _owner(owner)))
 
 
 class Store:
@@ -239,7 +239,9 @@ class Store:
             (id,),
         ):
             owner = _owner(stored) if stored else None
-            if session not in hidden and (admits(reach, owner) if owner else not reach.limits):
+            if session not in hidden and (
+                admits(reach, owner, session) if owner else not reach.limits
+            ):
                 text = self._redactor.redact(text.decode(errors="replace"))
                 project = owner.project if owner else None
                 return Atom(id, text, score, created, session, message, project, overlap)

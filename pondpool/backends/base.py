@@ -6,7 +6,7 @@ from typing import Protocol
 from pondpool.contract.health import ArchiveStats, SyncReport, Watch
 from pondpool.contract.requests import Request
 from pondpool.contract.rows import Answer
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Guest, Reach, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.pool import Pool
 
@@ -22,6 +22,9 @@ class Backend(Protocol):
 
     async def stored_key(self, caller: Caller) -> str | None:
         """The key under which the host keeps the caller's `session_id`, if it is known."""
+
+    async def share_of(self, guest: Guest) -> Share | None:
+        """What `guest` is kept to, or None if nobody shares its key."""
 
     async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
         """Answer from what is in `reach` alone. The queue is fair between `client`s."""

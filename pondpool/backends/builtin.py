@@ -17,7 +17,7 @@ from pondpool.contract.health import ArchiveStats, SyncReport, Watch
 from pondpool.contract.notes import with_notes
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Guest, Reach, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.pool import DeadlineExceeded, Pool, PoolError, WorkerSpec
 
@@ -76,6 +76,11 @@ class BuiltinBackend:
                 self._keys.clear()
             self._keys[session] = key
         return key
+
+    async def share_of(self, guest: Guest) -> Share | None:
+        job = jobs.FindShare(guest)
+        share: Share | None = await self._do("reader", job, Share | None, guest.key)
+        return share
 
     async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
         role, timeout, has_vectors = "reader", None, self._config.vector.enabled

@@ -7,6 +7,7 @@ import os
 
 # The flags that a service can apply on a bridge's behalf. Any other is for the full command.
 _VALUED = {"--agent": "agent", "--project": "project", "--source": "sources"}
+_SWITCHES = {"--this-repo": "this_repo", "--chats": "chats"}
 
 
 def try_bridge(arguments: list[str]) -> None:
@@ -33,8 +34,8 @@ def _flags(arguments: list[str]) -> dict[str, object] | None:
     words = iter(arguments[1:])
     for word in words:
         name, equals, value = word.partition("=")
-        if word == "--this-repo":
-            flags["this_repo"] = True
+        if word in _SWITCHES:
+            flags[_SWITCHES[word]] = True
         elif name not in _VALUED or not (value := value if equals else next(words, "")):
             return None
         elif name == "--source":

@@ -24,6 +24,7 @@ def _not_empty(_: click.Context, __: click.Parameter, value: object) -> object:
     metavar="N",
     help="Serve /metrics on this port of 127.0.0.1.",
 )
+@click.option("--chats", is_flag=True, help="Reach chats from messaging channels too.")
 @click.option("--this-repo", is_flag=True, help="Reach only the current folder's repository.")
 @click.option("--agent", callback=_not_empty, help="Reach only this OpenClaw agent.")
 @click.option("--project", callback=_not_empty, help="Reach only this folder or session key.")
@@ -37,6 +38,7 @@ def _not_empty(_: click.Context, __: click.Parameter, value: object) -> object:
 def command(
     gateway: bool,
     metrics_port: int | None,
+    chats: bool,
     this_repo: bool,
     agent: str | None,
     project: str | None,
@@ -52,7 +54,7 @@ def command(
     folder = _working_folder()
     if folder is None and this_repo:
         raise click.UsageError("--this-repo needs a current folder that exists, with a UTF-8 name")
-    reach = Flags(agent, project, sources, this_repo).reach(folder or "/")
+    reach = Flags(agent, project, sources, this_repo, chats or gateway).reach(folder or "/")
 
     trim_imports()
     import trio

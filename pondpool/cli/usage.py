@@ -38,7 +38,7 @@ def command(by: str, since: str | None, until: str | None, as_json: bool) -> Non
     """
     config = load_config()
     require_builtin(config, "usage")
-    table = select(config, _query(by, since, until), timeout=600)
+    table = select(config, usage_query(by, since, until), timeout=600)
     assert isinstance(table, Table)
     rows = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
     if as_json:
@@ -51,7 +51,7 @@ def command(by: str, since: str | None, until: str | None, as_json: bool) -> Non
         echo("No usage is recorded.")
 
 
-def _query(by: str, since: str | None, until: str | None) -> str:
+def usage_query(by: str, since: str | None, until: str | None) -> str:
     start = times.start_of("--since", since) if since else None
     end = times.end_of("--until", until) if until else None
     if start is not None and end is not None and start >= end:

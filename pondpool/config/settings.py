@@ -71,6 +71,7 @@ class Settings(Section, frozen=True):
     sources: tuple[str, ...] = ("*",)
     """The harnesses to archive."""
     group_sessions: Literal["clamp", "inherit"] = "clamp"
+    shared_direct_chats: Literal["clamp", "inherit"] = "clamp"
     command: str | None = None
     """The `pondpool` that hosts start."""
     metrics_port: Annotated[int, Meta(ge=0, le=65535)] | None = None

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from pondpool.contract.requests import Request
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Guest, Reach
 
 # -P: a `pondpool` folder in the working directory must not be taken for this package.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "pondpool.engine.worker")
@@ -44,6 +44,10 @@ class FindKey(Job, frozen=True):
     caller: Caller
 
 
+class FindShare(Job, frozen=True):
+    guest: Guest
+
+
 class Sync(Job, frozen=True):
     changed: tuple[str, ...] | None
     seconds: float
@@ -61,7 +65,7 @@ class Measure(Job, frozen=True):
     pass
 
 
-AnyJob = Ask | Transcribe | FindKey | Sync | ListWatches | Embed | Measure
+AnyJob = Ask | Transcribe | FindKey | FindShare | Sync | ListWatches | Embed | Measure
 
 WORKER_TOOLS = tuple(
     kind.__struct_config__.tag

@@ -20,14 +20,43 @@ class Caller(Struct, frozen=True, forbid_unknown_fields=True):
     session_key: str | None = None
     session_id: str | None = None
     agent_id: str | None = None
+    sender_id: str | None = None
+    """Who wrote the message that the agent is answering."""
+    channel: str | None = None
     sandboxed: bool = False
     sandbox_visibility: Literal["spawned", "all"] = "spawned"
     visibility: Literal["self", "tree", "agent", "all"] = "tree"
     agent_to_agent: AgentToAgent = field(default_factory=AgentToAgent)
     sources: tuple[str, ...] = ("openclaw",)
     group_sessions: Literal["clamp", "inherit"] = "clamp"
+    shared_direct_chats: Literal["clamp", "inherit"] = "clamp"
     answer_bytes: Annotated[int, Meta(ge=8192, le=ANSWER_BYTES)] = ANSWER_BYTES
     """For a host that would cut a longer answer, and its paging line with it."""
+
+
+class Sender(Struct, frozen=True):
+    """A person, as one messaging channel knows them."""
+
+    id: str
+    channel: str = ""
+    """Empty where the host did not record it."""
+
+
+class Guest(Struct, frozen=True):
+    """A caller in a direct chat whose key other people may write under too."""
+
+    agent: str
+    key: str
+    sender: Sender
+    session_id: str | None
+
+
+class Share(Struct, frozen=True):
+    """What is one guest's own, once its key has turned out to be shared."""
+
+    session_ids: frozenset[str] = frozenset()
+    stretches: frozenset[tuple[str, int]] = frozenset()
+    """By session id and number, where a session also holds others' chats across a reset."""
 
 
 class Owner(Struct, frozen=True):
@@ -39,6 +68,8 @@ class Owner(Struct, frozen=True):
     agent_id: str | None = None
     parent_key: str | None = None
     repo: str | None = None
+    chat: bool | None = None
+    """Whether it holds talk from a messaging channel. None: the store cannot tell."""
 
 
 class Circle(Struct, frozen=True):
@@ -52,12 +83,14 @@ class Circle(Struct, frozen=True):
     """Patterns, by the host's rules."""
 
 
-class Limit(Struct, frozen=True):
+class Limit(Struct, frozen=True, forbid_unknown_fields=True):
     """One condition on owners: every field that is set must hold."""
 
     sources: tuple[str, ...] = ("*",)
     circle: Circle | None = None
     direct_chats: bool = True
+    chats: bool = True
+    share: Share | None = None
     agent: str | None = None
     project: str | None = None
     repo: str | None = None
@@ -73,3 +106,4 @@ class Reach(Struct, frozen=True):
 
 
 EVERYTHING = Reach()
+NO_CHATS = Reach((Limit(chats=False),), label="no chats, which `pondpool mcp --chats` adds")

@@ -19,11 +19,13 @@ from pondpool.contract.requests import (
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, Table
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Guest, Reach, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.ids import Ids
-from pondpool.engine.reading import Reader, whole_body
+from pondpool.engine.narrowing import narrowed
+from pondpool.engine.reading import Memo, Reader
+from pondpool.engine.speakers import share_of
 from pondpool.engine.visible import Visible
 from pondpool.policy.keys import agent_of
 from pondpool.policy.redaction import Redactor
@@ -43,16 +45,18 @@ class Engine:
         self._is_cancelled = is_cancelled
         self._catalog = Catalog(config)
         self._visible = Visible(config, self._catalog)
+        self._memo = Memo()
 
     def answer(self, request: Request, reach: Reach) -> Answer:
         with self._snapshot(reach) as ids:
             caveats = self._caveats()
             with noting_absence(caveats):
-                return with_notes(self._run(request, reach, ids), *caveats)
+                answer = narrowed(self._catalog.db, ids, self._run(request, reach, ids))
+                return with_notes(answer, *caveats)
 
     def transcript(self, session_id: str, reach: Reach) -> Transcript:
         with self._snapshot(reach) as ids, noting_absence(self._caveats()):
-            return Reader(self._catalog, ids).transcript(session_id)
+            return Reader(self._catalog, ids, self._memo).transcript(session_id)
 
     def stored_key(self, caller: Caller) -> str | None:
         if caller.session_id is None:
@@ -72,6 +76,10 @@ class Engine:
 
         return current_key(roots(self._config, "openclaw"), caller.session_id, agent_id)
 
+    def share_of(self, guest: Guest) -> Share | None:
+        with self._catalog.snapshot():
+            return share_of(self._catalog, guest)
+
     def embed(self, seconds: float) -> int:
         return self._embedder.fill(seconds)
 
@@ -79,14 +87,19 @@ class Engine:
         """Give back the memory that only calls need."""
         if "_searcher" in vars(self):
             self._searcher.rest()
-        whole_body.cache_clear()
+        self._memo = Memo()
         self._catalog.close()
 
     @contextmanager
     def _snapshot(self, reach: Reach) -> Iterator[Ids]:
         try:
             with self._catalog.snapshot():
-                yield Ids(self._catalog, self._visible.sessions(reach), reach.label)
+                yield Ids(
+                    self._catalog,
+                    self._visible.sessions(reach),
+                    reach.label,
+                    self._visible.stretches(reach),
+                )
         except (apsw.CorruptError, apsw.NotADBError, apsw.IOError) as error:
             raise RecallError(
                 "unavailable", f"the catalog cannot be read ({error}); run `pondpool verify`"
@@ -102,9 +115,9 @@ class Engine:
             case SearchRequest():
                 return self._search(request, reach, ids)
             case SessionRequest():
-                return Reader(self._catalog, ids).page(request)
+                return Reader(self._catalog, ids, self._memo).page(request)
             case MessageRequest():
-                return Reader(self._catalog, ids).thread(request, self._redactor)
+                return Reader(self._catalog, ids, self._memo).thread(request, self._redactor)
             case SqlRequest():
                 return self._sql(request, reach)
 

@@ -6,6 +6,7 @@ from pondpool.contract.errors import RecallError, not_found
 from pondpool.contract.markers import field
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.rows import MESSAGES, MessageRow
+from pondpool.engine.visible import Stretches
 
 _SHORTEST_PREFIX = 8
 _MOST_LISTED = 20
@@ -24,13 +25,26 @@ class _Named(NamedTuple):
 
 
 class Ids:
-    def __init__(self, catalog: Catalog, visible: frozenset[int] | None, scope: str) -> None:
+    def __init__(
+        self, catalog: Catalog, visible: frozenset[int] | None, scope: str, stretches: Stretches
+    ) -> None:
         self._catalog = catalog
         self._visible = visible
         self._scope = scope
+        self.stretches = stretches
 
     def sees(self, session: int) -> bool:
-        return self._visible is None or session in self._visible
+        return self._visible is None or session in self._visible or session in self.stretches
+
+    def in_reach(self, session: int) -> str:
+        """The SQL condition that a message of this session must meet."""
+        numbers = self.stretches.get(session)
+        return f"stretch IN ({', '.join(map(str, numbers))})" if numbers else "true"
+
+    def whole_session(self, given: str) -> int:
+        if (session := self.session(given)) in self.stretches:
+            raise not_found("session", field(given), self._scope)
+        return session
 
     def session(self, given: str) -> int:
         return self._only(given, self._exactly(given) or self._loosely(given))
@@ -57,6 +71,7 @@ class Ids:
             message
             for message in map(MessageRow._make, rows)
             if self.sees(message.session) and session in (None, message.session)
+            if message.stretch in self.stretches.get(message.session, [message.stretch])
         ]
 
     def spelled_out(self, given: str) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
+from pondpool.contract.scope import Sender
 
 REVIEW = "codex/guardian"
 """The source of a session in which a model judges another's action, from a copy of its history."""
@@ -27,6 +28,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     branch: str | None = None
     deleted: bool | None = None
     options: dict[str, object] | None = None
+    chat: bool | None = None
+    """It holds personal talk, which coding agents do not reach unless they are told to."""
 
 
 class Usage(Struct, frozen=True):
@@ -47,6 +50,14 @@ class FileUse(Struct, frozen=True):
     action: Literal["read", "edit", "write", "delete"]
 
 
+class Speaker(Struct, frozen=True):
+    """Whose a user's message is, in a harness that several people write to."""
+
+    sender: Sender | None
+    """None for the operator, and for anyone whom the host did not identify."""
+    in_group: bool = False
+
+
 class Message(Struct, frozen=True):
     message_id: str
     """The same on every parse. A later message with this id replaces this one, in its place."""
@@ -61,6 +72,7 @@ class Message(Struct, frozen=True):
     """The same in a fork's copy of this message, and in no other message."""
     copied_from: str | None = None
     """The original's fingerprint, where a fork has given its copy a new one."""
+    speaker: Speaker | None = None
 
 
 class Spend(Struct, frozen=True):

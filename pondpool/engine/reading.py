@@ -1,8 +1,9 @@
 """Read sessions and messages from the catalog, within one reach."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -21,13 +22,31 @@ _OUTLINE_CHARS = 160
 _TOOL_PARTS = ("tool_call", "tool_result")
 
 
+T = TypeVar("T")
+
+
+class Memo:
+    """Keeps the last thing that was worked out, as what is long is asked for page after page."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._value: Any = None
+
+    def get(self, key: object, work: Callable[[], T]) -> T:
+        if key != self._key:
+            self._key = self._value = None  # two long values must not be held at once
+            self._value, self._key = work(), key
+        return cast("T", self._value)
+
+
 class Reader:
     """Lives for one call, inside one snapshot. What is out of reach does not exist for it."""
 
-    def __init__(self, catalog: Catalog, ids: Ids) -> None:
+    def __init__(self, catalog: Catalog, ids: Ids, memo: Memo) -> None:
         self._catalog = catalog
         self._db = catalog.db
         self._ids = ids
+        self._memo = memo
 
     def page(self, request: SessionRequest) -> SessionPage:
         session, first = self._ids.session_or_message(request.id)
@@ -45,15 +64,12 @@ class Reader:
                 break
 
         info = session_row(self._db, session)
-        if found and not request.outline:
+        if found and not request.outline and session not in self._ids.stretches:
             # The common case costs no count, however long the session is.
             total, before_start = info.messages, (found[0].turn or 0) + backwards
         else:
-            total, before_start = self._db.execute(
-                "SELECT count(*), count(*) FILTER (WHERE position < ?) FROM message"
-                f" WHERE session = ? AND {shown}",
-                (start, session),
-            ).get
+            positions = self._positions(session, shown)
+            total, before_start = len(positions), bisect_left(positions, start)
         earlier = before_start - len(turns) if backwards else before_start
         anchored = request.after_message_id or request.before_message_id or request.at is not None
         return SessionPage(
@@ -67,15 +83,16 @@ class Reader:
         )
 
     def thread(self, request: MessageRequest, redactor: Redactor) -> MessageView:
-        target = self._ids.message(request.id, request.session_id)
-        parts = self._parts(target)
-        whole = whole_body(parts, redactor)
+        # The rows that the id names in this reach are the key, so no other reach gets the body.
+        session = self._ids.session(request.session_id) if request.session_id else None
+        named = self._ids.messages_named(request.id, session)
+        target, at_work, whole = self._memo.get(
+            (self._catalog.version, named), lambda: self._opened(request, redactor)
+        )
         if request.offset > len(whole):
             raise RecallError(
                 "invalid", f"offset is past the end: {request.id} has {len(whole)} characters"
             )
-        # Around tool work, the neighbours that matter are the other calls and their results.
-        at_work = any(part.kind in _TOOL_PARTS for part in parts)
         before, after = (
             (0, 0) if request.offset else (request.context_before, request.context_after)
         )
@@ -89,17 +106,36 @@ class Reader:
         )
 
     def transcript(self, session_id: str) -> Transcript:
-        session = self._ids.session(session_id)
-        whole_id, *owner = self._db.execute(
-            "SELECT session_id, source_agent, project, agent_id, parent_key, repo FROM session"
-            " WHERE id = ?",
+        session = self._ids.whole_session(session_id)
+        whole_id, chat, *owner = self._db.execute(
+            "SELECT session_id, chat, source_agent, project, agent_id, parent_key, repo"
+            " FROM session WHERE id = ?",
             (session,),
         ).get
         messages = tuple(
             WholeMessage(message.message_id, message.role, message.timestamp, self._parts(message))
             for message in self._from(session, 0, False, "NOT rewound", -1)
         )
-        return Transcript(whole_id, Owner(*owner), messages)
+        return Transcript(whole_id, replace(Owner(*owner), chat=bool(chat)), messages)
+
+    def _opened(self, request: MessageRequest, redactor: Redactor) -> tuple[MessageRow, bool, str]:
+        """The message, whether it is tool work, and its whole body."""
+        target = self._ids.message(request.id, request.session_id)
+        parts = self._parts(target)
+        # Around tool work, the neighbours that matter are the other calls and their results.
+        at_work = any(part.kind in _TOOL_PARTS for part in parts)
+        # Redacted once more, before any cut: the catalog may be older than the user's patterns.
+        return target, at_work, windows.body(_redacted(part, redactor) for part in parts)
+
+    def _positions(self, session: int, condition: str) -> list[int]:
+        sql = (
+            "SELECT position FROM message"
+            f" WHERE session = {session} AND {condition} AND {self._ids.in_reach(session)}"
+            " ORDER BY position"
+        )
+        return self._memo.get(
+            (self._catalog.version, sql), lambda: [place for (place,) in self._db.execute(sql)]
+        )
 
     def _parts(self, message: MessageRow) -> tuple[Part, ...]:
         return self._catalog.parts(message.block, message.slot)
@@ -111,7 +147,7 @@ class Reader:
         side, order = ("<", "DESC") if backwards else (">=", "ASC")
         rows = self._db.execute(
             f"{MESSAGES} WHERE session = ? AND position {side} ? AND {condition}"
-            f" ORDER BY position {order} LIMIT ?",
+            f" AND {self._ids.in_reach(session)} ORDER BY position {order} LIMIT ?",
             (session, start, limit),
         )
         return list(map(MessageRow._make, rows))
@@ -127,7 +163,8 @@ class Reader:
             return found[0].position + bool(request.after_message_id)
         if request.at is not None:
             position = self._db.execute(
-                "SELECT min(position) FROM message WHERE session = ? AND timestamp >= ?",
+                "SELECT min(position) FROM message"
+                f" WHERE session = ? AND timestamp >= ? AND {self._ids.in_reach(session)}",
                 (session, request.at),
             ).get
             return end if position is None else int(position)
@@ -158,12 +195,6 @@ class Reader:
             (parent.session_id,),
         )
         return tuple(session_row(self._db, child) for (child,) in children if self._ids.sees(child))
-
-
-@lru_cache(1)  # a long message is asked for page after page
-def whole_body(parts: tuple[Part, ...], redactor: Redactor) -> str:
-    """Redacted once more, before any cut: the catalog may be older than the user's patterns."""
-    return windows.body(_redacted(part, redactor) for part in parts)
 
 
 def _redacted(part: Part, redactor: Redactor) -> Part:

@@ -22,6 +22,7 @@ class MessageRow(NamedTuple):
     approved: int | None
     block: int
     slot: int
+    stretch: int
 
     @property
     def heading(self) -> Turn:

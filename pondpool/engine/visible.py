@@ -1,15 +1,19 @@
 """Which sessions a reach includes. Every query of the engine starts from this set."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from pondpool.config import Config
-from pondpool.contract.scope import Owner, Reach
+from pondpool.contract.scope import NO_CHATS, Owner, Reach
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.policy.scope import admits
+from pondpool.policy.scope import admits, may_admit, stretches_in
 
 _MOST_REACHES = 64
+
+Stretches = Mapping[int, set[int]]
+"""The numbers of the stretches in reach, by the row id of a session that is not whole in it."""
 
 
 class _Seen(Struct):
@@ -28,7 +32,7 @@ class Visible:
 
     def sessions(self, reach: Reach) -> frozenset[int] | None:
         """Session row ids, or None for all. It is the same object for as long as it is equal."""
-        if not reach.limits and not self._hide_deleted:
+        if not self._hide_deleted and (not reach.limits or self._hides_nothing(reach)):
             return None
         if self._build != self._catalog.build:
             self._build = self._catalog.build
@@ -40,20 +44,41 @@ class Visible:
             self._catch_up(seen, reach)
         return seen.shown
 
+    def stretches(self, reach: Reach) -> Stretches:
+        """What is in reach beside `sessions`, which holds whole sessions only."""
+        sql = (
+            "SELECT id, source_agent, project, agent_id, parent_key, repo, chat FROM session"
+            " WHERE session_id = ? AND NOT (deleted AND ?)"
+        )
+        return {
+            row_id: numbers
+            for session_id, numbers in stretches_in(reach).items()
+            for row_id, *owner in self._catalog.db.execute(sql, (session_id, self._hide_deleted))
+            if may_admit(reach, Owner(*owner))
+        }
+
+    def _hides_nothing(self, reach: Reach) -> bool:
+        """Most coding agents' archives hold no chat, and a query with no filter is faster."""
+        any_chat = "SELECT EXISTS (SELECT 1 FROM session WHERE chat)"
+        return reach.limits == NO_CHATS.limits and not self._catalog.db.execute(any_chat).get
+
     def _catch_up(self, seen: _Seen, reach: Reach) -> None:
         # Ids are not used again, and of a row's owner only the repo can change. So, as a rule,
         # only new rows need judging.
         if any(limit.repo for limit in reach.limits):
             seen.admitted, seen.highest = frozenset(), 0
         rows: list[Any] = self._catalog.db.execute(
-            "SELECT id, source_agent, project, agent_id, parent_key, repo FROM session"
-            " WHERE id > ? ORDER BY id",
+            "SELECT id, session_id, source_agent, project, agent_id, parent_key, repo, chat"
+            " FROM session WHERE id > ? ORDER BY id",
             (seen.highest,),
         ).fetchall()
         if rows:
             seen.highest = rows[-1][0]
-            seen.admitted |= {row[0] for row in rows if admits(reach, Owner(*row[1:]))}
+            seen.admitted |= {row[0] for row in rows if admits(reach, Owner(*row[2:]), row[1])}
         shown = seen.admitted
+        if not all(limit.chats for limit in reach.limits):  # a later message can make a chat of it
+            chats = self._catalog.db.execute("SELECT id FROM session WHERE chat")
+            shown -= {row_id for (row_id,) in chats}
         if self._hide_deleted:
             deleted = self._catalog.db.execute("SELECT id FROM session WHERE deleted")
             shown -= {row_id for (row_id,) in deleted}

@@ -50,6 +50,8 @@ def _do(config: Config, engine: Engine, job: jobs.AnyJob) -> object:
             return engine.transcript(job.session_id, job.reach)
         case jobs.FindKey():
             return engine.stored_key(job.caller)
+        case jobs.FindShare():
+            return engine.share_of(job.guest)
         case jobs.Embed():
             return engine.embed(job.seconds)
         case jobs.Sync():

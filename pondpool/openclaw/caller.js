@@ -18,12 +18,15 @@ export function describeCaller(api, ctx) {
     session_key: ctx.sessionKey,
     session_id: ctx.sessionId,
     agent_id: ctx.agentId,
+    sender_id: ctx.requesterSenderId,
+    channel: ctx.messageChannel,
     sandboxed: ctx.sandboxed ?? isSandboxed(config, ctx),
     sandbox_visibility: config?.agents?.defaults?.sandbox?.sessionToolsVisibility,
     visibility: config?.tools?.sessions?.visibility,
     agent_to_agent: { enabled: agentToAgent?.enabled, allow: agentToAgent?.allow },
     sources: api.pluginConfig?.sources,
     group_sessions: api.pluginConfig?.groupSessions,
+    shared_direct_chats: api.pluginConfig?.sharedDirectChats,
     answer_bytes: ANSWER_BYTES,
   };
 }

@@ -26,6 +26,7 @@ export interface PluginConfig {
   command?: string;
   sources?: string[];
   groupSessions?: string;
+  sharedDirectChats?: string;
   atoms?: { enabled?: boolean };
 }
 
@@ -33,6 +34,8 @@ export interface ToolContext {
   sessionKey?: string;
   sessionId?: string;
   agentId?: string;
+  requesterSenderId?: string;
+  messageChannel?: string;
   sandboxed?: boolean;
   config?: HostConfig;
   getRuntimeConfig?(): HostConfig | undefined;

@@ -37,6 +37,12 @@ CONFIG_SCHEMA = _table(
         enum=["clamp", "inherit"],
         default="clamp",
     ),
+    sharedDirectChats=_key(
+        "string",
+        "clamp keeps people who share a direct chat's key to their own sessions; inherit does not.",
+        enum=["clamp", "inherit"],
+        default="clamp",
+    ),
     metricsPort=_key("integer", "Serve metrics on this loopback port.", minimum=0, maximum=65535),
     pond=_table(
         mode=_key("string", "The backend.", enum=["builtin", "managed", "url"]),

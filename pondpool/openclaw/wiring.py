@@ -16,8 +16,8 @@ POND_ENTRY: Place = ("plugins", "entries", "pond")
 SUBAGENT_DENY: Place = ("tools", "subagents", "tools", "deny")
 
 SHARED_DIRECT_CHATS = (
-    "Everyone who chats with an agent directly shares one session key, so they can recall each "
-    "other's chats."
+    "Everyone who chats with an agent directly shares one session key. Once a second person "
+    "writes, each recalls only sessions that nobody else spoke in, which may be none."
 )
 SEPARATE_DIRECT_CHATS = "openclaw config set session.dmScope per-channel-peer"
 

@@ -32,5 +32,20 @@ def is_direct(key: str) -> bool:
     return is_chat and not is_group(key)
 
 
+def peer_of(key: str) -> tuple[str | None, str] | None:
+    """The channel and the person in `[<channel>:[<account>:]]direct:<peer>[:thread:<id>]`."""
+    rest = _rest(key)
+    place = next((n for n, word in enumerate(rest[:-1]) if word in ("direct", "dm")), None)
+    if place is None or is_group(key):
+        return None
+    return rest[0] if place else None, ":".join(rest[place + 1 :]).partition(":thread:")[0]
+
+
+def is_chat(key: str, parent_key: str | None) -> bool:
+    """Whether the keys alone show a chat. A task that was spawned quotes whoever asked for it."""
+    is_spawned = parent_key is not None and _rest(parent_key)[:1] != ["cron"]
+    return is_group(key) or peer_of(key) is not None or is_spawned
+
+
 def _rest(key: str) -> list[str]:
     return key.lower().split(":")[2:]

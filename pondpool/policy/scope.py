@@ -6,10 +6,24 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from pondpool.contract.errors import RecallError
-from pondpool.contract.scope import CALLER_META, EVERYTHING, Caller, Circle, Limit, Owner, Reach
-from pondpool.policy import keys
+from pondpool.contract.scope import (
+    CALLER_META,
+    EVERYTHING,
+    Caller,
+    Circle,
+    Guest,
+    Limit,
+    Owner,
+    Reach,
+    Share,
+)
+from pondpool.policy import keys, senders
 
 _OWN_TREE = "this chat and the sessions it spawned"
+_OWN_CHATS = (
+    "this sender's own sessions, as others may write under this key; the operator can separate "
+    'them with session.dmScope, or lift this with sharedDirectChats "inherit"'
+)
 POND_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
 """pond's names for harnesses, and ours."""
 
@@ -51,8 +65,51 @@ def resolve(caller: Caller, stored_key: str | None) -> Reach:
     return Reach(tuple(limits), sql=caller.visibility == "all" and not clamped, label=label)
 
 
-def admits(reach: Reach, owner: Owner) -> bool:
+def as_guest(caller: Caller, stored_key: str | None) -> Guest | None:
+    """The caller, if its reach depends on who else has written under its key."""
+    names = _names(caller, stored_key)
+    sender = senders.sender_of(caller)
+    if sender is None or caller.shared_direct_chats == "inherit":
+        return None
+    if any(map(keys.is_group, names)) or keys.peer_of(names[0]):
+        return None
+    return Guest(_agent(caller, names), names[0], sender, caller.session_id)
+
+
+def keep_to(reach: Reach, share: Share) -> Reach:
+    """A guest's reach, once its key has turned out to be shared."""
+    limits = (*reach.limits, Limit(("openclaw",), share=share))
+    return Reach(limits, sql=False, label=_OWN_CHATS)
+
+
+def admits(reach: Reach, owner: Owner, session_id: str | None = None) -> bool:
+    """Whether the whole session is in reach. A share admits none without its id."""
+    return all(
+        _passes(limit, owner) and (limit.share is None or session_id in limit.share.session_ids)
+        for limit in reach.limits
+    )
+
+
+def stretches_in(reach: Reach) -> dict[str, set[int]]:
+    """The stretches that shares give of sessions that are not whole in reach, by session id."""
+    shares = [limit.share for limit in reach.limits if limit.share]
+    found: dict[str, set[int]] = {}
+    for session_id, number in (stretch for share in shares for stretch in share.stretches):
+        if all(session_id in s.session_ids or (session_id, number) in s.stretches for s in shares):
+            found.setdefault(session_id, set()).add(number)
+    return found
+
+
+def may_admit(reach: Reach, owner: Owner) -> bool:
+    """Whether any session of this owner could be in reach."""
     return all(_passes(limit, owner) for limit in reach.limits)
+
+
+def is_chat(owner: Owner) -> bool:
+    if owner.chat is not None or _agent_of(owner) is None:
+        return bool(owner.chat)
+    # The main key, a lost one or a client's own could be anyone's.
+    return owner.source_agent == "openclaw" or keys.is_chat(owner.project, owner.parent_key)
 
 
 def operator_reach(
@@ -89,7 +146,7 @@ def source_matches(entries: Iterable[str], source_agent: str) -> bool:
 def sql_refusal(reach: Reach) -> RecallError:
     return RecallError(
         "forbidden",
-        'pond_sql needs tools.sessions.visibility "all", outside groups and sandboxes '
+        'pond_sql needs tools.sessions.visibility "all", outside groups, sandboxes and shared keys '
         f"(scope: {reach.label}); use pond_search instead",
     )
 
@@ -148,6 +205,7 @@ def _passes(limit: Limit, owner: Owner) -> bool:
         source_matches(limit.sources, owner.source_agent)
         and (limit.circle is None or _is_inside(limit.circle, owner))
         and (limit.direct_chats or not keys.is_direct(owner.project))
+        and (limit.chats or not is_chat(owner))
         and (limit.agent is None or limit.agent.lower() == _agent_of(owner))
         and (limit.project is None or _is_under(limit.project, owner.project))
         and (limit.repo is None or _is_under(limit.repo, owner.repo))

@@ -9,7 +9,7 @@ from pondpool.contract.errors import Code, RecallError
 from pondpool.contract.notes import PARTIAL, is_partial
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer, Relayed
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Reach, Share
 from pondpool.policy import scope
 from pondpool.policy.budget import Budget, bound_text
 from pondpool.policy.redaction import Redactor, count_masks
@@ -68,10 +68,17 @@ class Steps:
         return request
 
     def reach(
-        self, base: Reach, caller: Caller | None, stored_key: str | None, request: Request | None
+        self,
+        base: Reach,
+        caller: Caller | None,
+        stored_key: str | None,
+        request: Request | None,
+        share: Share | None,
     ) -> Reach:
         """What the call may see. A caller only ever narrows the connection's `base`."""
         reach = base if caller is None else scope.narrow(base, scope.resolve(caller, stored_key))
+        if share is not None:
+            reach = scope.keep_to(reach, share)
         if isinstance(request, SqlRequest) and not reach.sql:
             raise scope.sql_refusal(reach)
         return reach

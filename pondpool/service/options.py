@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from pondpool.config import ConfigError
 from pondpool.config.repos import presumed_repo, repo_on_disk
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import NO_CHATS, Reach
+from pondpool.policy import keys
 from pondpool.policy.scope import narrow, operator_reach
 
 
@@ -15,8 +16,19 @@ class Flags(Struct, frozen=True, forbid_unknown_fields=True):
     project: str | None = None
     sources: tuple[str, ...] = ()
     this_repo: bool = False
+    chats: bool = False
 
     def reach(self, folder: str) -> Reach:
+        reach = self._named(folder)
+        return reach if self.reaches_chats else narrow(reach, NO_CHATS)
+
+    @property
+    def reaches_chats(self) -> bool:
+        """A flag that names an agent, a session key or a harness asks for its chats too."""
+        is_key = self.project == keys.GLOBAL or keys.agent_of(self.project or "")
+        return bool(self.chats or self.agent or is_key or set(self.sources) - {"*"})
+
+    def _named(self, folder: str) -> Reach:
         project = self.project
         if project and (project == "." or project.startswith(("./", "../"))):
             project = str((Path(folder) / project).resolve())

@@ -21,7 +21,7 @@ from pondpool.contract.requests import Request
 from pondpool.contract.rows import SearchAnswer
 from pondpool.contract.scope import EVERYTHING, Caller, Reach
 from pondpool.contract.tools import TOOLS, Tool
-from pondpool.policy.scope import narrow, parse_caller
+from pondpool.policy.scope import as_guest, narrow, parse_caller
 from pondpool.pool import Event, Pool, WorkerSpec, open_pool
 from pondpool.recall import Reply, Steps
 from pondpool.service.companions import NAMES, Companions
@@ -156,7 +156,9 @@ class Recall:
         async def reach_of(request: Request | None = None) -> Reach:
             await self.keeper.wait_for_first_sync()
             stored_key = await backend.stored_key(caller) if caller else None
-            return steps.reach(base, caller, stored_key, request)
+            guest = as_guest(caller, stored_key) if caller else None
+            share = await backend.share_of(guest) if guest else None
+            return steps.reach(base, caller, stored_key, request, share)
 
         if self.companions.handles(tool, gateway=client.gateway):
             return await self.companions.call(tool, arguments, caller, reach_of)

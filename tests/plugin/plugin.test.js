@@ -72,13 +72,25 @@ test("its settings become pondpool's variables", async (t) => {
 });
 
 test("each call carries the caller and the host's settings of that moment", async (t) => {
-  const { host, caller } = await started(t, { groupSessions: "inherit" });
+  const { host, caller } = await started(t, {
+    groupSessions: "inherit",
+    sharedDirectChats: "inherit",
+  });
   let config = {};
-  const ctx = { sessionKey: "agent:a:main", sessionId: "s1", getRuntimeConfig: () => config };
+  const ctx = {
+    sessionKey: "agent:a:main",
+    sessionId: "s1",
+    requesterSenderId: "501",
+    messageChannel: "telegram",
+    getRuntimeConfig: () => config,
+  };
   const known = {
     session_key: "agent:a:main",
     session_id: "s1",
+    sender_id: "501",
+    channel: "telegram",
     group_sessions: "inherit",
+    shared_direct_chats: "inherit",
     answer_bytes: 15_000,
   };
   await host.search({}, ctx);

@@ -6,10 +6,14 @@ The texts must be equal, so no word, id, count, score, spelling or error can com
 
 import random
 import re
+from datetime import timedelta
 
 import pytest
 
+from pondpool.contract.scope import EVERYTHING
+from pondpool.service.options import Flags
 from tests.support import world
+from tests.support.history import START, assistant, reset, said, user, write_session
 from tests.support.recall import InProcess
 from tests.support.world import Chat, Settings
 
@@ -109,8 +113,8 @@ def search_options(rng, chat, an_id):
     }
 
 
-def answer(recall, tool, arguments, caller):
-    return re.sub(r"\d+ ?ms\b", "", recall.call(tool, arguments, caller).text)
+def answer(recall, tool, arguments, caller, base=EVERYTHING):
+    return re.sub(r"\d+ ?ms\b", "", recall.call(tool, arguments, caller, base).text)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -138,3 +142,64 @@ def test_answers_hold_all_that_is_in_reach_and_depend_on_nothing_else(tmp_path, 
         assert sorted(rows) == sorted((chat.id,) for chat in inside)
         rows = whole.rows("SELECT session_id FROM files", caller)
         assert sorted(rows) == sorted((chat.id,) for chat in inside if chat.agent)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_coding_agents_answers_depend_on_no_chat(tmp_path, seed):
+    rng = random.Random(seed)
+    chats = [chat._replace(over_a_channel=rng.random() < 0.4) for chat in random_chats(rng)]
+    chats.append(Chat("abcdefghcode", None, "code"))
+    inside = [chat for chat in chats if not world.is_chat(chat)]
+    # One chat stays, as SQL names a session's missing parent only where nothing at all is hidden.
+    other = [Chat("other", "far", "group")]
+    whole = InProcess(world.build(tmp_path / "whole", chats + other))
+    alone = InProcess(world.build(tmp_path / "alone", inside + other))
+    plain = Flags().reach("/")
+
+    for _ in range(150):
+        call = (*random_call(rng, chats), None, plain)
+        assert answer(whole, *call) == answer(alone, *call), call
+    for chat in inside:
+        assert chat.word in answer(whole, "pond_get_session", {"id": chat.id}, None, plain)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_on_a_shared_key_answers_depend_on_nothing_that_others_said(tmp_path, seed):
+    """In the second store, each stretch out of reach has other words and files."""
+    rng = random.Random(seed)
+    chats = [Chat(f"abcdefgh{name}", "main", rng.choice(["main", "group"])) for name in "pqrs"]
+    chats.append(current := Chat("abcdefghnow", "main", "main"))
+    people = [["me"], ["me"], ["you"], ["you", "me"], [None], ["me", None]]
+    plan = {chat: rng.choices(people, k=rng.randint(1, 3)) for chat in chats}
+    plan[current] = [["you"], *plan[current], ["you", "me"]]
+
+    def is_mine(chat, number):
+        return plan[chat][number] == ["me"] or (chat is current and number == len(plan[chat]) - 1)
+
+    def build(folder, is_censored):
+        for day, (chat, stretches) in enumerate(plan.items()):
+            for number, speakers in enumerate(stretches):
+                is_kept = is_mine(chat, number) or not is_censored
+                text = f"heron {chat.word} part{number}" if is_kept else "nothing"
+                path = f"/{chat.word}/notes.md" if is_kept else "/nothing"
+                messages = [said(text, who) if who else user(text) for who in speakers]
+                messages.append(assistant(text, call=("c1", "read", {"path": path})))
+                start = START + timedelta(days=day)
+                file = write_session(folder / "home", chat.id, messages, key=chat.key, start=start)
+                if number < len(stretches) - 1:
+                    reset(file)
+        return InProcess(world.build(folder, []))
+
+    whole, censored = build(tmp_path / "whole", False), build(tmp_path / "censored", True)
+    caller = world.caller(current, Settings(rng.choice(["tree", "agent", "all"])))
+    caller |= {"session_id": current.id, "sender_id": "me", "channel": "telegram"}
+
+    for _ in range(150):
+        call = (*random_call(rng, chats), caller)
+        assert answer(whole, *call) == answer(censored, *call), call
+    for chat, stretches in plan.items():
+        page = answer(whole, "pond_get_session", {"id": chat.id}, caller)
+        for number in range(len(stretches)):
+            words = f"{chat.word} part{number}"
+            found = whole.call("pond_search", {"query": f'"{words}"'}, caller).answer.groups
+            assert (words in page) == bool(found) == is_mine(chat, number)

@@ -11,6 +11,19 @@ def user(text):
     return {"role": "user", "content": [{"type": "text", "text": text}]}
 
 
+def said(text, sender_id, channel="telegram"):
+    """A user's message as newer hosts record one from a messaging channel."""
+    return user(text) | {"__openclaw": {"senderId": sender_id, "transport": {"channel": channel}}}
+
+
+def reset(path):
+    """End a stretch as newer hosts do on `/new`, which keeps the session and its id."""
+    number = len(path.read_bytes().splitlines())
+    ids = {"id": f"{path.stem}-m{number}", "parentId": f"{path.stem}-m{number - 1}"}
+    with path.open("a") as file:
+        file.write(json.dumps({"type": "reset", **ids}) + "\n")
+
+
 def assistant(text=None, *, thinking=None, call=None):
     """`call` is (id, tool name, arguments)."""
     content = []

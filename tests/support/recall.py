@@ -4,7 +4,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import EVERYTHING, Caller
 from pondpool.engine.core import Engine
 from pondpool.engine.sync import sync
-from pondpool.policy.scope import parse_caller
+from pondpool.policy.scope import as_guest, parse_caller
 from pondpool.recall import Steps
 
 
@@ -20,7 +20,7 @@ class InProcess:
     def sync(self):
         return sync(self.config)
 
-    def call(self, tool, arguments, caller=None):
+    def call(self, tool, arguments, caller=None, base=EVERYTHING):
         """With a caller, as `pondpool mcp --gateway` would answer."""
         steps = self._steps
         try:
@@ -28,7 +28,9 @@ class InProcess:
                 caller = parse_caller(caller)
             request = steps.parse(tool, arguments, gateway=caller is not None, caller=caller)
             stored_key = caller and self.engine.stored_key(caller)
-            reach = steps.reach(EVERYTHING, caller, stored_key, request)
+            guest = caller and as_guest(caller, stored_key)
+            share = guest and self.engine.share_of(guest)
+            reach = steps.reach(base, caller, stored_key, request, share)
             return steps.present(request, self.engine.answer(request, reach), reach, caller)
         except RecallError as error:
             return steps.refuse(error)

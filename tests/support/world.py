@@ -18,6 +18,8 @@ class Chat(NamedTuple):
     kind: str
     parent: "Chat | None" = None
     name: str = "1"
+    over_a_channel: bool = True
+    """False for a session that holds no sender, such as one from the terminal."""
 
     @property
     def key(self):
@@ -135,6 +137,13 @@ def sees(me, settings, chat):
     )
 
 
+def is_chat(chat):
+    if chat.agent is None:
+        return False
+    by_key = chat.kind in ("direct", "group", "topic", "channel", "room")
+    return by_key or chat.over_a_channel or bool(chat.parent and chat.parent.kind != "cron")
+
+
 def build(folder, chats):
     """Write the chats under `folder`, and return the config of an archive for them."""
     home = folder / "home"
@@ -147,7 +156,7 @@ def build(folder, chats):
 
 
 def _write_openclaw(home, chat, start):
-    word, sender = chat.word, {"senderName": f"{chat.word} Tester"}
+    word, sender = chat.word, {"senderName": f"{chat.word} Tester"} if chat.over_a_channel else {}
     messages = [
         user(f"Where is the heron? Ask {word}.") | {"__openclaw": sender},
         assistant(f"The heron is by {word}.", call=("c1", "read", {"path": f"/{word}/notes.md"})),

@@ -32,7 +32,7 @@ from pondpool.contract.requests import (
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, SessionPage
-from pondpool.contract.scope import EVERYTHING, Caller, Reach
+from pondpool.contract.scope import EVERYTHING, Caller, Guest, Reach, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.policy import keys
 from pondpool.policy.redaction import Redactor
@@ -128,6 +128,10 @@ class PondBackend:
         if await self._is_peer():
             raise RecallError("invalid", "whole transcripts stay at pond.url; run this there")
         return await self._reader(self._connection(_HOUSEKEEPING), reach).transcript(session_id)
+
+    async def share_of(self, guest: Guest) -> Share | None:
+        """pond's tables do not say who spoke, so no session is known to be the guest's alone."""
+        return Share()
 
     async def stored_key(self, caller: Caller) -> str | None:
         if (session_id := caller.session_id) is None:

@@ -37,7 +37,7 @@ class Entry(Struct, frozen=True, gc=False):
         return Owner(self.source_agent, self.project, self.agent_id, self.parent_key)
 
     def is_in(self, reach: Reach) -> bool:
-        return admits(reach, self.owner)
+        return admits(reach, self.owner, self.session_id)
 
     def as_row(self, messages: int = 0) -> Session:
         started = sql.milliseconds(self.created_at)

@@ -20,7 +20,7 @@ async def run_sql(pond: Connection, request: SqlRequest, reach: Reach) -> Relaye
     if any(limit != Limit() for limit in reach.limits):
         raise RecallError(
             "forbidden",
-            f"pond cannot limit SQL to this scope ({reach.label}): it needs "
+            f"pond cannot limit SQL to this scope ({reach.label}): behind a gateway it needs "
             'tools.sessions.visibility "all", with agentToAgent unrestricted and sources ["*"]; '
             "use pond_search instead",
         )

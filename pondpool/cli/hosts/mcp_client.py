@@ -4,7 +4,8 @@ The file is edited, not the client's CLI called: editors and desktop apps come w
 """
 
 import json
-from collections.abc import Callable, MutableMapping
+import shlex
+from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,11 +46,12 @@ class Client(NamedTuple):
             return Plan([], f"{self.name} already has pondpool.")
         shown = wanted | ({"env": variables} if variables else {})
         lines = [f"{self.table}.{_NAME}.{key} = {json.dumps(shown[key])}" for key in shown]
+        arguments = wanted.get("args") or entry["args"]
         step = Step(
-            "\n".join([f"In {self.file()}, set:", *lines]),
+            "\n".join([f"In {self.file()}, set:", *lines, self._reach(arguments)]),
             lambda: self._save({**entry, **wanted}),
         )
-        return Plan([step], f"Done. New {self.name} sessions can recall every archived session.")
+        return Plan([step], f"Done. New {self.name} sessions can recall past ones.")
 
     def uninstall(self) -> Plan:
         if self._entry() is None:
@@ -59,6 +61,14 @@ class Client(NamedTuple):
             lambda: self._save(None),
         )
         return Plan([step], "Done. The archive stays.")
+
+    def _reach(self, arguments: Sequence[str]) -> str:
+        if flags := arguments[arguments.index("mcp") + 1 :]:
+            return f"{self.name} will reach what its flags allow: {shlex.join(map(str, flags))}"
+        return (
+            f"{self.name} will reach the sessions of every coding agent and project, but no chats "
+            'from messaging channels. To give it those, add "--chats" to args.'
+        )
 
     def _entry(self) -> Document | None:
         entry: Document | None = self._parse(read_text(self.file())).get(self.table, {}).get(_NAME)

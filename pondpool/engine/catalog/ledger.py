@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pondpool.contract.rows import Part
+from pondpool.contract.scope import Sender
 from pondpool.engine.archive.store import Generation
 from pondpool.engine.catalog import texts
 from pondpool.engine.catalog.cleaning import Cleaner, title
@@ -164,6 +165,12 @@ class Ledger:
         self._tally(row, parts, is_new=old is None)
         self._rows.put(row)
         self._by_id[row.message_id] = row
+        if speaker := message.speaker:
+            sender = speaker.sender or Sender("")
+            account.db.execute(
+                "INSERT OR IGNORE INTO speaker VALUES (?, ?, ?, ?, ?)",
+                (account.row, row.stretch, sender.id, sender.channel, speaker.in_group),
+            )
         if message.files:
             self._rows.files(row).update(self._uses(message))
         if message.fingerprint:

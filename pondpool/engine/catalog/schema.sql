@@ -25,6 +25,7 @@ CREATE TABLE session (
     repo TEXT,
     branch TEXT,
     deleted INTEGER NOT NULL DEFAULT 0,
+    chat INTEGER NOT NULL DEFAULT 0,      -- it holds personal talk; a later message can set this
     messages INTEGER NOT NULL DEFAULT 0,
     spoken INTEGER NOT NULL DEFAULT 0,    -- messages with a `text` or `file` part
     stretches INTEGER NOT NULL DEFAULT 1,
@@ -33,6 +34,18 @@ CREATE TABLE session (
 CREATE INDEX session_by_id ON session (session_id);
 CREATE INDEX session_by_parent ON session (parent_session_id) WHERE parent_session_id IS NOT NULL;
 CREATE INDEX session_by_project ON session (project, created_at);
+CREATE INDEX session_that_is_chat ON session (id) WHERE chat;
+
+-- Who spoke in each stretch, in harnesses that several people write to. What is unknown is ''.
+CREATE TABLE speaker (
+    session INTEGER NOT NULL,
+    stretch INTEGER NOT NULL,
+    sender_id TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    in_group INTEGER NOT NULL,
+    PRIMARY KEY (session, stretch, sender_id, channel, in_group)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX speaker_by_sender ON speaker (sender_id);
 
 CREATE TABLE message (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -6,6 +6,7 @@ from pondpool.engine.archive.database import Database
 from pondpool.engine.archive.store import Source
 from pondpool.engine.catalog.state import Owner, State
 from pondpool.engine.model import Facts
+from pondpool.policy import keys
 
 _MESSAGES = "(SELECT id FROM message WHERE session = ?)"
 
@@ -51,7 +52,8 @@ def update(catalog: Database, row: int, facts: Facts, state: State) -> None:
     catalog.db.execute(
         "UPDATE session SET parent_session_id = coalesce(?, parent_session_id),"
         " parent_message_id = ?, created_at = ?, updated_at = ?, title = ?, cwd = ?, branch = ?,"
-        " deleted = ?, messages = ?, spoken = ?, stretches = ?, options = ? WHERE id = ?",
+        " deleted = ?, chat = ?, messages = ?, spoken = ?, stretches = ?, options = ?"
+        " WHERE id = ?",
         (
             facts.parent_session_id,
             facts.parent_message_id,
@@ -61,6 +63,7 @@ def update(catalog: Database, row: int, facts: Facts, state: State) -> None:
             facts.cwd,
             facts.branch,
             bool(facts.deleted),
+            _is_chat(facts),
             state.messages,
             state.spoken,
             state.stretches,
@@ -68,6 +71,11 @@ def update(catalog: Database, row: int, facts: Facts, state: State) -> None:
             row,
         ),
     )
+
+
+def _is_chat(facts: Facts) -> bool:
+    has_key = facts.agent_id or (facts.source_agent or "").startswith("openclaw")
+    return bool(facts.chat or (has_key and keys.is_chat(facts.project or "", facts.parent_key)))
 
 
 def adopt(catalog: Database) -> None:
@@ -98,8 +106,9 @@ def drop(catalog: Database, row: int) -> None:
         db.execute(
             f"INSERT INTO retired (message) SELECT id FROM {_MESSAGES};"
             f"DELETE FROM file WHERE message IN {_MESSAGES}; DELETE FROM message WHERE session = ?;"
-            "DELETE FROM text WHERE session = ?; DELETE FROM session WHERE id = ?",
-            (row,) * 5,
+            "DELETE FROM text WHERE session = ?; DELETE FROM speaker WHERE session = ?;"
+            "DELETE FROM session WHERE id = ?",
+            (row,) * 6,
         )
         sql = "SELECT source, state FROM derivation WHERE session = ?"
         for source, state in catalog.rows(sql, row):

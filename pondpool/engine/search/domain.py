@@ -139,17 +139,27 @@ class Domains:
         self._groups = _Groups("")
 
     def get(
-        self, view: View, visible: Sessions, request: SearchRequest, hidden: Turn | None = None
+        self,
+        view: View,
+        visible: Sessions,
+        request: SearchRequest,
+        hidden: Turn | None = None,
+        stretches: frozenset[int] = frozenset(),
     ) -> Domain:
+        """`stretches` has the keys of those in reach, of sessions that are only partly so."""
         self._follow(view)
         by_session = request.project, request.session_id, request.source_agent, request.repo
         by_message = request.since, request.until, request.role, request.tool, request.sender
-        key = (visible, by_session, request.file, by_message, hidden)
+        key = (visible, by_session, request.file, by_message, hidden, stretches)
         if key not in self._made:
             if len(self._made) >= _MOST_DOMAINS:
                 del self._made[next(iter(self._made))]
             sessions = filtered_sessions(self._catalog.db, visible, request)
             must, never = message_filters(request), []
+            if visible and stretches:
+                entire = visible - {layout.split_stretch_key(key)[0] for key in stretches}
+                by_stretch = clauses.one_of("stretch", sorted(stretches))
+                must.append(clauses.either([clauses.one_of("session", sorted(entire)), by_stretch]))
             whole = not must
             if sessions is not None:
                 must.append(self._covering(view, sessions))

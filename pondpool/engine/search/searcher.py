@@ -16,7 +16,7 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.search import asking, clauses
 from pondpool.engine.search.domain import Domain, Domains, message_filters
-from pondpool.engine.search.filters import filtered_sessions
+from pondpool.engine.search.filters import Sessions, filtered_sessions
 from pondpool.engine.search.listing import list_sessions, sessions_of
 from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
@@ -89,9 +89,9 @@ class Searcher:
         if view is None:
             return SearchAnswer((), 0, 0, notes=tuple(notes))
         now = time.time_ns() // 1_000_000
-        visible = self._visible.sessions(reach)
+        visible, stretches = self._in_reach(request, reach)
         turn = asking.current_turn(self._catalog, visible, request, now)
-        domain = self._domains.get(view, visible, request, turn)
+        domain = self._domains.get(view, visible, request, turn, stretches)
         meaning = None
         if request.mode != "fts":
             meaning, said = nearest(domain) if nearest else (None, [_EMBEDDINGS_OFF])
@@ -103,14 +103,25 @@ class Searcher:
         return Run(self._catalog, domain, request, now, repo).answer(meaning or {}, notes)
 
     def _list(self, request: SearchRequest, reach: Reach) -> SessionList:
-        visible = self._visible.sessions(reach)
+        visible, stretches = self._in_reach(request, reach)
         if message_filters(request):
             view = self._views.current()
             notes = self._lag_notes(view)
-            chosen = sessions_of(self._domains.get(view, visible, request)) if view else frozenset()
+            domain = view and self._domains.get(view, visible, request, stretches=stretches)
+            chosen = sessions_of(domain) if domain else frozenset()
             return list_sessions(self._catalog.db, chosen, request, tuple(notes))
         sessions = filtered_sessions(self._catalog.db, visible, request)
         return list_sessions(self._catalog.db, sessions, request, ())
+
+    def _in_reach(self, request: SearchRequest, reach: Reach) -> tuple[Sessions, frozenset[int]]:
+        """The sessions, and the keys of the stretches to which some of them are limited."""
+        whole = self._visible.sessions(reach)
+        # The file filter judges a session whole, and would tell of its other stretches.
+        partly = {} if request.file else self._visible.stretches(reach)
+        if whole is None or not partly:
+            return whole, frozenset()
+        keys = (layout.stretch_key(row, number) for row in partly for number in partly[row])
+        return whole.union(partly), frozenset(keys)
 
     def _every_match(
         self, view: View | None, terms: str, reach: Reach, all_words: bool

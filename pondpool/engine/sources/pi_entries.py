@@ -2,7 +2,7 @@
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part, PartKind
-from pondpool.engine.model import Facts, FileUse, Message, Usage
+from pondpool.engine.model import Facts, FileUse, Message, Speaker, Usage
 from pondpool.engine.sources.base import BrokenRecord
 from pondpool.engine.sources.parsing import (
     JsonParser,
@@ -82,8 +82,9 @@ class EntryParser(JsonParser):
         if role is None:
             raise BrokenRecord("the message has no role")
         if role == "user":
-            parts, sender = self.prompt(message)
-            self.emit(entry_id, "user", parts, message, sender=sender)
+            parts = self.prompt(message)
+            sender, spoken_by = self.author(message, parts)
+            self.emit(entry_id, "user", parts, message, sender=sender, spoken_by=spoken_by)
             if is_spoken(parts):
                 self.events += self.seen.branches.prompt(entry_id, name(entry.get("parentId")))
         elif role == "assistant":
@@ -103,15 +104,18 @@ class EntryParser(JsonParser):
             text = result_text(message.get("content") or message.get("summary"))
             self.emit(entry_id, "system", piece(kind, text), message)
 
-    def prompt(self, message: Json) -> tuple[list[Part], str | None]:
-        """A user message's parts, and who sent it."""
+    def prompt(self, message: Json) -> list[Part]:
         parts: list[Part] = []
         for block in blocks(message.get("content")):
             if "text" in block:
                 parts += self.unwrap(as_text(block["text"]))
             elif block.get("type") in ("image", "file", "document", "audio", "video"):
                 parts.append(attachment(block))
-        return parts, None
+        return parts
+
+    def author(self, message: Json, parts: list[Part]) -> tuple[str | None, Speaker | None]:
+        """The name that a user's message is shown under, and whose it is."""
+        return None, None
 
     def unwrap(self, text: str) -> list[Part]:
         return _TAGS.split(text)
@@ -158,6 +162,7 @@ class EntryParser(JsonParser):
         source: Json,
         *,
         sender: str | None = None,
+        spoken_by: Speaker | None = None,
         files: tuple[FileUse, ...] = (),
     ) -> None:
         model, spent = self.response(source) if role in ("assistant", "system") else (None, {})
@@ -168,9 +173,8 @@ class EntryParser(JsonParser):
         self.seen.model = model or self.seen.model
         mark = self.fingerprint(entry_id, content_digest(parts, role, self.seen.time))
         usage = _usage(mark, model, spent) if spent else None
-        self.events.append(
-            Message(entry_id, role, self.seen.time, tuple(parts), sender, model, usage, files, mark)
-        )
+        said = (entry_id, role, self.seen.time, tuple(parts))
+        self.events.append(Message(*said, sender, model, usage, files, mark, speaker=spoken_by))
 
 
 def _usage(fingerprint: str, model: str | None, spent: Json) -> Usage:

@@ -1,9 +1,9 @@
 """The public tables: their columns, and where their rows come from."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
+import apsw
 import msgspec
 
 from pondpool.contract.errors import RecallError
@@ -11,6 +11,7 @@ from pondpool.contract.rows import Part
 from pondpool.contract.times import as_iso
 from pondpool.contract.windows import speech
 from pondpool.engine.catalog.reader import Catalog, id_key
+from pondpool.engine.sql.calls import CallIndex
 
 Row = Sequence[Any]
 """The session's row id, a message's block and slot, the stored columns in use, and any extra."""
@@ -42,8 +43,12 @@ class Rows:
         self._catalog = catalog
         self._visible = visible
         self._search = search
-        # A join of calls to their results asks for one session's parts again and again.
-        self._parts_by_call = lru_cache(2)(self._index_calls)
+        self._calls = CallIndex(self._call_ids)
+        self.is_interrupted: Callable[[], bool] = lambda: False
+        """SQLite cannot interrupt a step that is spent here, so long ones ask this."""
+
+    def close(self) -> None:
+        self._calls.close()
 
     def scan(self, table: Table, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
         """Rows with the stored columns in `used`. `equal` is a hint: SQLite checks it again."""
@@ -51,9 +56,8 @@ class Rows:
             return self._matches(used, equal)
         if table is not PARTS:
             return self._select(table, used, equal)
-        if equal.keys() == {"session_id", "call_id"}:
-            calls = self._parts_by_call(tuple(used), equal["session_id"])
-            return iter(calls.get(str(equal["call_id"]), ()))
+        if "call_id" in equal and "message_id" not in equal:
+            return self._parts_of_call(used, equal)
         return self._parts(used, equal)
 
     def parts_of(self, row: Row) -> tuple[Part, ...]:
@@ -80,6 +84,8 @@ class Rows:
         equal: Mapping[str, Any],
         message: int | None = None,
     ) -> Iterator[Row]:
+        if "session_id" in equal:  # given a project too, the catalog would go through all of that
+            equal = {name: value for name, value in equal.items() if name != "project"}
         conditions = {
             column.stored: equal[column.name]
             for column in table.columns
@@ -98,16 +104,27 @@ class Rows:
         visible = self._visible
         return rows if visible is None else (row for row in rows if row[0] in visible)
 
-    def _parts(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
-        for row in self._select(PARTS, used, equal):
+    def _parts(
+        self, used: Sequence[str], equal: Mapping[str, Any], message: int | None = None
+    ) -> Iterator[Row]:
+        for row in self._select(PARTS, used, equal, message):
             for ordinal, part in enumerate(self.parts_of(row)):
                 yield (*row, ordinal, part)
 
-    def _index_calls(self, used: Sequence[str], session_id: str) -> dict[str | None, list[Row]]:
-        calls: dict[str | None, list[Row]] = {}
-        for row in self._parts(used, {"session_id": session_id}):
-            calls.setdefault(row[-1].call_id, []).append(row)
-        return calls
+    def _parts_of_call(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
+        if None in equal.values():
+            return
+        call_id = str(equal["call_id"])
+        for message in self._calls.messages(equal.get("session_id"), call_id):
+            yield from (row for row in self._parts(used, {}, message) if row[-1].call_id == call_id)
+
+    def _call_ids(self, session_id: str | None) -> Iterator[tuple[str, int]]:
+        equal = {} if session_id is None else {"session_id": session_id}
+        for *_, message, _, part in self._parts(["m.id"], equal):
+            if self.is_interrupted():
+                raise apsw.InterruptError
+            if part.call_id is not None:
+                yield part.call_id, message
 
     def _matches(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
         if equal.get("_table") != "messages" or not isinstance(equal.get("_query"), str):
@@ -245,7 +262,7 @@ PARTS = Table(
             shown=_of_part(lambda p: "injected" if p.kind in _HOSTS_TEXT else "conversational"),
         ),
         Column("tool_name", shown=_of_part(lambda p: p.tool_name)),
-        Column("call_id", shown=_of_part(lambda p: p.call_id), cost=900_000),
+        Column("call_id", shown=_of_part(lambda p: p.call_id), cost=1000),
         Column(
             "is_failure",
             "INTEGER",

@@ -1,8 +1,9 @@
 """What OpenClaw adds to pi's entries."""
 
 from pondpool.contract.rows import Part
-from pondpool.engine.model import Facts, Reset
-from pondpool.engine.sources.openclaw.wrappers import sender_in, unwrap
+from pondpool.engine.model import Facts, Reset, Speaker
+from pondpool.engine.sources.openclaw.speakers import Heading
+from pondpool.engine.sources.openclaw.wrappers import unwrap
 from pondpool.engine.sources.pi_entries import EntryParser
 from pondpool.engine.sources.values import Json, base_name, digest, mapping, name
 
@@ -36,11 +37,13 @@ class OpenClawParser(EntryParser):
         if entry.get("type") == "reset":
             self.events.append(Reset())
 
-    def prompt(self, message: Json) -> tuple[list[Part], str | None]:
-        parts, _ = super().prompt(message)
-        host = mapping(message.get("__openclaw"))
-        names = (host.get("senderName"), host.get("senderUsername"), host.get("senderId"))
-        return parts, next(filter(None, map(name, names)), None) or sender_in(parts)
+    def author(self, message: Json, parts: list[Part]) -> tuple[str | None, Speaker | None]:
+        heading = Heading(message, parts)
+        if heading.came_over_a_channel:
+            self.events.append(Facts(chat=True))
+        is_said = any(part.kind != "injected" for part in parts)
+        speaker = heading.speaker
+        return heading.sender_name, speaker if is_said or speaker.sender else None
 
     def unwrap(self, text: str) -> list[Part]:
         return unwrap(text)

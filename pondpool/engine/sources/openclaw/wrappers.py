@@ -1,11 +1,8 @@
 """Tell what a person wrote from all that OpenClaw puts around it."""
 
 import re
-from collections.abc import Sequence
-from itertools import takewhile
 
 from pondpool.contract.rows import Part
-from pondpool.engine.sources.values import Json, embedded, name
 from pondpool.engine.sources.wrappers import piece
 
 _TO_BLANK_LINE = r"(?:\n[^\n]+)*+"
@@ -45,7 +42,6 @@ _INTERNAL = (
     r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>(?s:.*?)(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
 )
 _ANYWHERE = rf"(?m:^){_BLOCK}|{_INTERNAL}"
-_SENDER = r"(Sender|Conversation info)\b[^\n]{0,80}\n```json\n(\{(?s:.{0,4000}?)\})\n```"
 
 
 def unwrap(text: str) -> list[Part]:
@@ -76,14 +72,3 @@ def _trim(text: str) -> list[Part]:
         *piece("text", text[start:end]),
         *piece("injected", text[end:]),
     ]
-
-
-def sender_in(parts: Sequence[Part]) -> str | None:
-    """Who the host's own blocks name. What follows the first speech may be forged."""
-    blocks: dict[str, Json] = {}
-    for part in takewhile(lambda part: part.kind == "injected", parts):
-        if block := re.match(_SENDER, part.text):
-            blocks.setdefault(block[1], embedded(block[2]))
-    sender, chat = blocks.get("Sender", {}), blocks.get("Conversation info", {})
-    names = (sender.get("name"), chat.get("sender"), sender.get("username"), sender.get("label"))
-    return next(filter(None, map(name, names)), None)

@@ -1,0 +1,86 @@
+"""Coding agents reach no chat from a messaging channel, unless a flag asks for it."""
+
+import json
+
+import pytest
+
+from pondpool.contract.scope import NO_CHATS, Owner
+from pondpool.policy.scope import admits
+from pondpool.service.options import Flags
+from tests.service.fronts import Mcp, call_message, text_of
+from tests.support import world
+from tests.support.history import said, write_session
+from tests.support.recall import InProcess
+from tests.support.shell import pondpool
+
+DIRECT = "agent:main:telegram:direct:501"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chats")
+    home = folder / "home"
+    write_session(home, "direct", ["heron"], key=DIRECT)
+    write_session(home, "group", ["heron"], key="agent:main:slack:channel:1:thread:2")
+    write_session(home, "task", ["heron"], key="agent:main:subagent:1", parent=DIRECT)
+    write_session(home, "main", [said("heron", "501")])
+    write_session(home, "older", ["[WhatsApp +15550100 2026-03-02 09:00 UTC] heron"])
+    write_session(home, "terminal", ["heron", said("heron", "openclaw-tui", "webchat")])
+    write_session(home, "nightly", ["heron"], key="agent:main:cron:1")
+    return InProcess(world.build(folder, [world.Chat("coding", None, "code")]))
+
+
+OPENCLAW = {"direct", "group", "task", "main", "older", "terminal", "nightly"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "reached"),
+    [
+        (Flags(), {"coding", "terminal", "nightly"}),
+        (Flags(sources=("*",)), {"coding", "terminal", "nightly"}),
+        (Flags(chats=True), {"coding", *OPENCLAW}),
+        (Flags(agent="main"), OPENCLAW),
+        (Flags(sources=("openclaw",)), OPENCLAW),
+        (Flags(project=DIRECT), {"direct"}),
+    ],
+)
+def test_what_each_flag_reaches(store, flags, reached):
+    query = {"query": "SELECT session_id FROM sessions"}
+    rows = store.call("pond_sql", query, base=flags.reach("/")).answer.rows
+    assert {session for (session,) in rows} == reached
+
+
+def test_a_session_leaves_reach_when_a_chat_goes_on_in_it(tmp_path):
+    write_session(tmp_path / "home", "main", ["heron"])
+    write_session(tmp_path / "home", "direct", ["hello"], key=DIRECT)
+    store = InProcess(world.build(tmp_path, []))
+    assert not store.call("pond_get_session", {"id": "main"}, base=NO_CHATS).is_error
+    write_session(tmp_path / "home", "main", [said("My biopsy is on Friday", "501")])
+    store.sync()
+    assert store.call("pond_get_session", {"id": "main"}, base=NO_CHATS).code == "not_found"
+
+
+def test_where_a_store_cannot_tell_a_key_that_may_be_a_chats_counts_as_one():
+    assert not admits(NO_CHATS, Owner("openclaw", "agent:main:main"))
+    assert not admits(NO_CHATS, Owner("openclaw", "agent:main"))
+    assert admits(NO_CHATS, Owner("openclaw/cron", "agent:main:cron:1"))
+    assert admits(NO_CHATS, Owner("codex", "/work/pond"))
+
+
+def test_install_says_what_the_client_reaches_and_its_entry_keeps_to_that(home):
+    write_session(home, "direct", [said("My biopsy is on Friday", "501")], key=DIRECT)
+    plan = pondpool("install", "claude", expect=1, input="n").stdout
+    assert "no chats" in plan
+    assert "--chats" in plan
+    pondpool("install", "claude", "--yes")
+    assert "Friday" in pondpool("search", "biopsy").stdout
+    _, *flags = json.loads((home / ".claude.json").read_text())["mcpServers"]["pondpool"]["args"]
+
+    def search(*flags):
+        with Mcp(*flags) as mcp:
+            mcp.send(call_message(5, "pond_search", {"query": "biopsy"}))
+            return text_of(mcp.receive())
+
+    assert "Friday" not in (empty := search(*flags))
+    assert "--chats" in empty
+    assert "Friday" in search(*flags, "--chats")
