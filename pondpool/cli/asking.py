@@ -48,7 +48,7 @@ def ask(
                 answers = _ask_pool(config, request, reach, follow)
     except RecallError as error:
         raise steps.redacted(error) from None
-    return [steps.redact(with_notes(answer, *caveats)) for answer in answers]
+    return [steps.redact(request, with_notes(answer, *caveats)) for answer in answers]
 
 
 def import_news(config: Config, *, wait: bool) -> SyncReport:

@@ -13,7 +13,7 @@ from pondpool.contract.scope import Caller, Reach, Share
 from pondpool.policy import scope
 from pondpool.policy.budget import Budget, bound_text
 from pondpool.policy.redaction import Redactor, count_masks
-from pondpool.recall.masking import redact_answer
+from pondpool.recall.masking import noting_secrets, redact_answer
 
 
 class Reply(Struct, frozen=True):
@@ -86,9 +86,9 @@ class Steps:
     def present(
         self, request: Request, answer: Answer, reach: Reach, caller: Caller | None
     ) -> Reply:
+        answer = self.redact(request, answer)
         if isinstance(request, SearchRequest):  # an empty answer quotes the query
             request = replace(request, query=self._redactor.redact(request.query))
-        answer = self.redact(answer)
         budget = Budget(caller.answer_bytes) if caller else Budget()
         text, truncated = budget.bound(request, answer, reach.label)
         uri = answer.resource_uri if isinstance(answer, Relayed) else None
@@ -98,7 +98,9 @@ class Steps:
         text, truncated = bound_text(str(self.redacted(error)))
         return Reply(text, error.code, truncated, count_masks(text))
 
-    def redact(self, answer: Answer) -> Answer:
+    def redact(self, request: Request, answer: Answer) -> Answer:
+        if isinstance(request, SearchRequest):
+            answer = noting_secrets(answer, request.query, self._redactor)
         return redact_answer(answer, self._redactor.redact)
 
     def redacted(self, error: RecallError) -> RecallError:

@@ -6,8 +6,11 @@ import pytest
 
 from pondpool.config import load_config
 from pondpool.policy.redaction import MASK
+from tests.service.fronts import configure
+from tests.store.histories import append, line, transcript, uid
 from tests.support.history import assistant, result, user, write_session
 from tests.support.recall import InProcess
+from tests.support.shell import pondpool_json
 
 CORE = "Vx9Qk7Jw3Zp5Hq8Xv2Kj6Wz4Qy1Fb0Gm"
 TOKEN = f"ghp_{CORE}"
@@ -78,6 +81,25 @@ def test_sql_cannot_spell_it_out_of_any_column(recall):
         guess = f"""("{column}" LIKE '%{CORE[:5]}%' OR instr("{column}", '{PASSWORD[:5]}'))"""
         assert recall.rows(f"SELECT count(*) FROM {table} WHERE {guess}") == [(0,)]
     assert recall.rows(f"SELECT count(*) FROM parts WHERE instr(variant_data, '{MASK}')") != [(0,)]
+
+
+def test_a_search_for_it_says_why_it_finds_nothing(recall):
+    for guess in (TOKEN, CORE, f"password={PASSWORD}", "Tr0ub4dor-88x"):
+        assert "forget --matching - --dry-run" in recall.call("pond_search", {"query": guess}).text
+        assert "not indexed" in pondpool_json("search", guess)["notes"][-1]
+    for query in ("deploy", "zeppelin", "reset the password"):
+        assert "not indexed" not in recall.call("pond_search", {"query": query}).text
+
+
+def test_a_folders_name_is_masked_wherever_it_shows(home):
+    folder = home / "acme-merger"
+    (folder / ".git").mkdir(parents=True)
+    append(transcript(home, "s"), line(1, "kiln", cwd=str(folder)))
+    configure('[redaction]\npatterns = ["acme-merger"]\n')
+    for words in (["session"], ["session", "s"], ["search", "kiln"], ["message", uid(1)]):
+        shown = str(pondpool_json(*words))
+        assert MASK in shown
+        assert "acme-merger" not in shown
 
 
 def test_an_error_does_not_repeat_it(recall):
