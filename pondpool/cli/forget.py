@@ -172,6 +172,7 @@ def _show_remains(remains: list[Remnant]) -> None:
     echo("What stays:")
     for kind in dict.fromkeys(remnant.kind for remnant in remains):
         _show_some([f"{kind} {r.name}: {r.note}" for r in remains if r.kind == kind], err=False)
+    echo("  quotations in unrelated sessions, which --matching erases")
     echo("  answers already given, copies made by other means, and ids, times and folder names")
 
 

@@ -31,7 +31,7 @@ from tests.support.history import START, write_session
 from tests.support.shell import pondpool, pondpool_json
 
 WORD = "quokkazork"
-SECRET = f"the passphrase is {WORD}"
+SECRET = f"the heron is called {WORD}"
 
 
 def record(**fields):
@@ -158,17 +158,23 @@ def test_a_message_goes_from_forks_old_and_new(config, home, history):
     assert (said(config, "t"), said(config, "u")) == (["noted"], ["own"])
 
 
-def test_a_fork_of_a_forgotten_session_is_named_and_takes_over_the_usage(config, home, history):
-    append(transcript(home, "t"), history.read_bytes())
-    made = forget(config, session="s")
+@pytest.mark.parametrize("wish", [{}, {"matching": WORD}])
+def test_a_fork_loses_its_copies_and_keeps_its_own(config, home, history, wish):
+    sync(config)
+    append(transcript(home, "t"), history.read_bytes(), line("own", "own", second=99))
+    made = forget(config, session="s", **wish)
+    assert (traces(config, WORD), said(config, "t")[-1]) == ([], "own")
     assert ("session", "t") in [(remnant.kind, remnant.name) for remnant in made.remains]
+
+
+def test_forgetting_a_fork_spares_the_originals_and_names_them(config, home, history):
+    sync(config)
+    append(transcript(home, "t"), history.read_bytes(), line("own", "own", second=99))
+    made = forget(config, session="t")
+    assert ("session", "s") in [(remnant.kind, remnant.name) for remnant in made.remains]
+    assert verify(config, rebuild=True).faults == []
+    assert (said(config, "s"), said(config, "t")) == ([SECRET, "noted"], [])
     assert rows(config, "SELECT count(copy_of), sum(output_tokens) FROM message") == [(0, 5)]
-
-
-def test_text_forgotten_in_one_session_names_the_fork_that_keeps_it(config, home, history):
-    append(transcript(home, "t"), history.read_bytes())
-    made = forget(config, session="s", matching=WORD)
-    assert ("session", "t") in [(remnant.kind, remnant.name) for remnant in made.remains]
 
 
 def test_a_session_takes_its_subagents_along(config, home, history):
@@ -181,13 +187,17 @@ def test_a_session_takes_its_subagents_along(config, home, history):
 
 def test_what_remains_is_listed(config, history, tmp_path):
     append(history, answer("quote", f"you said: {SECRET}!", second=70))
+    append(transcript(history.parents[3], "stranger"), line("pasted", f"she wrote: {SECRET}"))
     sync(config)
     backup(config, tmp_path / "a copy")
+    (aside := config.places.data / "archive.damaged-1").touch()
     made = forget(config, message=uid("secret"))
     assert [(remnant.kind, remnant.name) for remnant in made.remains] == [
         ("source", str(history)),
         ("backup", str(tmp_path / "a copy")),
+        ("damaged archive", str(aside)),
         ("message", uid("quote")),
+        ("message", uid("pasted")),
     ]
 
 
@@ -249,7 +259,8 @@ def test_a_common_word_takes_only_its_own_echoes_with_it(config, home):
     title = record(type="custom-title", customTitle="How to continue the migration")
     echo = record(type="last-prompt", lastPrompt="continue")
     append(transcript(home, "s"), line(1, "start"), line(2, "continue", second=1), echo, title)
-    forget(config, message=uid(2))
+    made = forget(config, message=uid(2))
+    assert ("record", "s, line 4") in [(remnant.kind, remnant.name) for remnant in made.remains]
     [kept] = archived(config, "s")
     assert kept.endswith(title)
     assert kept.count(b"continue") == 1
@@ -260,6 +271,7 @@ def test_a_common_word_takes_only_its_own_echoes_with_it(config, home):
     [
         (record(type="unknown", card=4111222233334444), "4111222233334444"),
         (record(type="unknown", answers={f"Is it {WORD}?": "yes"}), WORD),
+        (record(type="unknown", seen={"tok_4f9a7c21": True}), "tok_4f9a7c21"),
         (line(1, "the  door\ncode"), "the door code"),
         (line(1, "cafe\u0301 noir"), "caf\u00e9 noir"),
     ],
@@ -302,14 +314,16 @@ def test_a_later_fork_brings_nothing_back(config, home, history, wish):
     assert (traces(config, WORD), said(config, "t")) == ([], ["own"])
 
 
-def test_a_fork_that_was_not_asked_for_keeps_its_copies_and_gains_no_others(config, home):
+def test_copies_go_from_forks_in_other_projects(config, home):
+    own = line(3, "own", cwd="/other", second=9)
     shared, secret = line(1, "shared"), line(2, SECRET, second=1)
     append(transcript(home, "s"), shared, secret)
-    append(transcript(home, "t", "-other"), line(1, "shared", cwd="/other"))
+    sync(config)
+    append(transcript(home, "t", "-other"), line(1, "shared", cwd="/other"), own)
     forget(config, project="/work/app")
     append(transcript(home, "u"), shared, secret)
     assert verify(config, rebuild=True).faults == []
-    assert (traces(config, WORD), said(config, "t")) == ([], ["shared"])
+    assert (traces(config, WORD), said(config, "t")) == ([], ["own"])
 
 
 def test_the_same_words_later_in_one_turn_are_no_copy(config, home):

@@ -7,13 +7,16 @@ import io
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from hashlib import blake2b
 
+import msgspec
 from msgspec.structs import replace
 
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.model import Event, Facts, Message
+
+Digests = Container[bytes]
 
 EVERY_SESSION = 0
 HUSK = b'{"forgotten_by":"pondpool"'
@@ -22,6 +25,11 @@ _DIGEST_BYTES = 8
 _BOM = b"\xef\xbb\xbf"
 _LONGEST_LINK = 1024
 _OPENING_CHARS = 120
+_GIST_CHARS = 60
+_SHORTEST_TELLING = 24
+"""Shorter words, such as `continue`, turn up by chance inside longer text."""
+_TITLE_END = re.compile(r"(?: \((?:branch|fork)(?: #?\d+)?\)|…)+$", re.IGNORECASE)
+_TAG = re.compile(r"</?[\w-]{1,40}>")
 _FIELD_NAME = re.compile(r"[\w-]*", re.ASCII)
 _HEADERS = ("session", "session_meta")
 _CONTAINERS = frozenset({"message", "payload", "data", "time", "session"})
@@ -54,6 +62,32 @@ def opening(text: str) -> str:
     return text.strip()[:_OPENING_CHARS]
 
 
+def _gist(text: str) -> str:
+    """How a text starts on one line, as in a title, without what a harness puts after that."""
+    return _TITLE_END.sub("", " ".join(text.lstrip()[: 8 * _GIST_CHARS].split()))[:_GIST_CHARS]
+
+
+def is_telling(text: str) -> bool:
+    return len(text) >= _SHORTEST_TELLING or (len(text) > 3 and any(map(str.isdigit, text)))
+
+
+def marks(text: str, *, is_speech: bool) -> set[bytes]:
+    """The digests by which an echo of this text is known, however short it is."""
+    forms = {text}
+    if is_speech:
+        first_line = _gist(text.strip().partition("\n")[0])
+        forms |= {opening(text), _gist(text), first_line if is_telling(first_line) else text}
+    return {text_digest(form) for form in forms if form.strip()}
+
+
+def is_marked(digests: Digests, text: str) -> bool:
+    return any(text_digest(form) in digests for form in {text, opening(text), _gist(text)})
+
+
+def names(fingerprints: Iterable[str]) -> frozenset[bytes]:
+    return frozenset(_digest(b"copy", fingerprint) for fingerprint in fingerprints)
+
+
 def copy_digests(events: Iterable[Event]) -> Iterator[bytes]:
     """What names these messages in any fork."""
     for event in events:
@@ -72,56 +106,98 @@ def message_digests(message: Message) -> tuple[bytes, bytes]:
 
 UNTITLED = _digest(b"untitled")
 """Stands for the title and options that a session's source gives outside its records."""
+HEIR = _digest(b"heir")
+"""Says that a session drew on a forgotten one, so that any forgotten text may echo in it."""
+WHOLE = _digest(b"whole")
+"""Stands for all of a session's records, even those to come."""
 
 
 def _packed(archive: Archive, session: int) -> bytes:
     return archive.value("SELECT digests FROM forgotten WHERE session = ?", session) or b""
 
 
-def load(archive: Archive, session: int) -> set[bytes]:
-    packed = _packed(archive, session)
+def pack(digests: Iterable[bytes]) -> bytes:
+    return b"".join(sorted(digests))
+
+
+def unpack(packed: bytes) -> set[bytes]:
     return {packed[at : at + _DIGEST_BYTES] for at in range(0, len(packed), _DIGEST_BYTES)}
 
 
-def add(archive: Archive, session: int, digests: Iterable[bytes]) -> None:
-    packed = b"".join(sorted(load(archive, session).union(digests)))
+def load(archive: Archive, session: int) -> set[bytes]:
+    return unpack(_packed(archive, session))
+
+
+def add(archive: Archive, session: int, digests: set[bytes]) -> None:
+    """A title from outside the records goes at once. Records go when they are next derived."""
+    if not digests:
+        return
+    packed = pack(load(archive, session) | digests)
     archive.db.execute("REPLACE INTO forgotten VALUES (?, ?)", (session, packed))
+    if UNTITLED in digests:
+        sql = "SELECT id, facts FROM stream WHERE session = ?"
+        for stream, facts in archive.rows(sql, session):
+            kept = msgspec.json.encode(without_title(msgspec.json.decode(facts, type=Facts)))
+            archive.db.execute("UPDATE stream SET facts = ? WHERE id = ?", (kept.decode(), stream))
+        archive.note_residue()
 
 
 def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
     """Whether this record is, or merely echoes, something forgotten."""
     if record.startswith(HUSK) or not record.strip():
         return False
-    if record_digest(record) in digests:
+    if WHOLE in digests or record_digest(record) in digests:
         return True
-    messages = [event for event in events if isinstance(event, Message)]
-    if not messages:
-        forms = (form for text in texts(record) for form in {text, opening(text)})
-        return any(text_digest(form) in digests for form in forms)
-    return any(not digests.isdisjoint(message_digests(message)) for message in messages)
+    messages = (event for event in events if isinstance(event, Message))
+    is_message = any(not digests.isdisjoint(message_digests(message)) for message in messages)
+    return is_message or is_echo(digests, record, events)
 
 
-class Copies:
-    """The messages that no fork may bring back. They can be millions, and every sync needs them,
-    so they are searched as they are stored, in order."""
+def is_echo(digests: Digests, record: bytes, events: Sequence[Event]) -> bool:
+    """Whether a harness has repeated forgotten text here: in an event, a title, the log of a
+    request, or the history that it keeps beside a summary. Said again, the same words are new."""
+    kinds = {part.kind for event in events if isinstance(event, Message) for part in event.parts}
+    if record.startswith(HUSK) or not kinds <= {"summary", "injected"}:
+        return False
+    found = set(texts(record))
+    if "summary" not in kinds:  # a harness wraps what it repeats in reminders and tags
+        found |= {part for text in found for part in (*text.splitlines(), *_TAG.split(text))}
+    return any(is_marked(digests, text) for text in found)
+
+
+class Everywhere:
+    """The messages that no fork may bring back, and their marks. They can be millions, and every
+    sync needs them, so they are searched as they are stored, in order."""
 
     def __init__(self, archive: Archive) -> None:
+        self._archive = archive
         self._packed = _packed(archive, EVERY_SESSION)
-        self._places = range(0, len(self._packed), _DIGEST_BYTES)
 
     def __bool__(self) -> bool:
         return bool(self._packed)
 
-    def __contains__(self, digest: bytes) -> bool:
-        return self._at(bisect_left(self._places, digest, key=self._at) * _DIGEST_BYTES) == digest
+    def __contains__(self, digest: object) -> bool:
+        places = range(0, len(self._packed), _DIGEST_BYTES)
+        return isinstance(digest, bytes) and (
+            self._at(bisect_left(places, digest, key=self._at) * _DIGEST_BYTES) == digest
+        )
+
+    def add(self, digests: set[bytes]) -> None:
+        add(self._archive, EVERY_SESSION, digests)
+        self._packed = _packed(self._archive, EVERY_SESSION)
 
     def _at(self, place: int) -> bytes:
         return self._packed[place : place + _DIGEST_BYTES]
 
 
-def is_copy(copies: Copies, events: Sequence[Event]) -> bool:
+def is_copy(copies: Digests, events: Sequence[Event]) -> bool:
     """Whether these events are a fork's copy of a forgotten message."""
-    return any(digest in copies for digest in copy_digests(events))
+    return any(
+        _digest(b"copy", name) in copies
+        for event in events
+        if isinstance(event, Message)
+        for name in filter(None, (event.fingerprint, event.copied_from))
+    )
 
 
 def husk(record: bytes) -> bytes:
@@ -154,7 +230,7 @@ def _is_header(husk: bytes) -> bool:
     return links.get("type") in _HEADERS or links.keys() == {"id", "timestamp"}
 
 
-def texts(record: bytes, *, with_numbers: bool = False) -> Iterator[str]:
+def texts(record: bytes, *, with_numbers: bool = False, with_keys: bool = False) -> Iterator[str]:
     """Every string that a husk would lose. JSON inside a string is opened as well."""
     whole = _decode(record)
     pending: list[object] = [_without_links(whole)]
@@ -165,7 +241,7 @@ def texts(record: bytes, *, with_numbers: bool = False) -> Iterator[str]:
         if isinstance(value, dict):
             pending += (inner for key, inner in value.items() if key != "type")
             # Harnesses also use paths and questions as keys.
-            yield from (key for key in value if not _FIELD_NAME.fullmatch(key))
+            yield from (key for key in value if with_keys or not _FIELD_NAME.fullmatch(key))
         elif isinstance(value, list):
             pending += value
         elif isinstance(value, str) and value:

@@ -4,7 +4,6 @@ This is the only way from records to rows. A first import, an append, a rebuild 
 come through here, so they cannot disagree.
 """
 
-from collections.abc import Sequence
 from functools import cache, reduce
 
 from msgspec import Struct, field
@@ -18,8 +17,9 @@ from pondpool.engine.archive.store import Archive, Generation, Source
 from pondpool.engine.catalog import sessions
 from pondpool.engine.catalog.cleaning import Cleaner, merge
 from pondpool.engine.catalog.ledger import Account, Ledger
-from pondpool.engine.catalog.parsing import Bookmark, Reading, Record
+from pondpool.engine.catalog.parsing import Reading, Record
 from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
+from pondpool.engine.catalog.scrubbing import Scrubber
 from pondpool.engine.catalog.state import State, Trail
 from pondpool.engine.catalog.texts import Texts
 from pondpool.engine.model import Event, Facts, Message
@@ -46,12 +46,12 @@ class Deriver:
         self.cleaner = cleaner
         self.tally = tally
         self.texts = Texts(catalog, archive)
-        self.forgotten_copies = forgotten.Copies(archive)
+        self.forgotten = forgotten.Everywhere(archive)
         self.has_new_rows = False
 
     def advance(self, budget: int) -> bool:
         """Derive about `budget` bytes of what is pending. True if that was all of it."""
-        self._queue_changes()
+        self.queue_changes()
         limit = self.tally.bytes + budget
         sql = "SELECT source FROM derivation WHERE pending ORDER BY source LIMIT 1"
         while (pending := self.catalog.value(sql)) and self.tally.bytes < limit:
@@ -60,7 +60,7 @@ class Deriver:
             sessions.adopt(self.catalog)
         return not pending
 
-    def _queue_changes(self) -> None:
+    def queue_changes(self) -> None:
         changed = self.archive.sources("revision > ?", self.catalog.meta("revision"))
         self.catalog.db.executemany(
             "INSERT INTO derivation (source, harness) VALUES (?, ?)"
@@ -83,7 +83,7 @@ class _Derivation:
         self._row, self._skipped, state = self._catalog.db.execute(sql, (source.id,)).get
         self._state = State.decode(state)
         self._generations = {each.id: each for each in self._archive.generations(source.id)}
-        self._forgotten = forgotten.load(self._archive, source.id)
+        self._scrubber = Scrubber(self._archive, source, deriver.forgotten)
         self._account: Account | None = None
 
     def advance(self, limit: int) -> None:
@@ -97,6 +97,9 @@ class _Derivation:
         except _OutOfOrder:
             return self._start_over()
         facts = self._facts()
+        if self._scrubber.learn(self._catalog, facts):
+            self._deriver.queue_changes()
+            return self._start_over()
         if is_done and self._row and state.owner != (owner := sessions.owner(self._source, facts)):
             state.owner = owner
             return self._start_over()
@@ -153,9 +156,9 @@ class _Derivation:
             self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
             reading.records(block.closed(), b"")
             return reading
-        before = reading.bookmark() if self._forgotten or self._deriver.forgotten_copies else None
+        before = reading.bookmark() if self._scrubber else None
         records = reading.records(block, data)
-        if before and (scrubbed := self._scrub(data, before, records)):
+        if before and (scrubbed := self._scrubber.scrub(data, before, records)):
             self._archive.scrub_block(block.id, data := scrubbed)
             reading = Reading(self._source, generation, before)
             records = reading.records(block.closed(), data)
@@ -168,21 +171,6 @@ class _Derivation:
         tally.records += len(records)
         self._enter(generation, block, data, events)
         return reading
-
-    def _scrub(self, data: bytes, start: Bookmark, records: Sequence[Record]) -> bytes | None:
-        """The block with husks for what was forgotten, if it holds any such thing."""
-        own, copies = self._forgotten, self._deriver.forgotten_copies
-        doomed = {
-            record.data
-            for record in records
-            if (own and forgotten.holds(own, record.data, record.events))
-            or (copies and forgotten.is_copy(copies, record.events))
-        }
-        if not doomed:
-            return None
-        lines = data[start.offset :].split(b"\n")
-        kept = (forgotten.husk(line) if line in doomed else line for line in lines)
-        return data[: start.offset] + b"\n".join(kept)
 
     def _enter(
         self, generation: Generation, block: Block, data: bytes, events: list[Event]

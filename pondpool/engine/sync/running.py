@@ -9,7 +9,7 @@ from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.contract.health import Problem, Progress, SyncReport
-from pondpool.engine.archive import locks, patterns
+from pondpool.engine.archive import erasures, locks, patterns
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog import stamp
@@ -94,6 +94,8 @@ def _is_level(config: Config, archive: Archive | None) -> bool:
         return not config.places.catalog.exists()
     in_force = patterns.stored(archive)
     if archive.meta("erasure") or patterns.wanted(in_force, config) != in_force:
+        return False
+    if erasures.pending(config.places, archive):
         return False
     from pondpool.engine.index.writer import is_behind
 

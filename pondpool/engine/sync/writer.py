@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from pondpool import __version__
 from pondpool.config import Config, Places
-from pondpool.engine.archive import database, locks, patterns
+from pondpool.engine.archive import database, erasures, locks, patterns
 from pondpool.engine.archive.database import DAMAGE, Database
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import stamp
@@ -105,6 +105,7 @@ class Writer:
         catalog = self._fitting_catalog(archive, redactor.fingerprint)
         archive.db.execute("BEGIN IMMEDIATE")
         patterns.store(archive, in_force)
+        erasures.reconcile(self._places, archive)
         catalog.db.execute("BEGIN IMMEDIATE")
         return Batch(archive, catalog, cleaner)
 

@@ -11,6 +11,7 @@ from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
+from pondpool.engine.archive.erasures import require_applied
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.upkeep.drafts import new_file
 from pondpool.engine.upkeep.lent_file import lent
@@ -31,6 +32,7 @@ def backup(config: Config, target: Path) -> Backup:
         if archive is None:
             raise RecallError("not_found", "nothing is archived yet; run `pondpool sync`")
         with closing(archive):
+            require_applied(config.places, archive)
             sessions = _copy(config, archive, target)
     for log in _logs(config):
         with suppress(OSError):  # a read-only archive is all the more worth a backup

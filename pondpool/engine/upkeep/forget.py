@@ -8,48 +8,28 @@ import os
 from contextlib import closing
 from functools import reduce
 
-import msgspec
 from msgspec import Struct, field
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
 from pondpool.engine import projects
-from pondpool.engine.archive import forgotten, locks
+from pondpool.engine.archive import erasures, forgotten, locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
 from pondpool.engine.catalog.cleaning import merge
-from pondpool.engine.catalog.parsing import all_records
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.model import Facts, Message
-from pondpool.engine.rows import as_list
 from pondpool.engine.sync.writer import Writer
 from pondpool.engine.upkeep.backup import known_backups
 from pondpool.engine.upkeep.drafts import clear_abandoned
+from pondpool.engine.upkeep.kin import Family
 from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
-from pondpool.engine.upkeep.selection import Needle, Rule, Selection, select
+from pondpool.engine.upkeep.selection import Needle, Probe, Rule, Selection, select
 
+_REPEATS = "repeats the text; --matching erases those too"
 _MESSAGES = """
     SELECT d.source, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
     FROM message m JOIN derivation d ON d.session = m.session
-"""
-_GONE = """
-    WITH gone AS (
-        SELECT s.id, s.session_id FROM json_each(?) j
-        JOIN derivation d ON d.source = j.value JOIN session s ON s.id = d.session
-    )
-"""
-_SHARING = f"""{_GONE}
-    SELECT DISTINCT d.source FROM message copy
-    JOIN message original ON original.id = copy.copy_of
-    JOIN derivation d ON d.session IN (copy.session, original.session)
-    WHERE copy.copy_of IS NOT NULL AND d.session NOT IN (SELECT id FROM gone) AND (
-        copy.session IN (SELECT id FROM gone) OR original.session IN (SELECT id FROM gone)
-    )
-    ORDER BY d.source
-"""
-_STARTED = f"""{_GONE}
-    SELECT session_id FROM session
-    WHERE parent_session_id IN (SELECT session_id FROM gone) AND id NOT IN (SELECT id FROM gone)
 """
 
 
@@ -72,6 +52,8 @@ class Remnant(Struct, frozen=True):
 
 
 class Plan(Struct):
+    """What goes from each session, what no session may hold, and what stays."""
+
     selections: list[Selection] = field(default_factory=list)
     everywhere: set[bytes] = field(default_factory=set)
     remains: list[Remnant] = field(default_factory=list)
@@ -91,30 +73,21 @@ def plan(config: Config, wish: Wish) -> Plan:
             else:
                 rule = Rule(wish.before, Needle(wish.matching) if wish.matching else None)
                 rules = dict.fromkeys(sources, rule)
-            selected = (select(archive, source, rule) for source, rule in rules.items())
-            made = Plan([selection for selection in selected if selection.digests])
+            family = Family(archive, catalog, rules)
+            if wish.message:
+                family.take_originals()
+            family.take_copies()
+            made = Plan([found for found in family.selections.values() if found.digests])
+            for found in made.selections:
+                made.everywhere |= family.gone(found) | found.marks
             if made.selections:
-                gone = as_list(selection.source.id for selection in made.selections)
-                sharing = catalog.db.execute(_SHARING, (gone,))
-                kin = [archive.sources("id = ?", source)[0] for (source,) in sharing]
-                made.everywhere = _kept_out_of_forks(archive, made, kin)
-                made.remains = _remains(config, archive, made)
+                made.remains = _remains(config, archive, made) + _quotations(family)
                 is_everywhere = wish.matching and not (wish.session or wish.project)
-                if not (wish.message or is_everywhere):
-                    made.remains += _relatives(catalog, gone, kin)
+                if wish.message:
+                    made.remains += _quotations_elsewhere(archive, family)
+                elif not is_everywhere:
+                    made.remains += _relatives(family)
     return made
-
-
-def _kept_out_of_forks(archive: Archive, made: Plan, kin: list[Source]) -> set[bytes]:
-    """The messages of which no copy stays. These digests hold for every session, so any other
-    would erase, at the next rebuild, a copy that was not asked for."""
-    copies = {digest for selection in made.selections for digest in selection.copies}
-    copies.difference_update(*(selection.kept_copies for selection in made.selections))
-    for source in kin:
-        for generation in archive.generations(source.id):
-            for record in all_records(archive, source, generation):
-                copies.difference_update(forgotten.copy_digests(record.events))
-    return copies
 
 
 def carry_out(config: Config, made: Plan) -> list[Remnant]:
@@ -123,10 +96,11 @@ def carry_out(config: Config, made: Plan) -> list[Remnant]:
     clear_abandoned(config.places)
     with explained(data), locks.syncing(data), closing(Writer(config)) as writer:
         with writer.batch() as batch:
+            sessions = {selection.source: selection.digests for selection in made.selections}
+            erasures.record(config.places, batch.archive, sessions, made.everywhere)
             for selection in made.selections:
                 _record(batch.archive, selection)
-            if made.everywhere:
-                forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
+            forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
             batch.archive.set_meta("erasure", "all")
         if not batch.is_level:
             writer.settle()
@@ -143,13 +117,6 @@ def _record(archive: Archive, selection: Selection) -> None:
         archive.set_unfinished(generation, b"")
     for block in selection.damaged:
         archive.scrub_block(block, b"")
-    if forgotten.UNTITLED in selection.digests:
-        for stream, facts in archive.rows(
-            "SELECT id, facts FROM stream WHERE session = ?", session
-        ):
-            kept = forgotten.without_title(msgspec.json.decode(facts, type=Facts))
-            sql = "UPDATE stream SET facts = ? WHERE id = ?"
-            archive.db.execute(sql, (msgspec.json.encode(kept).decode(), stream))
     archive.redo(session)
 
 
@@ -219,15 +186,35 @@ def _remains(config: Config, archive: Archive, made: Plan) -> list[Remnant]:
         for path in known_backups(config)
     ]
     remains += [
-        Remnant("message", message_id, "repeats the text; --matching erases those too")
-        for selection in made.selections
-        for message_id in sorted(selection.quoting - selection.messages)
+        Remnant("damaged archive", printable(path), "was set aside by verify; delete it")
+        for path in sorted(config.places.data.glob("archive.damaged-*"))
     ]
     return remains
 
 
-def _relatives(catalog: Catalog, gone: str, kin: list[Source]) -> list[Remnant]:
-    started = catalog.db.execute(_STARTED, (gone,))
-    notes = {name: "was started by a forgotten session" for (name,) in started}
-    notes |= {source.session_id: "shares messages with a forgotten session" for source in kin}
+def _quotations(family: Family) -> list[Remnant]:
+    remains: list[Remnant] = []
+    for found in family.selections.values():
+        quoting = sorted(found.quoting - found.messages)
+        remains += (Remnant("message", name, _REPEATS) for name in quoting)
+        for place in dict.fromkeys(found.mentions):
+            name = f"{found.source.session_id}, {place}"
+            remains.append(Remnant("record", name, _REPEATS))
+    return remains
+
+
+def _quotations_elsewhere(archive: Archive, family: Family) -> list[Remnant]:
+    """An unrelated session may have had the message pasted into it, or recalled it."""
+    starts = {start for found in family.selections.values() for start in found.probes}
+    rules = [Rule(needle=probe) for probe in map(Probe, starts) if probe.is_telling]
+    strangers = (source for source in archive.sources() if source not in family.selections)
+    quoting = (select(archive, source, rule).messages for source in strangers for rule in rules)
+    return [Remnant("message", name, _REPEATS) for name in sorted(set[str]().union(*quoting))]
+
+
+def _relatives(family: Family) -> list[Remnant]:
+    whole = {source for source, found in family.selections.items() if found.is_whole}
+    notes = {
+        source.session_id: note for source, note in family.notes.items() if source not in whole
+    }
     return [Remnant("session", *note) for note in sorted(notes.items())]

@@ -12,6 +12,7 @@ from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
+from pondpool.engine.archive.erasures import require_applied
 from pondpool.engine.archive.forgotten import load, without_husks
 from pondpool.engine.archive.store import Archive, Generation, Source, printable
 from pondpool.engine.upkeep.drafts import new_file
@@ -32,6 +33,7 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
         if archive is None:
             raise unknown_session(session)
         with closing(archive), archive.db:
+            require_applied(config.places, archive)
             source = find_session(archive, session)
             generations = archive.generations(source.id)
             if _is_forgotten(archive, source, generations):

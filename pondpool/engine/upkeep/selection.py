@@ -3,21 +3,18 @@
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, field
 
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, Generation, Source
 from pondpool.engine.catalog.parsing import Record, all_records
-from pondpool.engine.model import Facts, Message
+from pondpool.engine.model import Event, Facts, Message
 
-_SHORTEST_ECHO = 8
-"""Shorter text, such as `yes`, turns up by chance in records that have nothing to do with it."""
-_SHORTEST_PROBE = 24
-"""Shorter words, such as `continue`, turn up by chance inside longer text."""
 _PROBE_CHARS = 60
 _MOST_PROBES = 20
+_SHORTEST_IN_WORD = 8
 _SHORTEST_IN_NOISE = 10
 _NOISE = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 """Images and signatures in base64, where any short text stands by chance."""
@@ -43,15 +40,38 @@ class Needle:
         if not self.may_be_in(record):
             return False
         is_long = len(self._text) >= _SHORTEST_IN_NOISE  # a short number is in any count or time
-        return any(map(self.is_in, forgotten.texts(record, with_numbers=is_long)))
+        is_no_field = is_long and forgotten.is_telling(self._text)
+        texts = forgotten.texts(record, with_numbers=is_long, with_keys=is_no_field)
+        return any(map(self.is_in, texts))
+
+
+class Probe(Needle):
+    """The start of a text that goes, by which quotations of it are found."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.is_telling = forgotten.is_telling(text)
+        """Whether text that holds it can only be a quotation."""
+
+    def is_in(self, text: str) -> bool:
+        return super().is_in(text) and (
+            len(self._text) >= _SHORTEST_IN_WORD
+            or bool(re.search(rf"(?<!\w){re.escape(self._text)}(?!\w)", _folded(text), re.ASCII))
+        )
 
 
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def _is_telling(text: str) -> bool:
-    return len(text) >= _SHORTEST_PROBE or any(map(str.isdigit, text))
+class Legacy(Struct, frozen=True):
+    """How to tell echoes of what goes from the sessions that this one drew on."""
+
+    marks: frozenset[bytes] = frozenset()
+    probes: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Legacy") -> "Legacy":
+        return Legacy(self.marks | other.marks, self.probes | other.probes)
 
 
 class Rule(Struct, frozen=True):
@@ -60,19 +80,29 @@ class Rule(Struct, frozen=True):
     before: int | None = None
     needle: Needle | None = None
     picks: Callable[[Message], bool] | None = None
+    copies: frozenset[bytes] | None = None
+    legacy: Legacy = Legacy()
 
     @property
     def takes_all(self) -> bool:
-        return self.before is None and self.needle is None and self.picks is None
+        return all(what is None for what in (self.before, self.needle, self.picks, self.copies))
 
 
 class Selection(Struct):
+    """What goes from one session, and what is known to stay."""
+
     source: Source
+    is_whole: bool = False
     digests: set[bytes] = field(default_factory=set)
+    marks: set[bytes] = field(default_factory=set)
+    """The digests by which echoes are known."""
+    probes: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_PROBES))
     copies: set[bytes] = field(default_factory=set)
     """Digests that name these messages in any fork."""
     kept_copies: set[bytes] = field(default_factory=set)
     """Those of the messages that stay."""
+    origins: set[str] = field(default_factory=set)
+    """The ids that these messages have in the session from which they were copied."""
     messages: set[str] = field(default_factory=set)
     records: int = 0
     unfinished: list[int] = field(default_factory=list)
@@ -81,6 +111,8 @@ class Selection(Struct):
     """Blocks that cannot be read, and go with the whole session."""
     quoting: set[str] = field(default_factory=set)
     """Messages that stay, though they repeat the text of one that goes."""
+    mentions: list[str] = field(default_factory=list)
+    """Other places that stay, as they may hold a common word by chance."""
 
 
 def select(archive: Archive, source: Source, rule: Rule) -> Selection:
@@ -88,34 +120,41 @@ def select(archive: Archive, source: Source, rule: Rule) -> Selection:
 
 
 class _Selector:
+    """Reads a session twice: for what the rule picks, then for the echoes of that."""
+
     def __init__(self, archive: Archive, source: Source, rule: Rule) -> None:
         self._archive = archive
         self._source = source
         self._rule = rule
         self._generations = archive.generations(source.id)
-        self._found = Selection(source)
-        self._probes = deque([rule.needle] if rule.needle else [], _MOST_PROBES)
+        self._found = Selection(source, is_whole=rule.takes_all)
+        self._telling: list[Needle] = [rule.needle] if rule.needle else []
+        self._common: list[Needle] = []
         self._keeps_any = False
 
     def run(self) -> Selection:
         rule, found = self._rule, self._found
-        if not rule.needle or any(map(self._may_hold_needle, self._generations)):
+        if not rule.needle or rule.copies or any(map(self._may_hold_needle, self._generations)):
             for generation in self._generations:
                 self._pick(generation)
         if rule.before is not None and found.messages and not self._keeps_any:
             return select(self._archive, self._source, Rule())
-        if found.digests and not rule.takes_all:
+        if not rule.takes_all and (found.digests or rule.legacy.marks):
+            for probe in map(Probe, {*found.probes, *rule.legacy.probes}):
+                (self._telling if probe.is_telling else self._common).append(probe)
             self._sweep()
         for generation in self._generations:
             if rule.takes_all:
                 found.damaged += [b.id for b in self._archive.blocks(generation.id) if b.is_damaged]
             line = self._archive.unfinished(generation.id)
-            if line and (rule.takes_all or self._echoes(line)):
+            if line and (rule.takes_all or _any_in(self._telling + self._common, line)):
                 found.unfinished.append(generation.id)
                 found.digests.add(forgotten.record_digest(line))
                 found.records += 1
-        if any(map(self._loses_title, self._archive.stream_facts(self._source.id))):
+        for facts in filter(self._loses_title, self._archive.stream_facts(self._source.id)):
             found.digests.add(forgotten.UNTITLED)
+            self._mark_titles([facts])
+        found.digests |= found.marks
         return found
 
     def _may_hold_needle(self, generation: Generation) -> bool:
@@ -159,6 +198,8 @@ class _Selector:
 
     def _is_picked(self, record: Record, messages: list[Message]) -> bool:
         rule = self._rule
+        if rule.copies and forgotten.is_copy(rule.copies, messages):
+            return True
         if needle := rule.needle:
             texts = (part.text for message in messages for part in message.parts)
             return any(map(needle.is_in, texts)) or needle.is_in_record(record.data)
@@ -170,44 +211,70 @@ class _Selector:
         found = self._found
         found.digests.add(forgotten.record_digest(record.data))
         found.records += self._rule.takes_all
-        texts = [event.title for event in record.events if isinstance(event, Facts) and event.title]
         found.copies.update(forgotten.copy_digests(messages))
+        self._mark_titles(record.events)
         for message in messages:
             found.messages.add(message.message_id)
             found.digests.update(forgotten.message_digests(message))
-            texts += (part.text for part in message.parts if part.kind != "injected")
-            if message.role == "user":
-                prompts = (part.text for part in message.parts if part.kind == "text")
-                texts += map(forgotten.opening, prompts)
-        for text in filter(lambda text: len(text.strip()) >= _SHORTEST_ECHO, texts):
-            found.digests.add(forgotten.text_digest(text))
-            if _is_telling(text) and not (self._rule.needle or self._rule.takes_all):
-                self._probes.append(Needle(text.strip()[:_PROBE_CHARS]))
+            if message.copied_from:
+                found.origins.add(message.copied_from)
+            for part in message.parts:
+                if part.kind not in ("injected", "file"):
+                    self._mark(part.text, is_speech=part.kind == "text")
+                if part.kind == "tool_call":  # an echo spells the arguments in its own way
+                    for value in forgotten.texts(part.text.encode(errors="replace")):
+                        if forgotten.is_telling(value) and not value.startswith("/"):
+                            self._mark(value, is_speech=False)
+
+    def _mark(self, text: str, *, is_speech: bool) -> None:
+        start = text.strip()[:_PROBE_CHARS]
+        is_telling = len(start) >= _SHORTEST_IN_WORD and forgotten.is_telling(start)
+        self._found.marks |= forgotten.marks(text, is_speech=is_speech)
+        if start and (is_speech or is_telling) and not self._rule.needle:
+            self._found.probes.append(start)
+
+    def _mark_titles(self, events: Iterable[Event]) -> None:
+        """A fork is named after its parent."""
+        for event in events:
+            if isinstance(event, Facts) and event.title:
+                self._found.marks |= forgotten.marks(event.title, is_speech=True)
 
     def _sweep(self) -> None:
         """Harnesses repeat a message in events, titles and summaries. Those go with it."""
         found = self._found
+        known = found.digests | found.marks | self._rule.legacy.marks
         for generation in self._generations:
             for record, messages in self._records(generation):
                 ids = {message.message_id for message in messages}
-                if forgotten.holds(found.digests, record.data, record.events):
+                is_harness = all(p.kind == "injected" for each in messages for p in each.parts)
+                if forgotten.holds(known, record.data, record.events) or (
+                    is_harness and _any_in(self._telling, record.data)
+                ):
+                    found.digests.add(forgotten.record_digest(record.data))
+                    found.copies.update(forgotten.copy_digests(messages))
+                    self._mark_titles(record.events)
                     found.messages |= ids
                     found.records += 1
                     continue
                 found.kept_copies.update(forgotten.copy_digests(messages))
-                if self._echoes(record.data):
+                if _any_in(self._telling + self._common, record.data):
                     found.quoting |= ids
                     if not messages:
-                        found.digests.add(forgotten.record_digest(record.data))
-                        found.records += 1
-
-    def _echoes(self, record: bytes) -> bool:
-        return any(probe.is_in_record(record) for probe in self._probes)
+                        found.mentions.append(f"line {record.line}")
 
     def _loses_title(self, facts: Facts) -> bool:
+        found, title = self._found, facts.title or ""
         if self._rule.takes_all:
-            return bool(self._found.digests or self._found.damaged or facts.title or facts.options)
-        if facts.title and forgotten.text_digest(facts.title) in self._found.digests:
+            return bool(found.digests or found.damaged or facts.title or facts.options)
+        if title and forgotten.is_marked(found.marks | self._rule.legacy.marks, title):
             return True
-        said = f"{facts.title or ''} {list((facts.options or {}).values())}"
-        return any(probe.is_in(said) for probe in self._probes)
+        said = f"{title} {list((facts.options or {}).values())}"
+        if any(probe.is_in(said) for probe in self._telling):
+            return True
+        if any(probe.is_in(title) for probe in self._common):
+            found.mentions.append("title")
+        return False
+
+
+def _any_in(needles: Iterable[Needle], record: bytes) -> bool:
+    return any(needle.is_in_record(record) for needle in needles)

@@ -47,7 +47,8 @@ class ClaudeCodeParser(JsonParser):
             if uuid:
                 self.seen.branches.follow(uuid, entry.get("parentUuid"))
         if kind not in ("assistant", "user"):
-            kind = speaker(mapping(entry.get("message"))) or kind
+            is_log = kind == "api-request-blob"  # it repeats a message as that went to the model
+            kind = (not is_log and speaker(mapping(entry.get("message")))) or kind
         elif type(entry.get("message")) is not dict:
             raise BrokenRecord("the line has no message object")
         if kind == "assistant":

@@ -1,0 +1,139 @@
+"""Keep each erasure in a file outside the data folder too, and apply those that an archive lacks.
+
+A file never changes, is named by its checksum, and names sessions as every archive does. So two
+folders of them merge by copying, in any order.
+"""
+
+import os
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.config import Places
+from pondpool.config.places import private_folder
+from pondpool.contract.errors import RecallError
+from pondpool.engine.archive import forgotten
+from pondpool.engine.archive.store import Archive, Source, printable
+
+_SUFFIX = ".erasure"
+_APPLIED = "applied "
+"""With a file's name, this is a key of the archive's `meta`, which a backup carries along."""
+
+
+class Erased(Struct, frozen=True):
+    """What one session must not hold."""
+
+    session_id: str
+    harness: str
+    agent: str
+    digests: bytes
+
+
+class Erasure(Struct, frozen=True):
+    """A file's content, as MessagePack. Digests stand end to end, in order."""
+
+    sessions: list[Erased]
+    everywhere: bytes
+
+
+def folder(places: Places) -> Path:
+    return places.state / "forgotten"
+
+
+def record(
+    places: Places, archive: Archive, sessions: Mapping[Source, Set[bytes]], everywhere: Set[bytes]
+) -> None:
+    """Write the file. The caller gives the archive the same digests in this transaction."""
+    erased = [
+        Erased(source.session_id, source.harness, source.agent, forgotten.pack(digests))
+        for source, digests in sessions.items()
+    ]
+    data = msgspec.msgpack.encode(Erasure(erased, forgotten.pack(everywhere)))
+    name = _name(data)
+    try:
+        draft = private_folder(folder(places)) / "draft"
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(draft.with_name(name))
+    except OSError as error:
+        message = f"cannot write in {printable(folder(places))} ({error.strerror})"
+        raise RecallError("unavailable", f"{message}; make it writable, with room") from error
+    archive.set_meta(_APPLIED + name, 1)
+
+
+def pending(places: Places, archive: Archive) -> set[str]:
+    """The files that this archive has yet to apply."""
+    return _kept(places) - _applied(archive)
+
+
+def require_applied(places: Places, archive: Archive) -> None:
+    """Refuse to give out records while forgotten ones may be among them."""
+    if archive.meta("erasure") == "all" or pending(places, archive):
+        message = "some forgotten text has yet to be erased; run `pondpool sync`, and try again"
+        raise RecallError("unavailable", message)
+
+
+def reconcile(places: Places, archive: Archive) -> None:
+    """Have the archive and the folder each know what the other does. The caller holds the lock."""
+    kept, applied = _kept(places), _applied(archive)
+    if applied - kept or (not applied and archive.value("SELECT count(*) FROM forgotten")):
+        with suppress(RecallError):  # the archive still has them, and the next batch tries again
+            sources = archive.sources("id IN (SELECT session FROM forgotten)")
+            sessions = {source: forgotten.load(archive, source.id) for source in sources}
+            everywhere = forgotten.load(archive, forgotten.EVERY_SESSION)
+            record(places, archive, sessions, everywhere)
+            for name in applied - _kept(places):
+                archive.db.execute("DELETE FROM meta WHERE name = ?", (_APPLIED + name,))
+    for name in kept - applied:
+        _apply(archive, _read(folder(places) / name))
+        archive.set_meta(_APPLIED + name, 1)
+    if kept - applied:
+        for source in archive.sources():  # any of them may be a fork
+            archive.redo(source.id)
+        archive.set_meta("erasure", "all")
+
+
+def _apply(archive: Archive, erasure: Erasure) -> None:
+    forgotten.add(archive, forgotten.EVERY_SESSION, forgotten.unpack(erasure.everywhere))
+    for erased in erasure.sessions:
+        # The session may be younger than this archive, and come with the next sync.
+        session = archive.value(
+            "INSERT INTO session (session_id, harness, agent) VALUES (?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET epoch = epoch RETURNING id",
+            erased.session_id,
+            erased.harness,
+            erased.agent,
+        )
+        forgotten.add(archive, session, forgotten.unpack(erased.digests))
+        for generation in archive.generations(session):
+            archive.set_unfinished(generation.id, b"")  # no digest tells half of a forgotten line
+
+
+def _read(path: Path) -> Erasure:
+    data = path.read_bytes()
+    if _name(data) != path.name:
+        raise RecallError(
+            "unavailable",
+            f"{printable(path)} is damaged; delete it, and forget again whatever comes back",
+        )
+    return msgspec.msgpack.decode(data, type=Erasure)
+
+
+def _name(data: bytes) -> str:
+    return sha256(data).hexdigest()[:32] + _SUFFIX
+
+
+def _kept(places: Places) -> set[str]:
+    return {path.name for path in folder(places).glob(f"[0-9a-f]*{_SUFFIX}")}
+
+
+def _applied(archive: Archive) -> set[str]:
+    rows = archive.rows("SELECT name FROM meta WHERE name GLOB ?", f"{_APPLIED}*")
+    return {name.removeprefix(_APPLIED) for (name,) in rows}
