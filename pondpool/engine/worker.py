@@ -12,6 +12,7 @@ from pondpool.config import Config, ConfigError
 from pondpool.config.handover import worker_config
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
+from pondpool.engine.archive import locks
 from pondpool.engine.core import Engine
 from pondpool.engine.rpc import Outcome, Server
 
@@ -33,6 +34,9 @@ def _run(config: Config, engine: Engine, arguments: dict[str, Any]) -> Outcome:
         return Outcome(msgspec.json.encode(result).decode())
     except RecallError as error:
         return Outcome(str(error), is_error=True)
+    except locks.Blocked as blocked:
+        fault = f"this waits for {blocked.holder}"
+        return Outcome(str(RecallError("unavailable", fault)), is_error=True)
     except (ConfigError, OSError) as error:
         return Outcome(str(RecallError("unavailable", str(error))), is_error=True)
     except Exception as error:
@@ -53,7 +57,8 @@ def _do(config: Config, engine: Engine, job: jobs.AnyJob) -> object:
         case jobs.FindShare():
             return engine.share_of(job.guest)
         case jobs.Embed():
-            return engine.embed(job.seconds)
+            with locks.impatient(job.seconds):  # searches by meaning queue behind this job
+                return engine.embed(job.seconds)
         case jobs.Sync():
             from pondpool.engine.sync import sync
 

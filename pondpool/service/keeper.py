@@ -74,7 +74,7 @@ class Keeper:
 
     @property
     def is_stuck(self) -> bool:
-        return self.error is not None or self._is_paused or bool(self.blocked_by)
+        return self.error is not None or self._is_paused
 
     @property
     def stale_reason(self) -> str | None:

@@ -177,6 +177,8 @@ class Recall:
         """What the service knows, and a backend cannot, of why an answer may lack something."""
         if self.keeper.is_starting:
             return [IMPORTING]
+        if reason := self.keeper.stale_reason:
+            return [partial_note(reason)]
         return [_STUCK] if self.keeper.is_stuck else []
 
 

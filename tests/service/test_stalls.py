@@ -16,6 +16,7 @@ from pondpool.config.handover import worker_environment
 from pondpool.contract.health import Holder
 from pondpool.engine.archive import locks
 from pondpool.engine.sync import indexer, sync
+from pondpool.service import keeper
 from pondpool.service.recall import open_recall
 from tests.service.fronts import PATIENCE, Process, Serve, eventually
 from tests.support.history import write_session
@@ -113,7 +114,7 @@ def test_ctrl_z_leaves_the_indexer_running(behind, config):
 def test_a_service_shows_a_stopped_holder_and_recovers(history):
     with Serve() as serve:
         assert "note:" not in serve.call("pond_search", {"query": "kiln"})
-        with holder("syncing", "writing"):
+        with holder("syncing", "writing") as pid:
             write_session(history, "pots", ["now for the celadon"])
             eventually(lambda: serve.metric("pondpool_sync_blocked") == 1)
             assert serve.http("GET", "/readyz")[0] == 503
@@ -121,7 +122,7 @@ def test_a_service_shows_a_stopped_holder_and_recovers(history):
                 ("pond_sql", {"query": "SELECT count(*) FROM messages"}),
                 ("pond_get_session", {"id": "unknown"}),
             ]:
-                assert "This may be incomplete" in serve.call(tool, arguments)
+                assert f"stale, as importing waits for pid {pid}" in serve.call(tool, arguments)
         eventually(lambda: serve.metric("pondpool_sync_blocked") == 0)
         assert "now for the" in serve.call("pond_search", {"query": "celadon"})
         assert serve.http("GET", "/readyz")[0] == 200
@@ -133,6 +134,7 @@ def pid_of(recall, role):
 
 async def test_the_syncer_is_not_nice_and_is_replaced_if_it_stops(history, monkeypatch):
     monkeypatch.setattr(builtin, "_STALL_SECONDS", 2)
+    monkeypatch.setattr(keeper, "LATE_SECONDS", 0.2)
     async with open_recall() as recall:
         await recall.call("pond_search", {"query": "kiln"})
         syncer = pid_of(recall, "syncer")
@@ -140,6 +142,8 @@ async def test_the_syncer_is_not_nice_and_is_replaced_if_it_stops(history, monke
         os.kill(syncer, signal.SIGSTOP)
         write_session(history, "pots", ["now for the celadon"])
         with trio.fail_after(PATIENCE):
+            while "may be stale" not in (await recall.call("pond_search", {"query": "kiln"})).text:
+                await trio.sleep(0.1)
             while (
                 "now for the" not in (await recall.call("pond_search", {"query": "celadon"})).text
             ):
