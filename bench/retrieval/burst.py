@@ -41,11 +41,12 @@ def _generate(config: Config) -> int:
     dice = np.random.default_rng(1)
     with store.locked(top), catalog.snapshot():
         name = fetching.model_name(config)
-        state = store.start(top, catalog.build, name, model.fingerprint, model.dimensions)
+        state = store.start(top, catalog.mark, name, model.fingerprint, model.dimensions)
         sql = f"SELECT id, session FROM message WHERE id > ? ORDER BY id LIMIT {_BATCH}"
         while keys := list(catalog.db.execute(sql, (state.message,))):
             vectors = dice.standard_normal((len(keys), model.dimensions), np.float32)
-            state = store.append(top, state, scan.encode(keys, list(vectors)), keys[-1][0])
+            rows = scan.encode(keys, list(vectors))
+            state = store.append(top, state, rows, keys[-1][0], catalog.mark)
     return state.rows
 
 

@@ -56,12 +56,14 @@ def load_config(
         *_read_variables(environ),
         ("the given options", dict(overrides or {})),
     ]
+    after_each = []
     for origin, layer in layers:
         merged = _merge(merged, layer)
         try:  # after each layer, so that the error names the one at fault
             settings = msgspec.convert(merged, Settings, strict=False, dec_hook=as_path)
         except msgspec.ValidationError as error:
             raise ConfigError(f"{origin}: {_explain(str(error))}") from None
+        after_each.append(settings)
     try:
         entries = settings.archive.exclude_projects
         patterns = tuple(pattern for entry in entries for pattern in expanded(entry, environ))
@@ -70,7 +72,12 @@ def load_config(
     archive = structs.replace(settings.archive, exclude_projects=patterns)
     settings = structs.replace(settings, archive=archive)
     environment = {name: value for name, value in environ.items() if _PASSED_ON.fullmatch(name)}
-    return Config(**structs.asdict(settings), places=places, environment=environment)
+    return Config(
+        **structs.asdict(settings),
+        places=places,
+        environment=environment,
+        listed_patterns=after_each[0].redaction.patterns,
+    )
 
 
 def _read_file(path: Path) -> Table:

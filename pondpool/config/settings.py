@@ -92,3 +92,5 @@ class Config(Settings, frozen=True, kw_only=True):
     places: Places
     environment: dict[str, str]
     """The few variables that workers may see: they locate harnesses, programs and pond."""
+    listed_patterns: tuple[str, ...] = ()
+    """The redaction patterns that the config file had when it was read."""

@@ -21,6 +21,7 @@ from pondpool.contract.requests import (
 from pondpool.contract.rows import Answer, Table
 from pondpool.contract.scope import Caller, Guest, Reach, Share
 from pondpool.contract.transcript import Transcript
+from pondpool.engine.catalog.layout import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.ids import Ids
 from pondpool.engine.narrowing import narrowed
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from pondpool.engine.vectors.embedder import Embedder
 
 _CATALOG_BEHIND = partial_note("the catalog is not up to date; `pondpool sync` brings it level")
+_DAMAGED = partial_note("part of the archive is damaged; run `pondpool verify`")
 
 
 class Engine:
@@ -106,9 +108,10 @@ class Engine:
             ) from error
 
     def _caveats(self) -> list[str]:
+        notes = [_DAMAGED] if UNREPORTED_DAMAGE in self._catalog.meta else []
         if self._catalog.importing:
-            return [IMPORTING]
-        return [] if self._catalog.is_level else [_CATALOG_BEHIND]
+            return [*notes, IMPORTING]
+        return notes if self._catalog.is_level else [*notes, _CATALOG_BEHIND]
 
     def _run(self, request: Request, reach: Reach, ids: Ids) -> Answer:
         match request:

@@ -111,7 +111,7 @@ def derived(config):
 
 def searcher(config):
     with closing(Catalog(config)) as catalog:
-        state = layout.read_state(config.places.index, catalog.build)
+        state = layout.read_state(config.places.index, catalog)
     return layout.open_index(config.places.index / state.folder).searcher()
 
 
@@ -137,3 +137,9 @@ def traces(config, word):
 def tamper(path, sql, *bindings):
     with closing(apsw.Connection(str(path))) as db:
         db.execute(sql, bindings).fetchall()
+
+
+def zero_page(path, number):
+    with path.open("r+b") as file:
+        file.seek((number - 1) * 4096)
+        file.write(bytes(4096))

@@ -251,7 +251,7 @@ def test_pondpools_that_disagree_settle_on_the_stricter(config, home):
         sync(each)
         builds.append(build(config))
     assert len(set(builds[len(others) - 1 :])) == 1
-    assert said(config, "s") == [f"{MASK} {MASK} {MASK}"]
+    assert said(config, "s") == [f"{MASK} {MASK} gamma"]
     assert rows(config, "SELECT sum(deleted) FROM session") == [(0,)]
     verify(patterned("beta"), rebuild=True)
     assert said(config, "s") == [f"alpha {MASK} gamma"]

@@ -154,16 +154,6 @@ def test_a_damaged_last_block_does_not_stop_appends(config, source):
     assert (archived(config, "s"), len(said(config, "s"))) == ([source.read_bytes()], 301)
 
 
-@pytest.mark.parametrize("start", [0, 4096])
-def test_a_ruined_archive_is_reported_and_left_alone(config, source, start):
-    overwrite(config.places.archive, start)
-    before = config.places.archive.read_bytes()
-    with pytest.raises(RecallError, match="pondpool verify"):
-        sync(config)
-    assert "go back to a backup" in verify(config).faults[0]
-    assert config.places.archive.read_bytes() == before
-
-
 @pytest.mark.parametrize(
     "arguments",
     [["forget", "s", "--yes"], ["restore", "s", "--to", "x"], ["backup", "x"], ["verify"]],

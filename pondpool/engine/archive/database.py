@@ -1,6 +1,7 @@
 """What the archive and the catalog share as SQLite files."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from pondpool.contract.errors import RecallError
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 _BUSY_MS = 20_000
+_LEAST_FREE_BYTES = 1 << 20
 
 
 class Damaged(Exception):
@@ -138,6 +140,15 @@ def clear(path: Path) -> None:
             db.execute("VACUUM")
     except (*DAMAGE, apsw.CantOpenError, apsw.BusyError):
         remove(path)
+
+
+def unreadable(path: Path, error: apsw.Error) -> RecallError:
+    """Even to read, SQLite makes a small file beside the database, which a full disk refuses."""
+    if shutil.disk_usage(path.parent).free < _LEAST_FREE_BYTES:
+        fix = "its disk is full, and reading needs a little room; free some"
+    else:
+        fix = "check its permissions"
+    return RecallError("unavailable", f"cannot read {path} ({error}); {fix}")
 
 
 @contextmanager

@@ -26,8 +26,9 @@ def wanted(current: Patterns, config: Config) -> Patterns:
     try:  # as the file is now: this process may have read it long ago
         listed = set(load_config(file=config.places.config_file, environ={}).redaction.patterns)
     except ConfigError:
-        listed = unused
-    added = {pattern: file if pattern in listed else None for pattern in mine}
+        listed = unused | set(config.listed_patterns)
+    withdrawn = set(config.listed_patterns) - listed
+    added = {pattern: file if pattern in listed else None for pattern in mine - withdrawn}
     return {
         pattern: lister
         for pattern, lister in sorted((added | current).items())

@@ -16,6 +16,7 @@ from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive, Generation, Source
 from pondpool.engine.catalog import sessions
 from pondpool.engine.catalog.cleaning import Cleaner, merge
+from pondpool.engine.catalog.layout import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.ledger import Account, Ledger
 from pondpool.engine.catalog.parsing import Reading, Record
 from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
@@ -152,6 +153,8 @@ class _Derivation:
         try:
             data = self._archive.read(block.id)
         except Damaged:
+            if not block.is_damaged:
+                self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
             fault = "the archive's copy is damaged here; run `pondpool verify`"
             self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
             reading.records(block.closed(), b"")

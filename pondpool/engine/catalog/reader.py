@@ -1,7 +1,7 @@
 """Read the catalog. Readers take no lock, and never wait for a writer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 from zlib import crc32
 
@@ -10,8 +10,10 @@ import apsw
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.rows import Part
-from pondpool.engine.archive.database import DAMAGE, Damaged, Database
+from pondpool.engine.archive.database import DAMAGE, Damaged, Database, unreadable
 from pondpool.engine.archive.store import Archive
+from pondpool.engine.catalog import history
+from pondpool.engine.catalog.history import NO_MARK, Mark
 from pondpool.engine.catalog.layout import LAYOUT
 from pondpool.engine.catalog.texts import Texts
 
@@ -25,12 +27,15 @@ class Catalog:
     """Until something has been imported, it reads as an empty catalog."""
 
     def __init__(self, config: Config) -> None:
+        self._config = config
         self._places = config.places
         self._file: Database | None = None
         self._empty: apsw.Connection | None = None
         self._archive: Archive | None = None
         self._texts: Texts | None = None
-        self._build: str | None = None
+        self._mark = NO_MARK
+        self._rewinds = 0
+        """How often the catalog was found to have lost a state that this reader had seen."""
         self._meta: dict[str, Any] | None = None
         """Set for as long as a snapshot is held."""
 
@@ -49,14 +54,28 @@ class Catalog:
 
     @property
     def build(self) -> str:
-        """Changes when the catalog is built anew, and row ids with it."""
-        return str(self.meta.get("build", "empty"))
+        """Changes whenever a row id may have come to mean another row. Caches depend on it."""
+        build = self.meta.get("build")
+        return f"{build}.{self._rewinds}" if build else "empty"
 
     @property
     def version(self) -> tuple[str, int]:
         """Changes with every commit."""
-        meta = self.meta
-        return meta.get("build", "empty"), meta.get("commits", 0)
+        with self.snapshot():
+            return self.build, self.mark[0]
+
+    @property
+    def mark(self) -> Mark:
+        """Names this state, for files that derive from it."""
+        return self._mark if self.meta else NO_MARK
+
+    def agrees_with(self, mark: Mark) -> bool:
+        """Whether that state and this one are of one history, so that their row ids agree."""
+        with self.snapshot():
+            if mark[0] <= self.mark[0]:
+                return history.includes(self.db, mark)
+            with closing(Catalog(self._config)) as now, now.snapshot():  # it may have moved on
+                return history.includes(now.db, mark) and history.includes(now.db, self.mark)
 
     @property
     def importing(self) -> bool:
@@ -123,7 +142,10 @@ class Catalog:
         self._file = None
 
     def _opened_archive(self) -> Archive | None:
-        self._archive = self._archive or Archive.existing(self._places.archive)
+        try:
+            self._archive = self._archive or Archive.existing(self._places.archive)
+        except (apsw.CantOpenError, apsw.IOError) as error:
+            raise unreadable(self._places.archive, error) from error
         return self._archive
 
     def _close_texts(self) -> None:
@@ -139,19 +161,23 @@ class Catalog:
                 meta = self._read_meta()
             except (apsw.CantOpenError, apsw.IOError) as error:
                 if self._places.catalog.exists() and not (self._file and self._file.is_stale):
-                    message = f"cannot read {self._places.catalog} ({error}); check its permissions"
-                    raise RecallError("unavailable", message) from error
+                    raise unreadable(self._places.catalog, error) from error
             else:
                 if "build" not in meta:
                     break
                 if self._file and not self._file.is_stale:
-                    if meta["build"] != self._build:
-                        self._build = meta["build"]
-                        self._close_texts()
+                    self._follow(self._file.db)
                     return meta
             self.close()  # it was replaced while it was being opened
         self.close()
         return {}
+
+    def _follow(self, db: apsw.Connection) -> None:
+        mark = history.latest(db)
+        if self._mark not in (mark, NO_MARK) and not history.includes(db, self._mark):
+            self._rewinds += 1
+            self._close_texts()
+        self._mark = mark
 
     def _read_meta(self) -> dict[str, Any]:
         file = self._file = self._file or Database(self._places.catalog, LAYOUT)

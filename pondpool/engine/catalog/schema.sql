@@ -4,9 +4,12 @@
 --   * Row ids only grow, and are never used again.
 --   * A session row's owner (source_agent, project, agent_id, parent_key, repo) never changes,
 --     nor do a message row's parts. A change makes new rows, and lists the old in `retired`.
---   * `meta.build` changes when the catalog is built anew; all that derives from it must follow.
+--   * Both hold only within one history. What derives from a catalog keeps the mark of a commit,
+--     and is void once `history` lacks that.
 
 CREATE TABLE meta (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE history (id INTEGER PRIMARY KEY, token INTEGER NOT NULL) STRICT;
 
 CREATE TABLE session (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

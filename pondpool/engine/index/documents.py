@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from zlib import crc32
 
 import msgspec
 
@@ -26,8 +27,8 @@ _EARLIER = """
 """
 
 
-def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
-    """As JSON, the messages in that range of row ids that hold something to search."""
+def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, object]]:
+    """The messages in that range of row ids that hold something to search."""
     recall_calls: dict[int, set[str]] = {}
     for row in catalog.db.execute(_ROWS, (after, last)):
         row_id, session, stretch, turn, time, role, sender, block, slot, origin = row[:10]
@@ -50,10 +51,11 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[str]:
             time=time,
             week=layout.week_of(time),
             tag=tags,
+            digest=crc32(msgspec.json.encode((session, fields.get("said"), fields.get("work")))),
         )
         if sender:
             fields["sender"] = indexable(sender)
-        yield msgspec.json.encode(fields).decode()
+        yield fields
 
 
 def standing(kind: float, length: int, time: int) -> float:

@@ -14,8 +14,17 @@ _MAGIC = (1337).to_bytes(4, "little")
 _UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
 
 
+class _Deletes(msgspec.Struct):
+    opstamp: int
+
+
 class _Segment(msgspec.Struct):
     segment_id: str
+    deletes: _Deletes | None = None
+
+    def files(self) -> list[str]:
+        kinds = (*_KINDS, f"{self.deletes.opstamp}.del") if self.deletes else _KINDS
+        return [f"{self.segment_id.replace('-', '')}.{kind}" for kind in kinds]
 
 
 class _Meta(msgspec.Struct):
@@ -45,8 +54,7 @@ def faults(folder: Path) -> list[str]:
 
 def _segment_files(folder: Path) -> list[Path]:
     meta = msgspec.json.decode((folder / "meta.json").read_bytes(), type=_Meta)
-    names = [segment.segment_id.replace("-", "") for segment in meta.segments]
-    return [folder / f"{name}.{kind}" for name in names for kind in _KINDS]
+    return [folder / name for segment in meta.segments for name in segment.files()]
 
 
 def _ends_well(path: Path) -> bool:

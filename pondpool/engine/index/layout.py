@@ -8,9 +8,11 @@ import msgspec
 from tantivy import FieldType, Index, Query, SchemaBuilder
 
 from pondpool.contract.errors import RecallError
+from pondpool.engine.catalog.history import Mark
+from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 5
+FORMAT = 6
 
 TextField = Literal["said", "work"]
 """What people and agents said; and tool calls, tool output, reasoning and summaries."""
@@ -41,6 +43,7 @@ def _schema() -> SchemaBuilder:
     builder.add_integer_field("turn", indexed=True, fast=True)
     builder.add_integer_field("asks", fast=True)  # 1 if it ends with a question
     builder.add_integer_field("time", fast=True)
+    builder.add_integer_field("digest", fast=True)  # of its session and text, for `verify`
     builder.add_integer_field("week", indexed=True)
     return builder
 
@@ -52,7 +55,6 @@ class State(msgspec.Struct, frozen=True):
     """Written after each commit. The index may be ahead of it, but is never behind."""
 
     format: int
-    build: str
     folder: str
     message: int = 0
     """The catalog's rows up to this one are indexed."""
@@ -70,8 +72,17 @@ def state_file(top: Path) -> Path:
     return top / "state.json"
 
 
-def read_state(top: Path, build: str) -> State | None:
-    """None if there is no index of this build of the catalog."""
+def mark_file(folder: Path) -> Path:
+    """It names the latest state of the catalog that the index may hold, and precedes a commit."""
+    return folder / "mark.json"
+
+
+def agrees(folder: Path, catalog: Catalog) -> bool:
+    return catalog.agrees_with(msgspec.json.decode(mark_file(folder).read_bytes(), type=Mark))
+
+
+def read_state(top: Path, catalog: Catalog) -> State | None:
+    """None if there is no index, or it is of a history that the catalog does not have."""
     try:
         written = msgspec.json.decode(state_file(top).read_bytes(), type=dict[str, object])
         if isinstance(found := written.get("format"), int) and found > FORMAT:
@@ -81,10 +92,10 @@ def read_state(top: Path, build: str) -> State | None:
                 " folder and run `pondpool sync`",
             )
         state = msgspec.convert(written, State)
+        is_ours = state.format == FORMAT and state.folder.isalnum()
+        return state if is_ours and agrees(top / state.folder, catalog) else None
     except (FileNotFoundError, NotADirectoryError, msgspec.MsgspecError, UnicodeDecodeError):
         return None
-    is_ours = (state.format, state.build) == (FORMAT, build) and state.folder.isalnum()
-    return state if is_ours else None
 
 
 def open_index(folder: Path, *, create: bool = False) -> Index:

@@ -12,11 +12,12 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
-from tantivy import Query
+from tantivy import Query, Searcher
 
 from pondpool.config.places import private_folder
 from pondpool.config.settings import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.markers import counted
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents
@@ -24,6 +25,7 @@ from pondpool.engine.index.layout import State, marks
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 100_000  # messages: the most that a kill can cost
+_COMPARED_AT_ONCE = 20_000
 
 
 class Draft:
@@ -49,12 +51,15 @@ class Draft:
         state, writer = self.state, self._writer
         with catalog.snapshot():
             last, retired = marks(catalog.db)
+            if not layout.agrees(self._folder, catalog):
+                raise ValueError("the catalog has lost commits that the index has")
+            _replace(layout.mark_file(self._folder), catalog.mark)
             until = min(last, self._start.message + _COMMIT_EVERY)
             sql = "SELECT message FROM retired WHERE id > ? AND message <= ?"
             if gone := [row[0] for row in catalog.db.execute(sql, (state.retired, state.message))]:
                 writer.delete_documents_by_query(Query.term_set_query(layout.SCHEMA, "id", gone))
             for document in documents(catalog, state.message, until):
-                writer.add_json(document)
+                writer.add_json(msgspec.json.encode(document).decode())
         self.state = msgspec.structs.replace(state, message=until, retired=retired)
 
     def commit(self) -> None:
@@ -117,39 +122,54 @@ def check(config: Config, catalog: Catalog) -> list[str]:
     """What is wrong with the index. `erase` mends all of it."""
     top = config.places.index
     with catalog.snapshot():
-        state = layout.read_state(top, catalog.build)
+        state = layout.read_state(top, catalog)
         if state is None:
-            return ["the search index is missing"] if marks(catalog.db)[0] else []
+            return (
+                ["the search index is missing, or is of another catalog"]
+                if marks(catalog.db)[0]
+                else []
+            )
         if faults := files.faults(top / state.folder):
             return faults
         if (state.message, state.retired) != marks(catalog.db):
             return ["the search index is behind the catalog"]
-        expected = sum(1 for _ in documents(catalog, 0, state.message))
-    try:
-        held = layout.open_index(top / state.folder).searcher().num_docs
-    except BaseException as error:
-        if not layout.is_damage(error):
-            raise
-        return [f"the search index does not open: {error}"]
-    return [] if held == expected else [f"the search index holds {held} of {expected} messages"]
+        try:
+            wrong = _differences(layout.open_index(top / state.folder).searcher(), catalog)
+        except BaseException as error:
+            if not layout.is_damage(error):
+                raise
+            return [f"the search index does not open: {error}"]
+    return [f"the search index is wrong about {counted(wrong, 'message')}"] if wrong else []
+
+
+def _differences(searcher: Searcher, catalog: Catalog) -> int:
+    """How many messages the index lacks, holds in another form, or should not hold."""
+    wrong, unseen = 0, searcher.num_docs
+    for after in range(0, marks(catalog.db)[0], _COMPARED_AT_ONCE):
+        last = after + _COMPARED_AT_ONCE
+        hits = searcher.search(layout.between("id", after + 1, last + 1), _COMPARED_AT_ONCE).hits
+        addresses = [address for _, address in hits]
+        ids, digests = (searcher.fast_field_values(name, addresses) for name in ("id", "digest"))
+        held = set(zip(ids, digests, strict=True))
+        wanted = {(each["id"], each["digest"]) for each in documents(catalog, after, last)}
+        wrong += len({row_id for row_id, _ in held ^ wanted})
+        unseen -= len(held)
+    return wrong + unseen
 
 
 def _usable_state(top: Path, catalog: Catalog) -> State | None:
-    state = layout.read_state(top, catalog.build)
-    if state is None or not files.look_whole(top / state.folder):
-        return None
-    message, retired = marks(catalog.db)
-    # After a power cut, the catalog may have lost commits that the index kept.
-    return state if state.message <= message and state.retired <= retired else None
+    state = layout.read_state(top, catalog)
+    return state if state and files.look_whole(top / state.folder) else None
 
 
 def _rebuild(top: Path, catalog: Catalog) -> None:
     """Readers keep a usable index until the new one is whole. With none, they watch it grow."""
     old = _usable_state(top, catalog)
     _remove_folders(private_folder(top), but=old)
-    empty = State(layout.FORMAT, catalog.build, os.urandom(6).hex(), retired=marks(catalog.db)[1])
+    empty = State(layout.FORMAT, os.urandom(6).hex(), retired=marks(catalog.db)[1])
     try:
         layout.open_index(private_folder(top / empty.folder), create=True)
+        _replace(layout.mark_file(top / empty.folder), catalog.mark)
         _tidy(top / empty.folder)
         for state in chain([empty], _commits(top, catalog, empty)):
             if old is None:
@@ -186,10 +206,14 @@ def _tidy(folder: Path) -> None:
 
 
 def _record(top: Path, state: State) -> None:
-    written = top / "state.tmp"
+    _replace(layout.state_file(top), state)
+
+
+def _replace(path: Path, value: object) -> None:
+    written = path.with_suffix(".tmp")
     written.touch(0o600)
-    written.write_bytes(msgspec.json.encode(state))
-    written.replace(layout.state_file(top))
+    written.write_bytes(msgspec.json.encode(value))
+    written.replace(path)
 
 
 def _refuse_if_full(top: Path, error: BaseException) -> None:

@@ -137,7 +137,7 @@ class Run:
             return [], {}
         kept = [match for key in stretches for match in groups[key][: 2 * showing.most_hits(limit)]]
         ranking.score_in_context(kept, stretches, self._topicality(stretches))
-        rows = showing.load_rows(self._catalog.db, kept)
+        rows = showing.load_rows(self._catalog.db, kept, self._domain.sessions)
         kept = [match for match in kept if match.id in rows]
         if rewound := {row.id for row in rows.values() if row.rewound}:
             roles = {row.id: row.role for row in rows.values()}
@@ -159,7 +159,7 @@ class Run:
     def _newest(self, matches: list[Match]) -> WithRows:
         matches.sort(key=lambda match: (match.time, match.id), reverse=True)
         newest = showing.choose(matches, self._request.limit, drop_weak=False)
-        rows = showing.load_rows(self._catalog.db, newest)
+        rows = showing.load_rows(self._catalog.db, newest, self._domain.sessions)
         newest = [match for match in newest if match.id in rows]
         for field in layout.TEXT_FIELDS:
             self._gathering.add_ids([match.id for match in newest], field, scored=self._by_words)

@@ -8,8 +8,10 @@ from msgspec import Struct
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Hit, Part
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout
 from pondpool.engine.index.passages import is_speech, passage, searched
 from pondpool.engine.rows import as_list, labels
+from pondpool.engine.search.filters import Sessions
 from pondpool.engine.search.ranking import Match
 from pondpool.engine.search.snippets import Excerpt, Needle, excerpt
 
@@ -20,13 +22,15 @@ _SNIPPET_CHARS = (360, 240, 160, 120)  # by rank
 _FEW_HITS = 4  # these can all have the longest
 
 _ROWS = """
-    SELECT id, message_id, role, sender, rewound, approved, block, slot FROM message
-    WHERE id IN (SELECT value FROM json_each(?))
+    SELECT id, session, stretch, message_id, role, sender, rewound, approved, block, slot
+    FROM message WHERE id IN (SELECT value FROM json_each(?))
 """
 
 
 class Row(Struct, frozen=True, gc=False):
     id: int
+    session: int
+    stretch: int
     message_id: str
     role: Role
     sender: str | None
@@ -36,10 +40,18 @@ class Row(Struct, frozen=True, gc=False):
     slot: int
 
 
-def load_rows(db: apsw.Connection, matches: Iterable[Match]) -> dict[int, Row]:
-    """A match that was retired since the index's last commit has none."""
-    ids = as_list(match.id for match in matches)
-    return {row[0]: Row(*row) for row in db.execute(_ROWS, (ids,))}
+def load_rows(db: apsw.Connection, matches: Iterable[Match], within: Sessions) -> dict[int, Row]:
+    """A match that was retired since the index's last commit has none.
+
+    Scope does not rest on the index alone: the catalog must put each row in the same stretch.
+    """
+    claimed = {match.id: match.stretch for match in matches}
+    rows = {row[0]: Row(*row) for row in db.execute(_ROWS, (as_list(claimed),))}
+    for row in rows.values():
+        is_elsewhere = layout.stretch_key(row.session, row.stretch) != claimed[row.id]
+        if is_elsewhere or (within is not None and row.session not in within):
+            raise ValueError("it disagrees with the catalog")
+    return rows
 
 
 def most_hits(limit: int) -> int:

@@ -86,7 +86,7 @@ class Views:
         if self._view and self._stamp == self._stamp_now():
             return self._view
         self._stamp = self._stamp_now()
-        state = layout.read_state(self._top, self._catalog.build)
+        state = layout.read_state(self._top, self._catalog)
         if state is None:
             self.drop()
         elif self._view is None or self._view.state != state:

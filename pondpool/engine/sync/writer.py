@@ -5,18 +5,20 @@ process catches it up.
 """
 
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 import apsw
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from pondpool import __version__
 from pondpool.config import Config, Places
+from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import database, erasures, locks, patterns
-from pondpool.engine.archive.database import DAMAGE, Database
+from pondpool.engine.archive.database import DAMAGE, Damaged, Database
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog import stamp
+from pondpool.engine.catalog import history, stamp
 from pondpool.engine.catalog.cleaning import Cleaner
 from pondpool.engine.catalog.deriving import Deriver, Tally
 from pondpool.engine.catalog.layout import LAYOUT
@@ -28,6 +30,15 @@ from pondpool.policy.redaction import Redactor
 
 BATCH_BYTES = 16 * 1024 * 1024
 _READERS_PATIENCE_MS = 10_000
+_SIGNS_OF_DAMAGE = (
+    *DAMAGE,
+    Damaged,
+    apsw.SQLError,
+    apsw.ConstraintError,
+    zlib.error,
+    DecodeError,
+    UnicodeDecodeError,
+)
 
 
 class Batch(Struct):
@@ -36,6 +47,8 @@ class Batch(Struct):
     archive: Archive
     catalog: Database
     cleaner: Cleaner
+    redaction: str
+    """The fingerprint of the cleaner's patterns."""
     has_more: bool = False
     """The caller's to set: another batch is to follow."""
     is_level: bool = False
@@ -50,6 +63,7 @@ class Writer:
         self._catalog: Database | None = None
         self._cleaner: tuple[tuple[str, ...], Redactor, Cleaner] | None = None
         self._indexer = Indexer(config)
+        self._has_rebuilt = False
         self.tally = Tally()
 
     @property
@@ -63,8 +77,7 @@ class Writer:
             try:
                 batch = self._begin()
                 yield batch
-                self._derive(batch)
-                self._publish(batch)
+                self._complete(batch)
             except BaseException:
                 self.close()  # which rolls back
                 raise
@@ -92,6 +105,26 @@ class Writer:
                 opened.close()
         self._archive = self._catalog = None
 
+    def _complete(self, batch: Batch) -> None:
+        """A damaged catalog is built anew, so that it never keeps records out of the archive."""
+        try:
+            self._derive(batch)
+            self._publish(batch)
+        except (*_SIGNS_OF_DAMAGE, RecallError) as error:
+            cause = error.__cause__ if isinstance(error, RecallError) else error
+            if self._has_rebuilt or not isinstance(cause, _SIGNS_OF_DAMAGE):
+                raise
+            if batch.archive.value("PRAGMA quick_check(1)") != "ok":
+                raise  # the archive is at fault, and the catalog may help to salvage it
+            self._has_rebuilt = True
+            self._indexer.stop()
+            if not batch.archive.db.in_transaction:
+                batch.archive.db.execute("BEGIN IMMEDIATE")
+            batch.catalog = self._new_catalog(batch.archive, batch.redaction)
+            batch.catalog.db.execute("BEGIN IMMEDIATE")
+            self._derive(batch)
+            self._publish(batch)
+
     def _begin(self) -> Batch:
         if any(opened and opened.is_stale for opened in (self._archive, self._catalog)):
             self.close()
@@ -107,16 +140,19 @@ class Writer:
         patterns.store(archive, in_force)
         erasures.reconcile(self._places, archive)
         catalog.db.execute("BEGIN IMMEDIATE")
-        return Batch(archive, catalog, cleaner)
+        return Batch(archive, catalog, cleaner, redactor.fingerprint)
 
     def _fitting_catalog(self, archive: Archive, redaction: str) -> Database:
-        with suppress(*DAMAGE):
+        with suppress(*_SIGNS_OF_DAMAGE):
             catalog = self._catalog or Database(self._places.catalog, LAYOUT, writable=True)
             self._catalog = catalog
             if catalog.format() == LAYOUT.format:
                 meta = dict(catalog.db.execute("SELECT name, value FROM meta"))
                 if stamp.fits(meta, archive, redaction):
                     return catalog
+        return self._new_catalog(archive, redaction)
+
+    def _new_catalog(self, archive: Archive, redaction: str) -> Database:
         if self._catalog:
             self._catalog.close()
         discard_derived(self._places)
@@ -128,6 +164,7 @@ class Writer:
             for name, value in (stamp.stamp(archive, redaction) | fresh).items():
                 catalog.set_meta(name, value)
             catalog.set_meta("importing", 1)
+            history.extend(catalog)
         return catalog
 
     def _derive(self, batch: Batch) -> None:
@@ -136,7 +173,7 @@ class Writer:
         deriver = Deriver(archive, catalog, batch.cleaner, self.tally)
         batch.is_level = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
         catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
-        catalog.set_meta("commits", (catalog.meta("commits") or 0) + 1)
+        history.extend(catalog)
 
     def _publish(self, batch: Batch) -> None:
         """Commit, and index. The last batch is searchable when this returns."""

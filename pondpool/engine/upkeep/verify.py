@@ -15,13 +15,17 @@ from pondpool.contract.health import Progress
 from pondpool.engine.archive import locks
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import DAMAGE, Damaged, explained
+from pondpool.engine.archive.salvaging import Losses
 from pondpool.engine.archive.store import Archive, Generation
+from pondpool.engine.catalog.layout import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync import sync
 from pondpool.engine.sync.copying import COMPARED_WHOLE_BYTES
 from pondpool.engine.sync.origins import is_compressed
+from pondpool.engine.sync.room import low_disk
 from pondpool.engine.sync.writer import Writer, discard_derived
+from pondpool.engine.upkeep.salvage import salvage, settle_losses
 
 _UNREADABLE = (*DAMAGE, apsw.SQLError, UnicodeDecodeError)
 _MISCOUNTED = """
@@ -42,27 +46,41 @@ class Verdict(Struct):
 def verify(config: Config, *, rebuild: bool = False, progress: Progress | None = None) -> Verdict:
     verdict = Verdict()
     with explained(config.places.data):
-        try:
-            damaged = _check_archive(config, verdict, progress)
-        except _UNREADABLE as error:
-            verdict.faults.append(f"{config.places.archive} is damaged ({error}); {_WAY_BACK}")
-            return verdict
+        if rebuild and (cramped := low_disk(config)):
+            return Verdict(faults=[f"nothing was rebuilt, because {cramped.message}"])
+        damaged, losses = _check_or_salvage(config, verdict, progress)
         if rebuild:
             _reset_patterns(config)
         fault = "a rebuild was asked for" if rebuild else _catalog_fault(config)
         if fault and config.places.archive.exists():
             with locks.writing(config.places.data):
                 discard_derived(config.places)
-            verdict.repaired.append(f"{fault}: built the catalog and the index anew")
         if (edited := _edited(config)) or damaged:
             _mark(config, damaged, edited)
         if not fault:
             verdict.repaired += _mend_index(config)
         if paused := [p for p in sync(config, progress=progress).problems if p.stops_all]:
             verdict.faults.append(paused[0].message)
+        if losses:
+            _report_losses(config, losses, verdict)
+        elif fault and _is_built(config):
+            verdict.repaired.append(f"{fault}: built the catalog and the index anew")
         if damaged:
             _report_blocks(config, damaged, verdict)
     return verdict
+
+
+def _check_or_salvage(
+    config: Config, verdict: Verdict, progress: Progress | None
+) -> tuple[dict[int, str], Losses | None]:
+    try:
+        return _check_archive(config, verdict, progress), None
+    except _UNREADABLE as error:
+        aside, losses = salvage(config)
+        done = f"salvaged what could be read, and kept the damaged file as {aside}"
+        verdict.repaired.append(f"the archive was damaged ({error}): {done}")
+    verdict.sessions = verdict.blocks = 0
+    return _check_archive(config, verdict, progress), losses
 
 
 def _check_archive(config: Config, verdict: Verdict, progress: Progress | None) -> dict[int, str]:
@@ -93,11 +111,11 @@ def _blocks(archive: Archive, generation: Generation, verdict: Verdict) -> Itera
         verdict.blocks += 1
         yield block
     if size != generation.size:
-        verdict.faults.append(f"blocks of {generation.where} are missing; {_WAY_BACK}")
+        raise apsw.CorruptError(f"blocks of {generation.where} are missing")
     try:
         archive.unfinished(generation.id)
     except Damaged:
-        verdict.faults.append(f"the unfinished line of {generation.where} is damaged; {_WAY_BACK}")
+        raise apsw.CorruptError(f"the unfinished line of {generation.where} is torn") from None
 
 
 def _is_sound(archive: Archive, block: Block) -> bool:
@@ -113,7 +131,9 @@ def _catalog_fault(config: Config) -> str | None:
     with closing(Catalog(config)) as catalog:
         try:
             with catalog.snapshot():
-                return None if _is_whole(catalog) else "the catalog was damaged"
+                if _is_whole(catalog):
+                    is_holed = UNREPORTED_DAMAGE in catalog.meta
+                    return "the catalog lacked the records of a damaged block" if is_holed else None
         except RecallError as error:
             if error.__cause__ is None:  # a newer format is no damage
                 raise
@@ -129,6 +149,11 @@ def _is_whole(catalog: Catalog) -> bool:
     for block, slot in db.execute("SELECT block, max(slot) FROM message GROUP BY block"):
         catalog.parts(block, slot)
     return not db.execute(_MISCOUNTED).get
+
+
+def _is_built(config: Config) -> bool:
+    with closing(Catalog(config)) as catalog, catalog.snapshot():
+        return bool(catalog.meta) and catalog.is_level and not catalog.importing
 
 
 def _mend_index(config: Config) -> list[str]:
@@ -177,6 +202,15 @@ def _mark(config: Config, damaged: dict[int, str], edited: list[int]) -> None:
             batch.archive.mark_damaged(block)
         for generation in edited:
             batch.archive.read_again(generation)
+
+
+def _report_losses(config: Config, losses: Losses, verdict: Verdict) -> None:
+    verdict.faults += [f"{loss}; {_WAY_BACK}" for loss in settle_losses(config, losses)]
+    if losses.lacks_digests:
+        verdict.faults.append(
+            "the list of what was forgotten is damaged, so a source may bring some of it back;"
+            " forget it again"
+        )
 
 
 def _report_blocks(config: Config, damaged: dict[int, str], verdict: Verdict) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import partial_note
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import Reach
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
 # An index left mapped would soon outweigh the model, but to map it anew takes a fifth of a search.
 _SEARCHES_PER_MAPPING = 3
 
-_PARTIAL = (
-    "Some messages are not embedded yet, and only their words can find them. A running pondpool"
-    " fills them in; `pondpool model --embed` does it now."
+_PARTIAL = partial_note(
+    "some messages are not embedded yet, and only their words can find them. A running pondpool"
+    " fills them in; `pondpool model --embed` does it now"
 )
 
 
@@ -59,7 +60,7 @@ class Embedder:
         with store.locked(self._top), self._catalog.snapshot():
             state = self._state(model.fingerprint) or store.start(
                 self._top,
-                self._catalog.build,
+                self._catalog.mark,
                 fetching.model_name(self._config),
                 model.fingerprint,
                 model.dimensions,
@@ -81,7 +82,7 @@ class Embedder:
                     break
         if last == state.message:
             return state
-        return store.append(self._top, state, encode(keys, vectors), last)
+        return store.append(self._top, state, encode(keys, vectors), last, self._catalog.mark)
 
     def _nearest(self, query: str, domain: Domain) -> tuple[Mapping[int, float] | None, list[str]]:
         try:
@@ -105,10 +106,12 @@ class Embedder:
         return state is not None and not store.waiting(self._catalog, state.message)
 
     def _state(self, fingerprint: str) -> store.State | None:
-        """None if the vectors are of another model, or of another build of the catalog."""
+        """None if the vectors are of another model, or of another history of the catalog."""
         state = store.read_state(self._top)
-        ours = (self._catalog.build, fetching.model_name(self._config), fingerprint)
-        return state if state and (state.build, state.model, state.fingerprint) == ours else None
+        ours = (fetching.model_name(self._config), fingerprint)
+        if state is None or (state.model, state.fingerprint) != ours:
+            return None
+        return state if self._catalog.agrees_with(state.mark) else None
 
     def _load(self) -> tuple["Model", "Scanner"]:
         if self._loaded is None:

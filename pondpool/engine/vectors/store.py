@@ -16,10 +16,11 @@ from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import locks
+from pondpool.engine.catalog.history import Mark
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors.fetching import model_name
 
-FORMAT = 1
+FORMAT = 2
 KEY_BYTES = 8  # two 32-bit row ids
 FILES = ("keys", "signs", "values")
 
@@ -29,7 +30,8 @@ _SPOKEN = "SELECT id FROM message WHERE id > ? AND turn IS NOT NULL"
 
 class State(msgspec.Struct, frozen=True):
     format: int
-    build: str
+    mark: Mark
+    """The latest state of the catalog from which a row was made."""
     model: str
     """As configured."""
     fingerprint: str
@@ -71,16 +73,16 @@ def locked(top: Path) -> Iterator[None]:
         yield
 
 
-def start(top: Path, build: str, model: str, fingerprint: str, dimensions: int) -> State:
+def start(top: Path, mark: Mark, model: str, fingerprint: str, dimensions: int) -> State:
     """Drop every vector."""
     (top / "state.json").unlink(missing_ok=True)
     for name in FILES:
         (top / name).unlink(missing_ok=True)
         (top / name).touch(0o600)
-    return _record(top, State(FORMAT, build, model, fingerprint, dimensions, os.urandom(6).hex()))
+    return _record(top, State(FORMAT, mark, model, fingerprint, dimensions, os.urandom(6).hex()))
 
 
-def append(top: Path, state: State, rows: dict[str, bytes], message: int) -> State:
+def append(top: Path, state: State, rows: dict[str, bytes], message: int, mark: Mark) -> State:
     for name, data in rows.items():
         with _opened(top / name) as descriptor, open(descriptor, "r+b", closefd=False) as file:
             file.seek(state.rows * state.row_bytes(name))
@@ -89,7 +91,7 @@ def append(top: Path, state: State, rows: dict[str, bytes], message: int) -> Sta
             file.flush()
             os.fsync(descriptor)
     count = state.rows + len(rows["keys"]) // KEY_BYTES
-    return _record(top, msgspec.structs.replace(state, rows=count, message=message))
+    return _record(top, msgspec.structs.replace(state, rows=count, message=message, mark=mark))
 
 
 def erase(config: Config, catalog: Catalog) -> None:
@@ -99,7 +101,7 @@ def erase(config: Config, catalog: Catalog) -> None:
         return
     with locked(top), catalog.snapshot():
         state = read_state(top)
-        if state is None or state.build != catalog.build:
+        if state is None or not catalog.agrees_with(state.mark):
             for name in ("state.json", *FILES):
                 (top / name).unlink(missing_ok=True)
             return
@@ -121,7 +123,7 @@ def backlog(config: Config, catalog: Catalog) -> int | None:
     if not config.vector.enabled:
         return None
     state = read_state(config.places.vectors)
-    if state and (state.build, state.model) == (catalog.build, model_name(config)):
+    if state and state.model == model_name(config) and catalog.agrees_with(state.mark):
         return waiting(catalog, state.message)
     return waiting(catalog, 0)
 
