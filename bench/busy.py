@@ -47,9 +47,9 @@ class _CrowdedAndCold(_Crowded, Impatient):
 
 async def time_cold_appends(
     subject: Subject, corpus: Corpus, appends: int, problems: list[str]
-) -> tuple[int, Latency]:
-    """Return how many loops were seen to run, and the time from append to searchable."""
-    seconds = []
+) -> tuple[list[float], Latency]:
+    """Return each loop's share of a core, and the time from append to searchable."""
+    seconds, started = [], trio.current_time()
     async with serve(subject) as server:
         await server.settle()
         for turn in range(appends):
@@ -61,16 +61,18 @@ async def time_cold_appends(
                 problems.append(f"{word} was appended, and never found")
                 break
             seconds.append(trio.current_time() - began)
-        return _loops_in(server.pid), Latency.of(seconds)
+        elapsed = trio.current_time() - started
+        return [used / elapsed for used in _cpu_of_loops(server.pid)], Latency.of(seconds)
 
 
-def _loops_in(session: int) -> int:
-    count = 0
+def _cpu_of_loops(session: int) -> list[float]:
+    seconds = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if os.getsid(process.pid) == session and process.name() == "sh":
-                count += (process.status(), process.nice()) == (psutil.STATUS_RUNNING, 0)
-    return count
+            seen = os.getsid(process.pid), process.name(), process.status(), process.nice()
+            if seen == (session, "sh", psutil.STATUS_RUNNING, 0):
+                seconds.append(process.cpu_times().user + process.cpu_times().system)
+    return seconds
 
 
 @click.command()
@@ -90,13 +92,14 @@ def main(messages: int, appends: int, kills: int, rate: float, out: Path) -> Non
         measure = partial(killing.measure, paced=True)
         killed = run(partial(measure, _Crowded(work), draw(corpus, RECALL, 500), kills, rate))
         say(f"{killed.tally.bad} calls failed; appending")
-        loops, took = run(
+        shares, took = run(
             partial(time_cold_appends, _CrowdedAndCold(work), corpus, appends, problems)
         )
-    tally = killed.tally
+    tally, loops = killed.tally, len(shares)
     failed = tally.bad + tally.refused
     rows = [
         Row("Loops at nice 0 in the service's session", [f"{loops}"], f"{LOOPS}", loops >= LOOPS),
+        Row("Cores that they got: few, if other sessions are busy too", [f"{sum(shares):.2f}"]),
         Row(
             "Append to searchable, cold syncer: p50 / p99 (ms)",
             [f"{took}"],
