@@ -16,6 +16,7 @@ _PROBE_CHARS = 60
 _MOST_PROBES = 20
 _SHORTEST_IN_WORD = 8
 _SHORTEST_IN_NOISE = 10
+_ESCAPED_LETTER = re.compile(rb"\\u00(?:3[0-9]|[4-7])")
 _NOISE = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 """Images and signatures in base64, where any short text stands by chance."""
 
@@ -25,11 +26,12 @@ class Needle:
 
     def __init__(self, text: str) -> None:
         self._text = _folded(text)
-        runs = re.findall("[a-z0-9]+", text.lower()) if text.isascii() else []
-        self._clue: bytes = max(runs, key=len, default="").encode()
+        plain = " ".join(filter(str.isascii, text.lower().split()))
+        self._clues: list[bytes] = re.findall(b"[a-z0-9]+", plain.encode())
 
     def may_be_in(self, data: bytes) -> bool:
-        return self._clue in data.lower() or b"\\u00" in data
+        lower = data.lower()
+        return all(clue in lower for clue in self._clues) or bool(_ESCAPED_LETTER.search(lower))
 
     def is_in(self, text: str) -> bool:
         return self._text in _folded(text) and (
@@ -162,7 +164,7 @@ class _Selector:
         for data in map(self._archive.salvage, self._archive.blocks(generation.id)):
             if needle and needle.may_be_in(edge + data):
                 return True
-            edge = data[-1024:]
+            edge = data[-4096:]
         return False
 
     def _records(self, generation: Generation) -> Iterator[tuple[Record, list[Message]]]:
