@@ -42,6 +42,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
         for part in parts:
             if part.tool_name:
                 tags += (layout.tool_tag(part.tool_name),)
+        content = (session, stretch, fields.get("said"), fields.get("work"))
         fields.update(
             id=row_id,
             origin=origin or 0,
@@ -51,7 +52,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
             time=time,
             week=layout.week_of(time),
             tag=tags,
-            digest=crc32(msgspec.json.encode((session, fields.get("said"), fields.get("work")))),
+            digest=crc32(msgspec.json.encode(content)),
         )
         if sender:
             fields["sender"] = indexable(sender)

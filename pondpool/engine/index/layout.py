@@ -43,7 +43,7 @@ def _schema() -> SchemaBuilder:
     builder.add_integer_field("turn", indexed=True, fast=True)
     builder.add_integer_field("asks", fast=True)  # 1 if it ends with a question
     builder.add_integer_field("time", fast=True)
-    builder.add_integer_field("digest", fast=True)  # of its session and text, for `verify`
+    builder.add_integer_field("digest", fast=True)  # of its stretch and text, for `verify`
     builder.add_integer_field("week", indexed=True)
     return builder
 
