@@ -34,14 +34,14 @@ class Figures(Struct, frozen=True):
     kills: killing.Figures
 
 
-class _Crowded(Builtin):
+class Crowded(Builtin):
     """The built-in engine, with busy loops in its own session."""
 
     def serve_command(self, metrics_port: int) -> list[str]:
         return ["sh", "-c", f'{_LOOP * LOOPS}exec "$@"', "sh", *super().serve_command(metrics_port)]
 
 
-class _CrowdedAndCold(_Crowded, Impatient):
+class CrowdedAndCold(Crowded, Impatient):
     """The same, with a syncer that exits soon after each append."""
 
 
@@ -62,10 +62,10 @@ async def time_cold_appends(
                 break
             seconds.append(trio.current_time() - began)
         elapsed = trio.current_time() - started
-        return [used / elapsed for used in _cpu_of_loops(server.pid)], Latency.of(seconds)
+        return [used / elapsed for used in cpu_of_loops(server.pid)], Latency.of(seconds)
 
 
-def _cpu_of_loops(session: int) -> list[float]:
+def cpu_of_loops(session: int) -> list[float]:
     seconds = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
@@ -90,10 +90,10 @@ def main(messages: int, appends: int, kills: int, rate: float, out: Path) -> Non
         say("killing workers")
         # A start may take longer than the gap here, and then no worker would live to answer.
         measure = partial(killing.measure, paced=True)
-        killed = run(partial(measure, _Crowded(work), draw(corpus, RECALL, 500), kills, rate))
+        killed = run(partial(measure, Crowded(work), draw(corpus, RECALL, 500), kills, rate))
         say(f"{killed.tally.bad} calls failed; appending")
         shares, took = run(
-            partial(time_cold_appends, _CrowdedAndCold(work), corpus, appends, problems)
+            partial(time_cold_appends, CrowdedAndCold(work), corpus, appends, problems)
         )
     tally, loops = killed.tally, len(shares)
     failed = tally.bad + tally.refused

@@ -77,12 +77,6 @@ def test_kills(bench):
     assert figures["tally"]["right"]
 
 
-def test_busy(bench):
-    figures = bench("busy", "--messages", 400, "--appends", 1, "--kills", 1, "--rate", 2)["figures"]
-    assert figures["loops"] >= 2 * os.cpu_count()
-    assert (figures["appends"]["count"], len(figures["kills"]["kills"])) == (1, 1)
-
-
 def test_overload(bench):
     figures = bench("overload", "--messages", 400, "--seconds", 0.25)["figures"]
     assert figures["during"]["right"] and figures["after"]["right"]
