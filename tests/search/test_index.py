@@ -1,15 +1,17 @@
 """The index follows the catalog, whatever happens to its files."""
 
 import json
+import os
 import shutil
 import stat
 
 import pytest
 
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import is_partial
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout, writer
-from pondpool.engine.search import gathering
+from pondpool.engine.search import gathering, view
 from tests.support.shell import pondpool
 
 
@@ -41,6 +43,12 @@ def test_a_commit_that_a_kill_left_unrecorded_is_not_indexed_twice(filled, confi
     assert writer.check(config, Catalog(config)) == []
 
 
+def flip_a_bit(path):
+    with path.open("r+b") as file:
+        first = file.read(1)[0]
+        os.pwrite(file.fileno(), bytes([first ^ 1]), 0)
+
+
 @pytest.mark.parametrize(
     "harm",
     [
@@ -50,6 +58,7 @@ def test_a_commit_that_a_kill_left_unrecorded_is_not_indexed_twice(filled, confi
         lambda config: (folder(config) / "meta.json").write_text(""),
         lambda config: next(folder(config).glob("*.idx")).unlink(),
         lambda config: next(folder(config).glob("*.term")).write_bytes(b"cut"),
+        lambda config: flip_a_bit(next(folder(config).glob("*.idx"))),
     ],
 )
 def test_the_next_sync_replaces_a_lost_or_damaged_index(filled, config, harm):
@@ -62,12 +71,17 @@ def test_the_next_sync_replaces_a_lost_or_damaged_index(filled, config, harm):
 
 def test_a_flipped_bit_is_found_and_mended(filled, config):
     path = next(folder(config).glob("*.pos"))
-    data = bytearray(path.read_bytes())
-    data[0] ^= 1
-    path.write_bytes(data)
+    flip_a_bit(path)
     assert path.name in writer.check(config, Catalog(config))[0]
     writer.erase(config, Catalog(config))
     assert writer.check(config, Catalog(config)) == []
+
+
+def test_a_reader_notices_damage_inside_a_file(filled, config, monkeypatch):
+    monkeypatch.setattr(view, "_TRUST_SECONDS", 0)
+    assert filled.sessions("kiln") == ["a"]
+    flip_a_bit(next(folder(config).glob("*.idx")))
+    assert is_partial(filled.search("kiln").notes)
 
 
 def test_search_works_where_no_lock_can_be_taken(filled, config):

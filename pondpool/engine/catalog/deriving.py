@@ -153,8 +153,7 @@ class _Derivation:
         try:
             data = self._archive.read(block.id)
         except Damaged:
-            if not block.is_damaged:
-                self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
+            self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
             fault = "the archive's copy is damaged here; run `pondpool verify`"
             self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
             reading.records(block.closed(), b"")

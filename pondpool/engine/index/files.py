@@ -4,13 +4,17 @@ A segment's file ends with JSON that holds a checksum, the length of that JSON, 
 """
 
 import os
+import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 _KINDS = ("idx", "pos", "term", "store", "fast", "fieldnorm")
-_MAGIC = (1337).to_bytes(4, "little")
+_DAY = 86_400
+_CLOCK_TICK = 0.02
+"""A file's time may lag the clock by this much."""
 _UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
 
 
@@ -36,11 +40,24 @@ class _Footer(msgspec.Struct):
 
 
 def look_whole(folder: Path) -> bool:
-    """Whether no file is missing or cut short. Cheap enough for every sync."""
+    """Whether no file is missing or damaged. tantivy would silently miss what one has lost.
+
+    It is cheap enough for every sync: a file is read only after a write to it, and once a day.
+    """
+    marker, now = folder / ".checked", time.time()
     try:
-        return all(_ends_well(path) for path in _segment_files(folder))
+        checked = marker.stat().st_mtime if marker.exists() else 0
+        since = checked if checked // _DAY == now // _DAY else 0
+        unread = [path for path in _segment_files(folder) if path.stat().st_mtime >= since]
     except _UNREADABLE:
         return False
+    if not all(map(_sound, unread)):
+        return False
+    if unread:
+        with suppress(OSError):  # a folder that is read-only still answers
+            marker.touch(0o600)
+            os.utime(marker, (now, now - _CLOCK_TICK))
+    return True
 
 
 def faults(folder: Path) -> list[str]:
@@ -55,12 +72,6 @@ def faults(folder: Path) -> list[str]:
 def _segment_files(folder: Path) -> list[Path]:
     meta = msgspec.json.decode((folder / "meta.json").read_bytes(), type=_Meta)
     return [folder / name for segment in meta.segments for name in segment.files()]
-
-
-def _ends_well(path: Path) -> bool:
-    with path.open("rb", buffering=0) as file:
-        file.seek(-len(_MAGIC), os.SEEK_END)
-        return file.read() == _MAGIC
 
 
 def _sound(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The reader's hold on the index, which follows the writer's commits."""
 
 import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -9,10 +10,11 @@ import tantivy
 from tantivy import DocAddress, Query
 
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.index import layout
+from pondpool.engine.index import files, layout
 
 Scored = tuple[float, DocAddress]
 
+_TRUST_SECONDS = 0.1
 _COUNT = {"n": {"value_count": {"field": "asks"}}}
 
 
@@ -80,9 +82,20 @@ class Views:
         self._stamp: object = None
         self._index: tantivy.Index | None = None
         self._view: View | None = None
+        self._trusted_until = 0.0
 
     def current(self) -> View | None:
-        """None while there is no index of this catalog."""
+        """None while there is no sound index of this catalog."""
+        view = self._latest()
+        if view and time.monotonic() > self._trusted_until:
+            folder = self._top / view.state.folder
+            if not (files.look_whole(folder) or files.look_whole(folder)):  # a merge may intervene
+                self.drop()
+                return None
+            self._trusted_until = time.monotonic() + _TRUST_SECONDS
+        return view
+
+    def _latest(self) -> View | None:
         if self._view and self._stamp == self._stamp_now():
             return self._view
         self._stamp = self._stamp_now()

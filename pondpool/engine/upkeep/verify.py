@@ -67,6 +67,8 @@ def verify(config: Config, *, rebuild: bool = False, progress: Progress | None =
             verdict.repaired.append(f"{fault}: built the catalog and the index anew")
         if damaged:
             _report_blocks(config, damaged, verdict)
+            with closing(Writer(config)) as writer, writer.batch() as batch:
+                batch.catalog.db.execute("DELETE FROM meta WHERE name = ?", (UNREPORTED_DAMAGE,))
     return verdict
 
 
