@@ -14,7 +14,7 @@ from pondpool.config import load_config
 from pondpool.contract.requests import MessageRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import MessageView, SessionPage, Table
 from pondpool.contract.scope import EVERYTHING
-from pondpool.engine.core import Engine
+from pondpool.engine.engine import Engine
 from pondpool.engine.sync import sync
 
 _MOST_GROWTH = 20

@@ -13,16 +13,16 @@ if TYPE_CHECKING:
     from pondpool.config import Config, ConfigError, load_config
     from pondpool.contract.scope import Caller
     from pondpool.recall import Reply
-    from pondpool.service.recall import Recall, open_recall
+    from pondpool.service.app import Recall, open_recall
 else:
     _HOMES = {
         "Caller": "contract.scope",
         "Config": "config",
         "ConfigError": "config",
-        "Recall": "service.recall",
+        "Recall": "service.app",
         "Reply": "recall",
         "load_config": "config",
-        "open_recall": "service.recall",
+        "open_recall": "service.app",
     }
 
     def __getattr__(name: str) -> object:

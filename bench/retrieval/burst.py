@@ -20,8 +20,8 @@ from bench.stats import Latency
 from pondpool.config import Config, load_config
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync import sync
-from pondpool.engine.vectors import fetching, scan, store
-from pondpool.service.recall import Recall, open_recall
+from pondpool.engine.vectors import download, scan, store
+from pondpool.service.app import Recall, open_recall
 
 _BATCH = 20_000
 
@@ -37,10 +37,10 @@ def measure(work: Path, environ: dict[str, str], calls: int, idle_seconds: float
 
 
 def _generate(config: Config) -> int:
-    model, catalog, top = fetching.load(config), Catalog(config), config.places.vectors
+    model, catalog, top = download.load(config), Catalog(config), config.places.vectors
     dice = np.random.default_rng(1)
     with store.locked(top), catalog.snapshot():
-        name = fetching.model_name(config)
+        name = download.model_name(config)
         state = store.start(top, catalog.mark, name, model.fingerprint, model.dimensions)
         sql = f"SELECT id, session FROM message WHERE id > ? ORDER BY id LIMIT {_BATCH}"
         while keys := list(catalog.db.execute(sql, (state.message,))):

@@ -16,7 +16,7 @@ import trio
 from bench.retrieval import labelled, locomo
 from pondpool.config import load_config
 from pondpool.contract.rows import SearchAnswer
-from pondpool.service.recall import open_recall
+from pondpool.service.app import open_recall
 
 Ask = tuple[str, Mapping[str, str] | None]
 """A query and its caller."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from pondpool.contract.health import ArchiveStats, SyncReport, Watch
+from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
 from pondpool.contract.requests import Request
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import Caller, Guest, Reach, Share

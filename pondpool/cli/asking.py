@@ -9,8 +9,8 @@ from pondpool.cli.common import echo
 from pondpool.cli.progress import show_progress
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import SyncReport
 from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
+from pondpool.contract.reports import SyncReport
 from pondpool.contract.requests import Request, SqlRequest
 from pondpool.contract.rows import Answer
 from pondpool.contract.scope import EVERYTHING, Reach
@@ -54,7 +54,7 @@ def ask(
 def import_news(config: Config, *, wait: bool) -> SyncReport:
     """Without `wait`, return at once if another process is importing."""
     if (mode := choose(config).mode) != "builtin":
-        from pondpool.backends.pond.syncing import sync_once
+        from pondpool.backends.pond.sync import sync_once
 
         return sync_once(config, mode, wait=wait)
 
@@ -90,7 +90,7 @@ def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) ->
 
         return [sql_in_child(config, first, reach)]
 
-    from pondpool.engine.core import Engine
+    from pondpool.engine.engine import Engine
 
     engine = Engine(config)
     answers = [engine.answer(first, reach)]
@@ -102,7 +102,7 @@ def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) ->
 def _ask_pool(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
     import trio
 
-    from pondpool.service.recall import open_recall
+    from pondpool.service.app import open_recall
 
     async def ask_all() -> list[Answer] | RecallError:
         async with open_recall(config) as recall:

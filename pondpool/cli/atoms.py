@@ -13,7 +13,7 @@ from pondpool.cli.asking import ask, bring_up_to_date
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SessionList
 from pondpool.contract.scope import EVERYTHING, Reach
@@ -170,7 +170,7 @@ def _read_transcripts(config: Config, session_ids: Sequence[str], take: Take) ->
             raise error
         return
 
-    from pondpool.engine.core import Engine
+    from pondpool.engine.engine import Engine
 
     engine = Engine(config)
     for session_id in session_ids:
@@ -185,7 +185,7 @@ def _read_transcripts(config: Config, session_ids: Sequence[str], take: Take) ->
 async def _read_through_pool(
     config: Config, session_ids: Sequence[str], take: Take
 ) -> RecallError | None:
-    from pondpool.service.recall import open_recall
+    from pondpool.service.app import open_recall
 
     async def read(session_id: str) -> Transcript | RecallError:
         try:

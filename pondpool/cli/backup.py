@@ -9,7 +9,7 @@ from pondpool.backends.choice import require_builtin
 from pondpool.cli.asking import bring_up_to_date
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.config import load_config
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.engine.upkeep.backup import backup
 
 

@@ -18,14 +18,14 @@ from pondpool.cli.common import echo
 from pondpool.config import Config, Places, load_config
 from pondpool.config.serving import Log
 from pondpool.contract.rows import SessionList
-from pondpool.engine.sync.survey import survey
+from pondpool.engine.sync.scan import survey
 from pondpool.service.imports import trim_imports
 from pondpool.service.tokens import main_token_place
 from pondpool.service.web.listening import PortTaken, listen, url_of
 
 if TYPE_CHECKING:
-    from pondpool.service.recall import Recall
-    from pondpool.service.running import Service
+    from pondpool.service.app import Recall
+    from pondpool.service.lifecycle import Service
 
 _SAMPLE_SETTINGS = """\
 [pond]
@@ -78,7 +78,7 @@ def _with_sample(config: Config, folder: Path) -> Config:
 
 
 async def _serve(config: Config, query: str | None, own_command: str) -> None:
-    from pondpool.service.running import run_service
+    from pondpool.service.lifecycle import run_service
 
     try:
         listeners = await listen(config.serve.host, config.serve.port)

@@ -10,7 +10,7 @@ from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.health.checks import Finding, examine
 from pondpool.cli.health.lines import wrapped
 from pondpool.config import ConfigError, Places, load_config
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 
 _MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "fault": ("FAULT", "red")}
 

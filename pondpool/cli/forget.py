@@ -12,7 +12,7 @@ from pondpool.cli.asking import import_news
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.filters import When
 from pondpool.config import Config, load_config
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.contract.times import start_of
 from pondpool.engine.upkeep.forget import Plan, Remnant, Wish, carry_out, plan
 from pondpool.engine.upkeep.selection import Needle

@@ -11,8 +11,8 @@ from pondpool.cli.progress import show_progress
 from pondpool.config import Config, load_config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import SyncReport
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
+from pondpool.contract.reports import SyncReport
 
 _MOST_WARNINGS = 20
 
@@ -67,7 +67,7 @@ def _export(config: Config, given: Path | None) -> Iterator[Path]:
         return
 
     from pondpool.backends.pond import binary
-    from pondpool.backends.pond.syncing import failure, run_pond
+    from pondpool.backends.pond.sync import failure, run_pond
 
     binary.locate(config, otherwise="give its export as --file")
     # It holds unredacted text. Under one name, a copy left by a crash goes with the next run.
@@ -84,8 +84,8 @@ def _export(config: Config, given: Path | None) -> Iterator[Path]:
 
 def _take(config: Config, export: Path) -> list[SyncReport]:
     from pondpool.engine.archive.store import Archive
-    from pondpool.engine.sources.pond import STREAM, OpenClawInPond, Pond
     from pondpool.engine.sync import sync, take
+    from pondpool.harnesses.pond import STREAM, OpenClawInPond, Pond
 
     with show_progress("Importing") as progress:
         sync(config, progress=progress)  # so that the harnesses' own copies come first

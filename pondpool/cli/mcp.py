@@ -59,8 +59,8 @@ def command(
     trim_imports()
     import trio
 
-    from pondpool.service.recall import Client
-    from pondpool.service.running import run_service
+    from pondpool.service.app import Client
+    from pondpool.service.lifecycle import run_service
     from pondpool.service.stdio import serve_stdio
 
     client = Client(reach=reach, gateway=gateway, folder=None if gateway else folder)

@@ -3,7 +3,7 @@
 import click
 from msgspec.structs import replace
 
-from pondpool.cli import showing
+from pondpool.cli import output
 from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo_json, json_option
 from pondpool.config import load_config
@@ -44,15 +44,15 @@ def command(message_id: str, session_id: str | None, context: int, as_json: bool
     if as_json:
         echo_json(
             {
-                "session": showing.session_json(first.session),
-                "message": showing.turn_json(whole),
-                "before": list(map(showing.turn_json, first.before)),
-                "after": list(map(showing.turn_json, first.after)),
-                **showing.notes_json(*views),
+                "session": output.session_json(first.session),
+                "message": output.turn_json(whole),
+                "before": list(map(output.turn_json, first.before)),
+                "after": list(map(output.turn_json, first.after)),
+                **output.notes_json(*views),
             }
         )
         return
-    showing.show_notes(*views)
-    showing.show_session_heading(first.session)
+    output.show_notes(*views)
+    output.show_session_heading(first.session)
     for turn in (*first.before, whole, *first.after):
-        showing.show_turn(turn)
+        output.show_turn(turn)

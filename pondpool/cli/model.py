@@ -8,8 +8,8 @@ from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.progress import show_progress
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
-from pondpool.engine.core import Engine
-from pondpool.engine.vectors import fetching
+from pondpool.engine.engine import Engine
+from pondpool.engine.vectors import download
 
 _SLICE_SECONDS = 2
 
@@ -25,14 +25,14 @@ def command(embed: bool, as_json: bool) -> None:
     """
     config = load_config()
     require_builtin(config, "model")
-    fetching.require_extra()
-    name, folder = fetching.model_name(config), fetching.folder_of(config)
-    if fetching.model_files(config) is None:
-        if not fetching.is_on_hub(name):
-            raise RecallError("invalid", fetching.why_absent(config))
+    download.require_extra()
+    name, folder = download.model_name(config), download.folder_of(config)
+    if download.model_files(config) is None:
+        if not download.is_on_hub(name):
+            raise RecallError("invalid", download.why_absent(config))
         echo(f"Downloading {name}", err=True)
-        fetching.download(config)
-    fetching.load(config)
+        download.download(config)
+    download.load(config)
     if embed:
         _embed(config)
     if as_json:

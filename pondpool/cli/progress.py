@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from pondpool.contract.health import Progress
+from pondpool.contract.reports import Progress
 
 _QUIET_SECONDS = 0.3
 

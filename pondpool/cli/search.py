@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from pondpool.cli import showing
+from pondpool.cli import output
 from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.filters import session_filters
 from pondpool.config import load_config
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.times import as_iso
 from pondpool.policy.scope import operator_reach
@@ -44,10 +44,10 @@ def command(query: tuple[str, ...], agent: str | None, as_json: bool, **argument
     request = request_for(config, "pond_search", {"query": text, **arguments})
     match ask(config, request, operator_reach(agent=agent)):
         case [SessionList() as listing]:
-            showing.show_sessions(listing, as_json)
+            output.show_sessions(listing, as_json)
         case [SearchAnswer() as answer] if as_json:
             hits = _hits_json(answer, by_time=arguments["sort_by"] == "recency")
-            echo_json({"hits": hits, **showing.notes_json(answer)})
+            echo_json({"hits": hits, **output.notes_json(answer)})
         case [SearchAnswer() as answer]:
             _show(answer)
 
@@ -67,22 +67,22 @@ def _hits_json(answer: SearchAnswer, *, by_time: bool) -> list[dict[str, object]
             "snippet": hit.snippet,
             "sender": hit.sender,
             "labels": hit.labels,
-            "resume": showing.resume_command(session),
+            "resume": output.resume_command(session),
         }
         for session, hit in found
     ]
 
 
 def _show(answer: SearchAnswer) -> None:
-    showing.show_notes(answer)
+    output.show_notes(answer)
     for group in answer.groups:
-        showing.show_session_heading(group.session)
-        showing.show_resume(group.session, indent="  ")
+        output.show_session_heading(group.session)
+        output.show_resume(group.session, indent="  ")
         for hit in group.hits:
-            showing.show_message_heading(hit, indent="  ")
+            output.show_message_heading(hit, indent="  ")
             lines = "\n".join(filter(str.strip, hit.snippet.split("\n")))
             snippet = "…" * bool(hit.chars_before) + lines + "…" * bool(hit.chars_after)
-            click.echo(showing.indented(showing.highlighted(snippet, answer.terms), "    "))
+            click.echo(output.indented(output.highlighted(snippet, answer.terms), "    "))
         click.echo()
     if answer.groups:
         echo(f"{counted(answer.matched, 'message')} of {answer.searchable} matched.")

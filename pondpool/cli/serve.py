@@ -29,7 +29,7 @@ def command(**address: str | int | None) -> None:
     trim_imports()
     import trio
 
-    from pondpool.service.running import run_service
+    from pondpool.service.lifecycle import run_service
     from pondpool.service.web.listening import listen
     from pondpool.service.web.serving import serve_web
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from pondpool.cli import showing
+from pondpool.cli import output
 from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.filters import When, session_filters
@@ -55,7 +55,7 @@ def command(
         listing = {"sort_by": "recency", "limit": limit or 20, **filters}
         (answer,) = ask(config, request_for(config, "pond_search", listing), reach)
         assert isinstance(answer, SessionList)
-        showing.show_sessions(answer, as_json)
+        output.show_sessions(answer, as_json)
         return
 
     arguments = {"id": session_id, "limit": limit or _PAGE, "at": at, "outline": outline or None}
@@ -87,22 +87,22 @@ def _show(pages: list[SessionPage], as_json: bool) -> None:
     if as_json:
         echo_json(
             {
-                "session": showing.session_json(session),
-                "messages": list(map(showing.turn_json, turns)),
+                "session": output.session_json(session),
+                "messages": list(map(output.turn_json, turns)),
                 "earlier": earlier,
                 "later": later,
-                "subagents": list(map(showing.session_json, subagents)),
-                **showing.notes_json(*pages),
+                "subagents": list(map(output.session_json, subagents)),
+                **output.notes_json(*pages),
             }
         )
         return
-    showing.show_notes(*pages)
-    showing.show_session_heading(session)
+    output.show_notes(*pages)
+    output.show_session_heading(session)
     for turn in turns:
-        showing.show_turn(turn)
+        output.show_turn(turn)
     click.echo()
     if earlier or later:
         echo(f"Not shown: {earlier} earlier and {later} later messages.")
     for child in subagents:
         echo(f"subagent: {child.session_id}")
-    showing.show_resume(session)
+    output.show_resume(session)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.showing import notes_json, show_notes
+from pondpool.cli.output import notes_json, show_notes
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts import table as layout
 from pondpool.contract.requests import SqlRequest

@@ -10,9 +10,9 @@ from pondpool.cli.common import echo_json, json_option
 from pondpool.cli.health import lines
 from pondpool.cli.health.figures import ago, quantile, size, span
 from pondpool.config import Config, load_config
-from pondpool.contract.health import ArchiveStats
-from pondpool.contract.markers import counted
-from pondpool.service.presence import Running, all_running
+from pondpool.contract.layouts.escape import counted
+from pondpool.contract.reports import ArchiveStats
+from pondpool.service.status import Running, all_running
 
 
 @click.command("status")

@@ -7,7 +7,7 @@ from pondpool.cli.asking import import_news
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 
 _COUNTS = ("sessions", "messages", "records", "skipped")
 

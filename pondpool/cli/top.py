@@ -17,8 +17,8 @@ from pondpool.cli.health import lines
 from pondpool.cli.health.figures import ASCII_BARS, BARS
 from pondpool.cli.health.trends import Trends
 from pondpool.config import Config, load_config
-from pondpool.contract.markers import counted
-from pondpool.service.presence import all_running
+from pondpool.contract.layouts.escape import counted
+from pondpool.service.status import all_running
 
 Watched = dict[int, Trends]
 

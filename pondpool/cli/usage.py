@@ -8,11 +8,11 @@ import click
 from pondpool.backends.choice import require_builtin
 from pondpool.cli.common import echo, echo_json, for_terminal, json_option
 from pondpool.cli.filters import When
-from pondpool.cli.showing import notes_json, show_notes
+from pondpool.cli.output import notes_json, show_notes
 from pondpool.cli.sql import select
 from pondpool.config import load_config
 from pondpool.contract import times
-from pondpool.contract.markers import one_line
+from pondpool.contract.layouts.escape import one_line
 from pondpool.contract.rows import Table
 
 _GROUPS = {

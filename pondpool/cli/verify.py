@@ -7,7 +7,7 @@ from pondpool.backends.choice import require_builtin
 from pondpool.cli.common import echo, echo_json, json_option
 from pondpool.cli.progress import show_progress
 from pondpool.config import load_config
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.engine.upkeep.verify import verify
 
 

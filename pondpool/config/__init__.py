@@ -1,6 +1,6 @@
 """Settings and places."""
 
-from pondpool.config.loading import ConfigError, load_config
+from pondpool.config.load import ConfigError, load_config
 from pondpool.config.places import Places
 from pondpool.config.settings import Config
 

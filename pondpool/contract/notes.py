@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import one_line
+from pondpool.contract.layouts.escape import one_line
 from pondpool.contract.rows import Noted
 
 A = TypeVar("A", bound=Noted)

@@ -8,7 +8,7 @@ import apsw
 from msgspec import Struct
 
 from pondpool.config import repos
-from pondpool.engine.model import Facts
+from pondpool.harnesses.events import Facts
 
 _PLACES = "SELECT id, project, repo, options ->> 'remote' FROM session"
 

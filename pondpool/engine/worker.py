@@ -13,7 +13,7 @@ from pondpool.config.handover import worker_config
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import locks
-from pondpool.engine.core import Engine
+from pondpool.engine.engine import Engine
 from pondpool.engine.rpc import Outcome, Server
 
 _REST_AFTER_SECONDS = 30

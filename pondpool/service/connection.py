@@ -11,6 +11,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
 from pondpool.pool.framing import BadLine, LineSplitter
+from pondpool.service.app import Client, Recall
 from pondpool.service.decoding import (
     CallLine,
     decode,
@@ -19,8 +20,7 @@ from pondpool.service.decoding import (
     encode_failure,
     encode_result,
 )
-from pondpool.service.protocol import answer, mcp_server
-from pondpool.service.recall import Client, Recall
+from pondpool.service.mcp import answer, mcp_server
 from pondpool.service.tasks import Bell, open_background
 
 logger = logging.getLogger(__name__)

@@ -17,14 +17,14 @@ from pondpool.bridge import sockets
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.places import private_folder
 from pondpool.config.serving import Log, Serve
+from pondpool.service.app import Client
 from pondpool.service.connection import Connection
 from pondpool.service.options import Flags
-from pondpool.service.presence import Running, Worker, run_folder
-from pondpool.service.recall import Client
+from pondpool.service.status import Running, Worker, run_folder
 from pondpool.service.usage import Usage, usage_of
 
 if TYPE_CHECKING:
-    from pondpool.service.running import Service
+    from pondpool.service.lifecycle import Service
 
 logger = logging.getLogger(__name__)
 

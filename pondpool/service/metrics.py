@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from pondpool import __version__
 from pondpool.contract.errors import CODES
-from pondpool.contract.health import ArchiveStats, SyncReport
+from pondpool.contract.reports import ArchiveStats, SyncReport
 from pondpool.contract.tools import TOOLS
 from pondpool.pool import (
     CallDispatched,

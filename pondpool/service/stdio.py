@@ -9,9 +9,9 @@ import trio
 from trio.lowlevel import FdStream
 
 from pondpool.config import ConfigError
+from pondpool.service.app import Client
 from pondpool.service.connection import Connection
-from pondpool.service.recall import Client
-from pondpool.service.running import Service
+from pondpool.service.lifecycle import Service
 from pondpool.service.tasks import open_background
 
 logger = logging.getLogger(__name__)

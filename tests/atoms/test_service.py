@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pondpool import open_recall
-from pondpool.service.recall import Client
+from pondpool.service.app import Client
 from tests.atoms.sessions import ERROR, FIX, write_fix
 from tests.compaction.conversations import chat
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.contract.markers import escape, escape_cut, field
+from pondpool.contract.layouts.escape import escape, escape_cut, field
 
 MARKERS = [
     "--- [1] user | 2026-03-02 09:00:00Z | m1 ---",

@@ -11,7 +11,7 @@ from tests.faults.model import Answer
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [f"pondpool.cli.{name}" for name in ("main", "search", "session", "forget", "verify", "sync")]
-    + ["pondpool.engine.sync", "pondpool.engine.core", "pondpool.recall", __name__]
+    + ["pondpool.engine.sync", "pondpool.engine.engine", "pondpool.recall", __name__]
 )
 
 

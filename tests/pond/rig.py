@@ -15,7 +15,7 @@ from anyio.from_thread import start_blocking_portal
 
 from pondpool import open_recall
 from pondpool.config import load_config
-from pondpool.service.recall import OPERATOR, Client
+from pondpool.service.app import OPERATOR, Client
 
 POND = shutil.which("pond")
 GATEWAY = Client(name="gateway", gateway=True)

@@ -10,8 +10,8 @@ import pytest
 from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import is_partial
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.index import layout, writer
-from pondpool.engine.search import gathering, view
+from pondpool.engine.index import layout, reader, writer
+from pondpool.engine.search import candidates
 from tests.support.shell import pondpool
 
 
@@ -78,7 +78,7 @@ def test_a_flipped_bit_is_found_and_mended(filled, config):
 
 
 def test_a_reader_notices_damage_inside_a_file(filled, config, monkeypatch):
-    monkeypatch.setattr(view, "_TRUST_SECONDS", 0)
+    monkeypatch.setattr(reader, "_TRUST_SECONDS", 0)
     assert filled.sessions("kiln") == ["a"]
     flip_a_bit(next(folder(config).glob("*.idx")))
     assert is_partial(filled.search("kiln").notes)
@@ -130,8 +130,8 @@ def test_a_commit_is_searchable_before_its_merge_is_waited_for(filled, monkeypat
 
 
 def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, monkeypatch):
-    monkeypatch.setattr(gathering, "MOST_SCORED", 10)
-    monkeypatch.setattr(gathering, "MOST_COUNTED", 40)
+    monkeypatch.setattr(candidates, "MOST_SCORED", 10)
+    monkeypatch.setattr(candidates, "MOST_COUNTED", 40)
     archive.add("old", "kiln glaze")
     for number in range(12):
         archive.add(f"s{number}", *["kiln", "glaze"] * 4)

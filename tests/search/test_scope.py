@@ -5,8 +5,8 @@ import random
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.scope import Caller
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.read.visibility import Visible
 from pondpool.engine.search import Searcher
-from pondpool.engine.visible import Visible
 from pondpool.policy.scope import resolve
 from tests.support.history import result
 

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from pondpool.engine.search import domain, gathering, view
+from pondpool.engine.index import reader
+from pondpool.engine.search import candidates, subset
 from tests.search.archive import Archive
 from tests.support.history import result
 
@@ -33,22 +34,22 @@ def answers(studio):
 
 def test_common_words_in_a_row_are_found_again_by_their_ids(studio, monkeypatch):
     expected = answers(studio)
-    monkeypatch.setattr(domain, "_COMMON", 0)
+    monkeypatch.setattr(subset, "_COMMON", 0)
     assert answers(studio) == expected
-    monkeypatch.setattr(domain, "_MOST_LISTED", 2)
+    monkeypatch.setattr(subset, "_MOST_LISTED", 2)
     assert answers(studio) == expected
 
 
 def test_standing_alone_orders_matches_that_score_alike(studio, monkeypatch):
     expected = answers(studio)
-    best = view.View.best
-    monkeypatch.setattr(view.View, "best", lambda *given: best(*given[:4]))
+    best = reader.View.best
+    monkeypatch.setattr(reader.View, "best", lambda *given: best(*given[:4]))
     assert answers(studio) == expected
 
 
 def test_matches_that_were_all_fetched_are_counted_as_the_index_would(studio, monkeypatch):
     expected = answers(studio)
-    monkeypatch.setattr(gathering.Gathering, "_is_all", lambda *_: False)
+    monkeypatch.setattr(candidates.Gathering, "_is_all", lambda *_: False)
     assert answers(studio) == expected
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pondpool.backends import builtin
+from pondpool.backends import workers
 from pondpool.config import load_config
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors import store
@@ -135,13 +135,13 @@ def test_forget_overwrites_the_vectors(pets):
 
 
 async def test_only_a_large_backlog_is_embedded_by_a_nice_worker(home, monkeypatch, model):
-    monkeypatch.setattr(builtin, "_EMBED_SLICE_SECONDS", 0)  # one message at a time
-    monkeypatch.setattr(builtin, "_BULK_MESSAGES", 2)
+    monkeypatch.setattr(workers, "_EMBED_SLICE_SECONDS", 0)  # one message at a time
+    monkeypatch.setattr(workers, "_BULK_MESSAGES", 2)
     archive = with_model(home, monkeypatch, model)
     archive.add("dog", *["We took the puppy to the vet."] * 5)
     archive.sync()
-    async with open_pool(builtin.workers(archive.config)) as pool:
-        backend = builtin.BuiltinBackend(archive.config, pool)
+    async with open_pool(workers.workers(archive.config)) as pool:
+        backend = workers.BuiltinBackend(archive.config, pool)
         while await backend.embed():
             pass
         work = {

@@ -103,7 +103,7 @@ class Process:
     def worker(self, role):
         """The pid of a ready worker, as `status` would show it."""
         from pondpool.config import load_config
-        from pondpool.service.presence import all_running
+        from pondpool.service.status import all_running
 
         def find():
             running = all_running(load_config(environ=self.env))

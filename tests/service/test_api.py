@@ -8,9 +8,9 @@ import trio
 
 import pondpool
 from bench.processes import alive
-from pondpool.backends.builtin import BuiltinBackend
+from pondpool.backends.workers import BuiltinBackend
 from pondpool.engine.sync import sync
-from pondpool.service import keeper
+from pondpool.service import autosync
 from tests.service.fronts import PATIENCE
 from tests.support.history import write_session
 
@@ -71,7 +71,7 @@ async def test_a_bug_costs_one_call_and_shows_no_text(history, monkeypatch, capl
 
 
 async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkeypatch):
-    monkeypatch.setattr(keeper, "START_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(autosync, "START_PATIENCE_SECONDS", 0)
     monkeypatch.setattr(BuiltinBackend, "sync", lambda *_: trio.sleep_forever())
     async with pondpool.open_recall() as recall:
         assert "under way" in (await recall.call("pond_search", {"query": "kiln"})).text
@@ -86,7 +86,7 @@ async def test_an_answer_says_so_if_importing_has_stopped(history):
 
 
 async def test_a_lost_index_comes_back_once_it_is_missed(history, config, monkeypatch):
-    monkeypatch.setattr(keeper, "DOUBT_GAP_SECONDS", 0)
+    monkeypatch.setattr(autosync, "DOUBT_GAP_SECONDS", 0)
     sync(config)
     async with pondpool.open_recall() as recall:
         await recall.keeper.wait_for_first_sync()

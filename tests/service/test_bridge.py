@@ -9,7 +9,7 @@ import pytest
 from bench.processes import alive
 from pondpool.bridge import sockets
 from pondpool.config import load_config
-from pondpool.service.presence import run_folder
+from pondpool.service.status import run_folder
 from tests.service.fronts import (
     ENDLESS,
     PATIENCE,

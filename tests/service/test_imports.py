@@ -5,7 +5,7 @@ SCRIPT = """
 import sys
 from pondpool.service.imports import trim_imports
 trim_imports()
-import pondpool.service.running
+import pondpool.service.lifecycle
 from mcp_types import Prompt
 from pydantic import ValidationError
 

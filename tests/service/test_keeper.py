@@ -5,8 +5,8 @@ import trio
 
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import ArchiveStats, SyncReport
-from pondpool.service.keeper import Keeper
+from pondpool.contract.reports import ArchiveStats, SyncReport
+from pondpool.service.autosync import Keeper
 from pondpool.service.metrics import Metrics
 
 

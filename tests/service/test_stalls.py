@@ -10,14 +10,14 @@ from contextlib import contextmanager
 import pytest
 import trio
 
-from pondpool.backends import builtin
+from pondpool.backends import workers
 from pondpool.config import load_config
 from pondpool.config.handover import worker_environment
-from pondpool.contract.health import Holder
+from pondpool.contract.reports import Holder
 from pondpool.engine.archive import locks
 from pondpool.engine.sync import indexer, sync
-from pondpool.service import keeper
-from pondpool.service.recall import open_recall
+from pondpool.service import autosync
+from pondpool.service.app import open_recall
 from tests.service.fronts import PATIENCE, Process, Serve, eventually
 from tests.support.history import write_session
 from tests.support.shell import pondpool, pondpool_json
@@ -133,8 +133,8 @@ def pid_of(recall, role):
 
 
 async def test_the_syncer_is_not_nice_and_is_replaced_if_it_stops(history, monkeypatch):
-    monkeypatch.setattr(builtin, "_STALL_SECONDS", 2)
-    monkeypatch.setattr(keeper, "LATE_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "_STALL_SECONDS", 2)
+    monkeypatch.setattr(autosync, "LATE_SECONDS", 0.2)
     async with open_recall() as recall:
         await recall.call("pond_search", {"query": "kiln"})
         syncer = pid_of(recall, "syncer")
@@ -157,7 +157,7 @@ async def test_hybrid_answers_by_words_when_the_embedder_does_not(history, monke
         await recall.call("pond_search", hybrid)
         embedder = pid_of(recall, "embedder")
         assert os.getpriority(os.PRIO_PROCESS, embedder) == os.nice(0)
-        monkeypatch.setattr(builtin, "_MEANING_PATIENCE_SECONDS", 0.2)
+        monkeypatch.setattr(workers, "_MEANING_PATIENCE_SECONDS", 0.2)
         os.kill(embedder, signal.SIGSTOP)
         reply = await recall.call("pond_search", hybrid)
         os.kill(embedder, signal.SIGCONT)

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import trio
 
-from pondpool.contract.health import Watch
+from pondpool.contract.reports import Watch
 from pondpool.service.tasks import open_background
 from pondpool.service.watch import Changes, portable
 from tests.service.fronts import PATIENCE

@@ -6,7 +6,7 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["pondpool.engine.sources"]):
+with atheris.instrument_imports(include=["pondpool.harnesses"]):
     from tests.sources.invariants import ODD_VALUES, changed, check, places
     from tests.sources.reading import lines
     from tests.sources.samples import SESSIONS

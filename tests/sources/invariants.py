@@ -4,9 +4,9 @@ import copy
 
 import msgspec
 
-from pondpool.engine.model import Message
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.base import BrokenRecord
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.base import BrokenRecord
+from pondpool.harnesses.events import Message
 
 ODD_VALUES = [
     None,

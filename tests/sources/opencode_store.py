@@ -3,7 +3,7 @@ from contextlib import closing
 
 import apsw
 
-from pondpool.engine.sources import HARNESSES
+from pondpool.harnesses import HARNESSES
 from tests.sources.reading import Transcript, streams
 from tests.sources.samples import MILLISECONDS
 

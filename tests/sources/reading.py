@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import msgspec
 import zstandard
 
-from pondpool.contract.health import Problem
-from pondpool.engine.model import Facts, Message, Reset, Rewind, Spend, Unused, Verdict
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.base import BrokenRecord, FileStream
+from pondpool.contract.reports import Problem
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.base import BrokenRecord, FileStream
+from pondpool.harnesses.events import Facts, Message, Reset, Rewind, Spend, Unused, Verdict
 
 
 @dataclass

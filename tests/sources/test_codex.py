@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pondpool.engine.sources import HARNESSES
+from pondpool.harnesses import HARNESSES
 from tests.sources.reading import parse, read, streams, totals, write_lines
 from tests.sources.samples import (
     MILLISECONDS,

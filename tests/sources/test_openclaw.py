@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.openclaw import current_key
-from pondpool.engine.sources.openclaw.keys import source_agent
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.openclaw import current_key
+from pondpool.harnesses.openclaw.keys import source_agent
 from tests.sources.reading import parse, read, streams, write_lines
 from tests.sources.samples import SESSIONS, paid, pi, sender_block, under
 from tests.support.history import assistant, user, write_session

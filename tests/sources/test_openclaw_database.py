@@ -8,9 +8,9 @@ import apsw
 import pytest
 import zstandard
 
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.base import SourceError
-from pondpool.engine.sources.openclaw import current_key, database
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.base import SourceError
+from pondpool.harnesses.openclaw import current_key, database
 from tests.sources.reading import lines, read, snapshot, streams, write_lines
 from tests.sources.samples import pi
 from tests.support.history import user, write_session

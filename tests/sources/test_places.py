@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from pondpool.config.repos import repo_on_disk
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.file_uses import file_uses
-from pondpool.engine.sources.finding import misdirected
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.discovery import misdirected
+from pondpool.harnesses.file_uses import file_uses
 from tests.sources.reading import read, write_lines
 from tests.sources.samples import PATCH, asks, claude
 

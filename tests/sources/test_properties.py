@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.engine.sources import HARNESSES
-from pondpool.engine.sources.branches import REMEMBERED_TURNS
-from pondpool.engine.sources.values import instant
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.branches import REMEMBERED_TURNS
+from pondpool.harnesses.values import instant
 from tests.sources.invariants import ODD_VALUES, changed, check, events, places
 from tests.sources.reading import lines, parse
 from tests.sources.samples import MILLISECONDS, SESSIONS, asks, claude, pi, under

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from pondpool.config import load_config
 from pondpool.engine.archive import appender
-from pondpool.engine.sync import origins, sync
-from pondpool.engine.sync.survey import harnesses
+from pondpool.engine.sync import chunks, sync
+from pondpool.engine.sync.scan import harnesses
 from tests.store.histories import (
     append,
     archive_rows,
@@ -192,7 +192,7 @@ def test_a_compressed_file_that_is_cut_short_is_named(config, home):
 
 
 def test_a_compressed_file_may_grow_only_so_far(config, home, monkeypatch):
-    monkeypatch.setattr(origins, "UNPACKED_LIMIT", 1 << 20)
+    monkeypatch.setattr(chunks, "UNPACKED_LIMIT", 1 << 20)
     frames = map(zstandard.compress, [HEADER + codex_line("one"), b"x" * (8 << 20)])
     append(codex_file(home, "sessions", ".zst"), *frames)
     append(transcript(home, "s"), ONE)

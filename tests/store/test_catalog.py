@@ -11,10 +11,10 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.catalog import stamp
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import check
-from pondpool.engine.sources.claude_code.parser import ClaudeCodeParser
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.upkeep.verify import verify
+from pondpool.harnesses.claude_code.parser import ClaudeCodeParser
 from pondpool.policy.redaction import MASK
 from tests.store.histories import (
     answer,

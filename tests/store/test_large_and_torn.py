@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pondpool.engine.catalog.shared_lines import split_line
-from pondpool.engine.sources.opencode import database
-from pondpool.engine.sync import origins, sync
+from pondpool.engine.sync import chunks, sync
+from pondpool.harnesses.opencode import database
 from tests.sources.opencode_store import Store
 from tests.store.histories import append, archive_rows, archived, line, said, transcript
 
@@ -56,7 +56,7 @@ def test_splitting_loses_no_byte(data):
 
 
 def test_a_file_past_its_limit_is_not_unpacked_again_until_it_changes(config, home, monkeypatch):
-    monkeypatch.setattr(origins, "UNPACKED_LIMIT", 1 << 20)
+    monkeypatch.setattr(chunks, "UNPACKED_LIMIT", 1 << 20)
     path = (
         home / ".codex/sessions/rollout-2026-03-02T09-00-00-"
         "0b9f6f0e-7d53-4c1a-9a57-3f2e8f1c6d42.jsonl.zst"

@@ -12,9 +12,9 @@ import pytest
 import zstandard
 
 from pondpool.engine.archive import locks
-from pondpool.engine.sources.claude_code import ClaudeCode
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.stats import stats
+from pondpool.harnesses.claude_code import ClaudeCode
 from tests.store.histories import answer, append, archived, filler, line, rows, said, transcript
 from tests.support.history import assistant, result, write_session
 from tests.support.recall import InProcess

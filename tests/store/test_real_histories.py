@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from pondpool.contract.health import SyncReport
+from pondpool.contract.reports import SyncReport
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.forget import Wish, carry_out, plan
 from pondpool.engine.upkeep.restore import restore

@@ -13,11 +13,11 @@ import apsw
 import pytest
 
 from pondpool.config import load_config
-from pondpool.contract.health import SyncReport
+from pondpool.contract.reports import SyncReport
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
-from pondpool.engine.sync import copying, importing, sync, writer
+from pondpool.engine.sync import copy, importing, sync, writer
 from pondpool.engine.sync.indexer import Indexer
 from pondpool.engine.upkeep.backup import backup
 from pondpool.engine.upkeep.stats import stats
@@ -117,7 +117,7 @@ def test_three_services_and_a_command_end_with_each_record_once(config, home, tm
 def small_batches(monkeypatch):
     for module in (importing, writer):
         monkeypatch.setattr(module, "BATCH_BYTES", 70_000)
-    monkeypatch.setattr(copying, "CHUNK_BYTES", 70_000)
+    monkeypatch.setattr(copy, "CHUNK_BYTES", 70_000)
 
 
 def test_a_rival_may_take_over_a_file_between_two_batches(config, home, small_batches):

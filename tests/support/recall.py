@@ -2,7 +2,7 @@
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import EVERYTHING, Caller
-from pondpool.engine.core import Engine
+from pondpool.engine.engine import Engine
 from pondpool.engine.sync import sync
 from pondpool.policy.scope import as_guest, parse_caller
 from pondpool.recall import Steps

@@ -5,7 +5,7 @@ import pytest
 from bench.growth import JOBS
 from pondpool.config import load_config
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.core import Engine
+from pondpool.engine.engine import Engine
 from pondpool.engine.sync import sync
 
 SIZES = {"usage": 30, "message": 100_000, "outline": 300, "call_id": 30, "call_id_in_session": 30}

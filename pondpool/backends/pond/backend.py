@@ -10,20 +10,21 @@ from urllib.parse import urlsplit
 import msgspec
 import trio
 
+from pondpool.backends import peer
 from pondpool.backends.failures import as_recall_error
-from pondpool.backends.pond import binary, peer
+from pondpool.backends.pond import binary
 from pondpool.backends.pond.connection import ROLE, Connection, text_of
 from pondpool.backends.pond.directory import Directory
-from pondpool.backends.pond.querying import run_sql
-from pondpool.backends.pond.reading import Reader
-from pondpool.backends.pond.searching import Search
-from pondpool.backends.pond.syncing import last_sync
+from pondpool.backends.pond.read import Reader
+from pondpool.backends.pond.search import Search
+from pondpool.backends.pond.sync import last_sync
+from pondpool.backends.pond.user_sql import run_sql
 from pondpool.config import Config, ConfigError
 from pondpool.config.handover import worker_environment
 from pondpool.config.settings import Mode
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import ArchiveStats, SourceStats, SyncReport, Watch
+from pondpool.contract.reports import ArchiveStats, SourceStats, SyncReport, Watch
 from pondpool.contract.requests import (
     MessageRequest,
     Request,

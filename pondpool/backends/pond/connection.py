@@ -9,7 +9,7 @@ import msgspec
 from mcp_types import CallToolResult
 
 from pondpool.backends.failures import as_recall_error
-from pondpool.backends.pond import sql
+from pondpool.backends.pond import codec
 from pondpool.contract.errors import Code, RecallError
 from pondpool.pool import CallRefused, Pool, PoolError
 
@@ -57,9 +57,12 @@ class Connection:
 
     async def select(self, row: type[R], query: str) -> list[R]:
         """Every row of a query of our own, exactly, in no order. Its columns are `row`'s fields."""
-        arguments = {"query": sql.packed(row, query), "timeout_seconds": max(int(self.seconds), 1)}
+        arguments = {
+            "query": codec.packed(row, query),
+            "timeout_seconds": max(int(self.seconds), 1),
+        }
         try:
-            return sql.unpacked(row, text_of(await self.answered("pond_sql", arguments)))
+            return codec.unpacked(row, text_of(await self.answered("pond_sql", arguments)))
         except RecallError as error:
             # pond's words may quote the query or a row, and either may be out of reach.
             if error.code == "timeout":

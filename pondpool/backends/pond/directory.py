@@ -8,7 +8,7 @@ from functools import lru_cache
 import trio
 from msgspec import Struct
 
-from pondpool.backends.pond import sql
+from pondpool.backends.pond import codec
 from pondpool.backends.pond.connection import Connection
 from pondpool.contract.rows import Session
 from pondpool.contract.scope import Owner, Reach
@@ -40,7 +40,7 @@ class Entry(Struct, frozen=True, gc=False):
         return admits(reach, self.owner, self.session_id)
 
     def as_row(self, messages: int = 0) -> Session:
-        started = sql.milliseconds(self.created_at)
+        started = codec.milliseconds(self.created_at)
         return Session(
             self.session_id, self.source_agent, self.project, started=started, messages=messages
         )
@@ -70,7 +70,7 @@ class Directory:
         """Look up those that are new. Some may not exist."""
         unknown = sorted(set(session_ids) - self.entries.keys())
         for start in range(0, len(unknown), _BATCH):
-            condition = sql.one_of("session_id", unknown[start : start + _BATCH])
+            condition = codec.one_of("session_id", unknown[start : start + _BATCH])
             if found := await pond.select(Entry, _ENTRIES.format(condition)):
                 self.entries.update((entry.session_id, entry) for entry in found)
                 self._within.cache_clear()

@@ -11,7 +11,7 @@ from typing import cast
 
 from msgspec import Struct
 
-from pondpool.backends.pond import sql
+from pondpool.backends.pond import codec
 from pondpool.backends.pond.directory import Entry
 from pondpool.contract.requests import Role
 
@@ -69,7 +69,7 @@ def parse(text: str, sessions: Mapping[str, Entry]) -> Results | None:
         if (group := _GROUP.fullmatch(marker)) and (entry := _named(group[3], sessions)):
             groups.append(Group(entry, [], int(group[1]), int(group[2])))
         elif (hit := _HIT.fullmatch(marker)) and groups and hit[5] == _whose(groups[-1].entry):
-            when = sql.milliseconds(datetime.fromisoformat(hit[3]))
+            when = codec.milliseconds(datetime.fromisoformat(hit[3]))
             groups[-1].found.append(Found(hit[4], cast("Role", hit[2]), when, float(hit[1]), body))
         else:
             return None

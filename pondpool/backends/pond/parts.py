@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from pondpool.backends.pond import sql
+from pondpool.backends.pond import codec
 from pondpool.backends.pond.connection import Connection
 from pondpool.contract.rows import Part
 from pondpool.policy.redaction import Redactor
@@ -38,8 +38,8 @@ async def read_parts(
     stored = await pond.select(
         _Stored,
         "SELECT message_id, ordinal, type, provenance, tool_name, call_id, is_failure,"
-        f" {body} AS body FROM parts WHERE session_id = {sql.literal(session_id)}"
-        f" AND {sql.one_of('message_id', message_ids)}",
+        f" {body} AS body FROM parts WHERE session_id = {codec.literal(session_id)}"
+        f" AND {codec.one_of('message_id', message_ids)}",
     )
     parts = defaultdict(list)
     for row in sorted(stored, key=lambda row: row.ordinal):

@@ -17,16 +17,16 @@ from pondpool.cli.health.figures import ago, size
 from pondpool.cli.health.lines import archive_summary
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import is_behind
-from pondpool.engine.sync.survey import harnesses, roots, survey
+from pondpool.engine.sync.scan import harnesses, roots, survey
 from pondpool.engine.upkeep.stats import stats
-from pondpool.engine.vectors import fetching
+from pondpool.engine.vectors import download
 from pondpool.openclaw import checkup
 from pondpool.policy.redaction import Redactor
-from pondpool.service.presence import all_running
+from pondpool.service.status import all_running
 
 _MOST_SHOWN = 5
 
@@ -129,8 +129,8 @@ def _model(config: Config) -> Iterator[Finding]:
     if not config.vector.enabled:
         yield Finding("ok", "search by meaning is off")
         return
-    fetching.load(config)
-    yield Finding("ok", f"{fetching.model_name(config)} loads")
+    download.load(config)
+    yield Finding("ok", f"{download.model_name(config)} loads")
 
 
 def _pond(config: Config) -> Iterator[Finding]:

@@ -8,9 +8,9 @@ import click
 
 from pondpool.cli.common import for_terminal
 from pondpool.cli.health.figures import ago, size, span
-from pondpool.contract.health import ArchiveStats
-from pondpool.contract.markers import counted
-from pondpool.service.presence import Running
+from pondpool.contract.layouts.escape import counted
+from pondpool.contract.reports import ArchiveStats
+from pondpool.service.status import Running
 
 
 def wrapped(label: str, text: str, fg: str | None = None) -> str:

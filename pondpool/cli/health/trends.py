@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from pondpool.cli.health.figures import quantile, size, span, sparkline
-from pondpool.service.presence import Running
+from pondpool.service.status import Running
 
 _KEPT = 200
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import count, zip_longest
 
+from pondpool.contract.layouts.escape import counted, escape, field, one_line, rule
 from pondpool.contract.layouts.transcript import remarks
-from pondpool.contract.markers import counted, escape, field, one_line, rule
 from pondpool.contract.notes import note_lines
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import Hit, HitGroup, SearchAnswer, Session, SessionList

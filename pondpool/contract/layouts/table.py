@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from pondpool.contract.markers import one_line
+from pondpool.contract.layouts.escape import one_line
 from pondpool.contract.notes import note_lines
 from pondpool.contract.rows import Cell, Table
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from pondpool.contract.markers import counted, escape, escape_cut, field, rule
+from pondpool.contract.layouts.body import part_line
+from pondpool.contract.layouts.escape import counted, escape, escape_cut, field, rule
 from pondpool.contract.notes import note_lines
 from pondpool.contract.rows import MessageView, Session, SessionPage, Turn
 from pondpool.contract.times import for_marker
-from pondpool.contract.windows import part_line
 
 _MOST_SUBAGENTS = 25
 _PAGE_KEY = (

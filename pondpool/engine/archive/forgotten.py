@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.model import Event, Facts, Message
+from pondpool.harnesses.events import Event, Facts, Message
 
 Digests = Container[bytes]
 

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from pondpool.config.places import private_folder
-from pondpool.contract.health import Holder
+from pondpool.contract.reports import Holder
 
 # Every batch needs all of these.
 _OF_A_BATCH = ("catalog", "index", "index-turnstile", "write", "turnstile")

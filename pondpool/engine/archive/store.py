@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
 from pondpool.engine.archive.database import Damaged, Database, Layout
-from pondpool.engine.model import Facts
+from pondpool.harnesses.events import Facts
 
 LAYOUT = Layout(
     name="archive",

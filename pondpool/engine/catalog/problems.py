@@ -2,7 +2,7 @@
 
 import apsw
 
-from pondpool.contract.health import Problem
+from pondpool.contract.reports import Problem
 
 MOST_PROBLEMS = 50
 NO_MEMORY = "too large for the memory at hand; allow more, then run `pondpool verify --rebuild`"

@@ -14,7 +14,7 @@ from pondpool.engine.archive.database import DAMAGE, Damaged, Database, unreadab
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import history
 from pondpool.engine.catalog.history import NO_MARK, Mark
-from pondpool.engine.catalog.layout import LAYOUT
+from pondpool.engine.catalog.schema import LAYOUT
 from pondpool.engine.catalog.texts import Texts
 
 

@@ -6,7 +6,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pondpool.engine.rows import as_list
+from pondpool.engine.read.rows import as_list
 
 
 class MessageRow(Struct, gc=False):

@@ -5,7 +5,7 @@ import msgspec
 from pondpool.engine.archive.database import Database
 from pondpool.engine.archive.store import Source
 from pondpool.engine.catalog.state import Owner, State
-from pondpool.engine.model import Facts
+from pondpool.harnesses.events import Facts
 from pondpool.policy import keys
 
 _MESSAGES = "(SELECT id FROM message WHERE session = ?)"

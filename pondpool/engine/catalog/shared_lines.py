@@ -7,7 +7,7 @@ appended then shares its line.
 import json
 import re
 
-from pondpool.engine.sources.values import embedded
+from pondpool.harnesses.values import embedded
 
 _GAP = " \t\r\0"
 _GAPS = re.compile(f"[{_GAP}]*")

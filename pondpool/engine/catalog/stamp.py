@@ -7,7 +7,7 @@ from typing import Any
 from pondpool import __version__
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog.layout import DERIVATION
+from pondpool.engine.catalog.schema import DERIVATION
 
 
 def stamp(archive: Archive, redaction: str) -> dict[str, str | int]:

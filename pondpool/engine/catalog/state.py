@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 from msgspec import Struct, field
 
-from pondpool.engine.catalog.parsing import Bookmark
-from pondpool.engine.model import Facts
+from pondpool.engine.catalog.records import Bookmark
+from pondpool.harnesses.events import Facts
 
 Owner = tuple[str, str, str | None, str | None, str | None]
 """source_agent, project, agent_id, parent_key and repo."""

@@ -17,7 +17,7 @@ from tantivy import Query, Searcher
 from pondpool.config.places import private_folder
 from pondpool.config.settings import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents

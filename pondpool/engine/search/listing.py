@@ -5,10 +5,10 @@ import apsw
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SessionList
 from pondpool.engine.index import layout
-from pondpool.engine.model import REVIEW
-from pondpool.engine.rows import session_row
-from pondpool.engine.search.domain import Domain
+from pondpool.engine.read.rows import session_row
 from pondpool.engine.search.filters import Sessions, file_uses
+from pondpool.engine.search.subset import Domain
+from pondpool.harnesses.events import REVIEW
 
 _MOST_STRETCHES = 65_000  # tantivy's limit on buckets
 

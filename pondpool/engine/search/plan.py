@@ -12,9 +12,9 @@ from pondpool.engine import weights
 from pondpool.engine.index import analysis
 from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses
-from pondpool.engine.search.domain import Domain, Held
 from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
 from pondpool.engine.search.spelling import halves, near_spellings
+from pondpool.engine.search.subset import Domain, Held
 
 _MOST_WORDS = 24
 _MOST_PAIRS = 4

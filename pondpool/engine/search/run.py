@@ -10,22 +10,22 @@ from pondpool.contract.rows import Hit, HitGroup, SearchAnswer
 from pondpool.engine import weights
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.rows import session_rows
-from pondpool.engine.search import asking, clauses, ranking, showing, snippets
+from pondpool.engine.read.rows import session_rows
+from pondpool.engine.search import clauses, hits, own_turn, ranking, snippets
+from pondpool.engine.search.candidates import MOST_SCORED, Gathering
 from pondpool.engine.search.dates import DAY_MS, named_span
-from pondpool.engine.search.domain import Domain, Repo
-from pondpool.engine.search.gathering import MOST_SCORED, Gathering
 from pondpool.engine.search.plan import make_plan
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.ranking import Match, Stretch
 from pondpool.engine.search.stretches import Stretches
+from pondpool.engine.search.subset import Domain, Repo
 
 _SHORTLIST = 12  # stretches that are judged as a whole
 _TOPICAL_WORDS = 4
 _QUESTION_WORDS = 3
 _MOST_REPLIES = 16
 
-WithRows = tuple[list[Match], dict[int, showing.Row]]
+WithRows = tuple[list[Match], dict[int, hits.Row]]
 
 
 class Run:
@@ -58,10 +58,10 @@ class Run:
         matches = ranking.without_copies(list(self._gathering.matches.values()))
         chosen, rows = self._rank(matches) if self._by_score else self._newest(matches)
         needles = snippets.needles((word.unit, word.weight) for word in self._plan.words)
-        hits, marked = showing.hits(self._catalog, chosen, rows, needles)
+        found, marked = hits.hits(self._catalog, chosen, rows, needles)
         remarks = self._plan.remarks(marked) if self._by_words else []
         return SearchAnswer(
-            groups=self._groups(hits),
+            groups=self._groups(found),
             matched=max(self._matched, len(meaning)),
             searchable=self._domain.size,
             terms=marked,
@@ -104,7 +104,7 @@ class Run:
     def _rank(self, matches: list[Match]) -> WithRows:
         echoes = []
         if not self._domain.hides_a_turn:
-            echoes = asking.echoes(self._catalog, matches, self._wanted, self._now)
+            echoes = own_turn.echoes(self._catalog, matches, self._wanted, self._now)
             ranking.mute(echoes)
         # Credit is for words that are spread over several turns.
         credit = ranking.lent_credit(matches) if len(self._plan.words) > 1 else {}
@@ -117,13 +117,13 @@ class Run:
             ranking.put_last(ranked, {echo.id for echo in echoes})
         ranked = ranking.best_first(ranked)
         if len(self._plan.words) == 1 and self._request.mode == "fts":
-            return showing.spread(ranked, self._request.limit), rows  # one word asks "where?"
-        return showing.choose(ranked, self._request.limit, drop_weak=True), rows
+            return hits.spread(ranked, self._request.limit), rows  # one word asks "where?"
+        return hits.choose(ranked, self._request.limit, drop_weak=True), rows
 
     def _replies(self, credit: Mapping[int, float]) -> list[Match]:
         """Turns with none of a question's words, which their neighbours lift past weak matches."""
         is_question = sum(word.admits for word in self._plan.words) >= _QUESTION_WORDS
-        if not is_question or self._matched <= showing.most_hits(self._request.limit):
+        if not is_question or self._matched <= hits.most_hits(self._request.limit):
             return []
         known = {match.turn for match in self._gathering.matches.values()}
         lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
@@ -135,9 +135,9 @@ class Run:
         stretches = self._stretches.shortlist(list(groups), max(_SHORTLIST, limit + limit // 5))
         if not stretches:
             return [], {}
-        kept = [match for key in stretches for match in groups[key][: 2 * showing.most_hits(limit)]]
+        kept = [match for key in stretches for match in groups[key][: 2 * hits.most_hits(limit)]]
         ranking.score_in_context(kept, stretches, self._topicality(stretches))
-        rows = showing.load_rows(self._catalog.db, kept, self._domain.sessions)
+        rows = hits.load_rows(self._catalog.db, kept, self._domain.sessions)
         kept = [match for match in kept if match.id in rows]
         if rewound := {row.id for row in rows.values() if row.rewound}:
             roles = {row.id: row.role for row in rows.values()}
@@ -158,25 +158,25 @@ class Run:
 
     def _newest(self, matches: list[Match]) -> WithRows:
         matches.sort(key=lambda match: (match.time, match.id), reverse=True)
-        newest = showing.choose(matches, self._request.limit, drop_weak=False)
-        rows = showing.load_rows(self._catalog.db, newest, self._domain.sessions)
+        newest = hits.choose(matches, self._request.limit, drop_weak=False)
+        rows = hits.load_rows(self._catalog.db, newest, self._domain.sessions)
         newest = [match for match in newest if match.id in rows]
         for field in layout.TEXT_FIELDS:
             self._gathering.add_ids([match.id for match in newest], field, scored=self._by_words)
         ranking.score_turns(newest, {}, self._span)
         return newest, rows
 
-    def _groups(self, hits: dict[int, list[Hit]]) -> tuple[HitGroup, ...]:
-        counts = self._gathering.count_in(list(hits)) if self._matched else {}
-        sessions = session_rows(self._catalog.db, {layout.split_stretch_key(k)[0] for k in hits})
+    def _groups(self, found: dict[int, list[Hit]]) -> tuple[HitGroup, ...]:
+        counts = self._gathering.count_in(list(found)) if self._matched else {}
+        sessions = session_rows(self._catalog.db, {layout.split_stretch_key(k)[0] for k in found})
         groups = []
-        for key, stretch in self._stretches.of(hits).items():
+        for key, stretch in self._stretches.of(found).items():
             session, number = layout.split_stretch_key(key)
             groups.append(
                 HitGroup(
                     session=sessions[session],
-                    hits=tuple(hits[key]),
-                    matched=counts.get(key) or len(hits[key]),
+                    hits=tuple(found[key]),
+                    matched=counts.get(key) or len(found[key]),
                     stretch=number if stretch.is_one_of_several else None,
                 )
             )

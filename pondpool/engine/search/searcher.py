@@ -14,15 +14,15 @@ from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import Reach
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.search import asking, clauses
-from pondpool.engine.search.domain import Domain, Domains, message_filters
+from pondpool.engine.index.reader import View, Views
+from pondpool.engine.read.visibility import Visible
+from pondpool.engine.search import clauses, own_turn
 from pondpool.engine.search.filters import Sessions, filtered_sessions
 from pondpool.engine.search.listing import list_sessions, sessions_of
 from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.run import Run
-from pondpool.engine.search.view import View, Views
-from pondpool.engine.visible import Visible
+from pondpool.engine.search.subset import Domain, Domains, message_filters
 
 T = TypeVar("T")
 Nearest = Callable[[Domain], tuple[Mapping[int, float] | None, list[str]]]
@@ -90,7 +90,7 @@ class Searcher:
             return SearchAnswer((), 0, 0, notes=tuple(notes))
         now = time.time_ns() // 1_000_000
         visible, stretches = self._in_reach(request, reach)
-        turn = asking.current_turn(self._catalog, visible, request, now)
+        turn = own_turn.current_turn(self._catalog, visible, request, now)
         domain = self._domains.get(view, visible, request, turn, stretches)
         meaning = None
         if request.mode != "fts":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import apsw
 
 from pondpool.engine.index import layout
-from pondpool.engine.rows import as_list
+from pondpool.engine.read.rows import as_list
 from pondpool.engine.search.ranking import Stretch
 
 _SESSIONS = """

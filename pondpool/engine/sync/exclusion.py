@@ -4,8 +4,8 @@ import glob
 from fnmatch import fnmatchcase
 
 from pondpool.config import Config, repos
-from pondpool.engine.model import Facts
 from pondpool.engine.projects import Place, spellings
+from pondpool.harnesses.events import Facts
 
 
 def is_excluded(config: Config, facts: Facts) -> bool:

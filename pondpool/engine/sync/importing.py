@@ -7,12 +7,12 @@ from contextlib import closing
 from os import fsencode
 
 from pondpool.config import Config
-from pondpool.contract.health import Progress, SyncReport
+from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.sync.intake import Intake, drop_unit
+from pondpool.engine.sync.import_file import Intake, drop_unit
 from pondpool.engine.sync.room import low_disk
-from pondpool.engine.sync.survey import Survey, is_due, last_reads
+from pondpool.engine.sync.scan import Survey, is_due, last_reads
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
 _BATCH_SECONDS = 1.0

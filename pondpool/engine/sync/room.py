@@ -3,7 +3,7 @@
 import shutil
 
 from pondpool.config import Config
-from pondpool.contract.health import Problem
+from pondpool.contract.reports import Problem
 from pondpool.engine.archive.store import printable
 
 

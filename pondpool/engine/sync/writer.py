@@ -19,10 +19,10 @@ from pondpool.engine.archive import database, erasures, locks, patterns
 from pondpool.engine.archive.database import DAMAGE, Damaged, Database
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import history, stamp
-from pondpool.engine.catalog.cleaning import Cleaner
-from pondpool.engine.catalog.deriving import Deriver, Tally
-from pondpool.engine.catalog.layout import LAYOUT
+from pondpool.engine.catalog.derive import Deriver, Tally
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.redact import Cleaner
+from pondpool.engine.catalog.schema import LAYOUT
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync.indexer import Indexer
 from pondpool.engine.vectors import store as vectors

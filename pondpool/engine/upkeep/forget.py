@@ -16,15 +16,15 @@ from pondpool.engine import projects
 from pondpool.engine.archive import erasures, forgotten, locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, Source, printable
-from pondpool.engine.catalog.cleaning import merge
 from pondpool.engine.catalog.reader import Catalog, id_key
-from pondpool.engine.model import Facts, Message
+from pondpool.engine.catalog.redact import merge
 from pondpool.engine.sync.writer import Writer
 from pondpool.engine.upkeep.backup import known_backups
 from pondpool.engine.upkeep.drafts import clear_abandoned
 from pondpool.engine.upkeep.kin import Family
 from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
 from pondpool.engine.upkeep.selection import Needle, Probe, Rule, Selection, select
+from pondpool.harnesses.events import Facts, Message
 
 _REPEATS = "repeats the text; --matching erases those too"
 _MESSAGES = """

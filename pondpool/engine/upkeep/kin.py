@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, Source
-from pondpool.engine.catalog.parsing import all_records
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.model import REVIEW, Message
+from pondpool.engine.catalog.records import all_records
 from pondpool.engine.upkeep.selection import Legacy, Rule, Selection, select
+from pondpool.harnesses.events import REVIEW, Message
 
 _FORKS = """
     SELECT DISTINCT theirs.source FROM derivation ours

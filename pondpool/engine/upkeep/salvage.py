@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.markers import counted
+from pondpool.contract.layouts.escape import counted
 from pondpool.engine.archive import database, erasures, forgotten, locks
 from pondpool.engine.archive.database import Damaged
-from pondpool.engine.archive.salvaging import Gap, Losses, copy_readable
+from pondpool.engine.archive.salvage import Gap, Losses, copy_readable
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.sync.writer import Writer, discard_derived
 

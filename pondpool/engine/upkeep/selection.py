@@ -9,8 +9,8 @@ from msgspec import Struct, field
 
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, Generation, Source
-from pondpool.engine.catalog.parsing import Record, all_records
-from pondpool.engine.model import Event, Facts, Message
+from pondpool.engine.catalog.records import Record, all_records
+from pondpool.harnesses.events import Event, Facts, Message
 
 _PROBE_CHARS = 60
 _MOST_PROBES = 20

@@ -5,15 +5,15 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from pondpool.config import Config
-from pondpool.contract.health import ArchiveStats, Problem, SourceStats
+from pondpool.contract.reports import ArchiveStats, Problem, SourceStats
 from pondpool.engine.archive import locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import problems
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync.room import low_disk
-from pondpool.engine.sync.running import sync_time_file
-from pondpool.engine.sync.survey import decode_problems, harnesses
+from pondpool.engine.sync.run import sync_time_file
+from pondpool.engine.sync.scan import decode_problems, harnesses
 from pondpool.engine.upkeep.backup import backup_log
 from pondpool.engine.vectors.store import backlog
 

@@ -11,18 +11,18 @@ from msgspec import Struct, field
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.health import Progress
+from pondpool.contract.reports import Progress
 from pondpool.engine.archive import locks
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import DAMAGE, Damaged, explained
-from pondpool.engine.archive.salvaging import Losses
+from pondpool.engine.archive.salvage import Losses
 from pondpool.engine.archive.store import Archive, Generation
-from pondpool.engine.catalog.layout import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync import sync
-from pondpool.engine.sync.copying import COMPARED_WHOLE_BYTES
-from pondpool.engine.sync.origins import is_compressed
+from pondpool.engine.sync.chunks import is_compressed
+from pondpool.engine.sync.copy import COMPARED_WHOLE_BYTES
 from pondpool.engine.sync.room import low_disk
 from pondpool.engine.sync.writer import Writer, discard_derived
 from pondpool.engine.upkeep.salvage import salvage, settle_losses

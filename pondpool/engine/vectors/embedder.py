@@ -15,9 +15,9 @@ from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import Reach
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.search import Searcher
-from pondpool.engine.search.domain import Domain
 from pondpool.engine.search.ranking import closeness
-from pondpool.engine.vectors import fetching, store
+from pondpool.engine.search.subset import Domain
+from pondpool.engine.vectors import download, store
 from pondpool.engine.vectors.texts import texts_after
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Embedder:
             state = self._state(model.fingerprint) or store.start(
                 self._top,
                 self._catalog.mark,
-                fetching.model_name(self._config),
+                download.model_name(self._config),
                 model.fingerprint,
                 model.dimensions,
             )
@@ -101,21 +101,21 @@ class Embedder:
         return closeness(scanner.nearest(state, model.of_query(query), sessions, messages)), notes
 
     def _is_full(self) -> bool:
-        files = fetching.model_files(self._config)
+        files = download.model_files(self._config)
         state = self._state(files.fingerprint()) if files else None
         return state is not None and not store.waiting(self._catalog, state.message)
 
     def _state(self, fingerprint: str) -> store.State | None:
         """None if the vectors are of another model, or of another history of the catalog."""
         state = store.read_state(self._top)
-        ours = (fetching.model_name(self._config), fingerprint)
+        ours = (download.model_name(self._config), fingerprint)
         if state is None or (state.model, state.fingerprint) != ours:
             return None
         return state if self._catalog.agrees_with(state.mark) else None
 
     def _load(self) -> tuple["Model", "Scanner"]:
         if self._loaded is None:
-            model = fetching.load(self._config)
+            model = download.load(self._config)
             from pondpool.engine.vectors.scan import Scanner
 
             self._loaded = model, Scanner(self._top)

@@ -18,7 +18,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.history import Mark
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.vectors.fetching import model_name
+from pondpool.engine.vectors.download import model_name
 
 FORMAT = 2
 KEY_BYTES = 8  # two 32-bit row ids

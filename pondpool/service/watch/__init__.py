@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import trio
 
-from pondpool.contract.health import Watch
+from pondpool.contract.reports import Watch
 from pondpool.service.watch.changes import Changes
 
 __all__ = ["Changes", "watch"]

@@ -11,7 +11,7 @@ import attrs
 import trio
 from inotify_simple import Event, INotify, flags
 
-from pondpool.contract.health import Watch
+from pondpool.contract.reports import Watch
 from pondpool.service.watch.changes import BURST_SECONDS, Changes, first_missing
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 from watchfiles import Change, awatch
 
-from pondpool.contract.health import Watch
+from pondpool.contract.reports import Watch
 from pondpool.service.tasks import open_background
 from pondpool.service.watch.changes import Changes, first_missing
 

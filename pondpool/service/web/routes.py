@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
+from pondpool.service.app import Client
+from pondpool.service.lifecycle import Service
 from pondpool.service.metrics import CONTENT_TYPE
-from pondpool.service.recall import Client
-from pondpool.service.running import Service
 from pondpool.service.tasks import open_background
 from pondpool.service.tokens import Grant
 from pondpool.service.web.listening import address_in, is_loopback

@@ -9,10 +9,10 @@ import trio
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from pondpool.service import systemd
+from pondpool.service.app import Client
 from pondpool.service.decoding import decode, encode
-from pondpool.service.protocol import Context, mcp_server
-from pondpool.service.recall import Client
-from pondpool.service.running import Service
+from pondpool.service.lifecycle import Service
+from pondpool.service.mcp import Context, mcp_server
 from pondpool.service.tasks import open_background
 from pondpool.service.tokens import main_token_place
 from pondpool.service.web.listening import is_loopback, url_of

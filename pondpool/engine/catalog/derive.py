@@ -1,0 +1,226 @@
+"""Bring the catalog level with the archive, a session at a time.
+
+This is the only way from records to rows. A first import, an append, a rebuild and `forget` all
+come through here, so they cannot disagree.
+"""
+
+from functools import cache, reduce
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pondpool.contract.reports import Problem
+from pondpool.engine.archive import forgotten
+from pondpool.engine.archive.blocks import Block
+from pondpool.engine.archive.database import Damaged, Database
+from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.catalog import sessions
+from pondpool.engine.catalog.message_writer import Account, Ledger
+from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
+from pondpool.engine.catalog.records import Reading, Record
+from pondpool.engine.catalog.redact import Cleaner, merge
+from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
+from pondpool.engine.catalog.scrub import Scrubber
+from pondpool.engine.catalog.state import State, Trail
+from pondpool.engine.catalog.texts import Texts
+from pondpool.harnesses.events import Event, Facts, Message
+
+_NAMED_PER_SESSION = 5
+_NEVER = 1 << 62
+
+
+class Tally(Struct):
+    sessions: set[int] = field(default_factory=set)
+    messages: int = 0
+    records: int = 0
+    skipped: int = 0
+    bytes: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Deriver:
+    """Works inside the caller's transactions on both databases."""
+
+    def __init__(self, archive: Archive, catalog: Database, cleaner: Cleaner, tally: Tally) -> None:
+        self.archive = archive
+        self.catalog = catalog
+        self.cleaner = cleaner
+        self.tally = tally
+        self.texts = Texts(catalog, archive)
+        self.forgotten = forgotten.Everywhere(archive)
+        self.has_new_rows = False
+
+    def advance(self, budget: int) -> bool:
+        """Derive about `budget` bytes of what is pending. True if that was all of it."""
+        self.queue_changes()
+        limit = self.tally.bytes + budget
+        sql = "SELECT source FROM derivation WHERE pending ORDER BY source LIMIT 1"
+        while (pending := self.catalog.value(sql)) and self.tally.bytes < limit:
+            _Derivation(self, self.archive.sources("id = ?", pending)[0]).advance(limit)
+        if self.has_new_rows:
+            sessions.adopt(self.catalog)
+        return not pending
+
+    def queue_changes(self) -> None:
+        changed = self.archive.sources("revision > ?", self.catalog.meta("revision"))
+        self.catalog.db.executemany(
+            "INSERT INTO derivation (source, harness) VALUES (?, ?)"
+            " ON CONFLICT DO UPDATE SET pending = 1",
+            [(source.id, source.harness) for source in changed],
+        )
+        self.catalog.set_meta("revision", self.archive.revision)
+
+
+class _OutOfOrder(Exception):
+    """A generation starts before one that is already derived."""
+
+
+class _Derivation:
+    def __init__(self, deriver: Deriver, source: Source) -> None:
+        self._deriver = deriver
+        self._archive, self._catalog = deriver.archive, deriver.catalog
+        self._source = source
+        sql = "SELECT session, skipped, state FROM derivation WHERE source = ?"
+        self._row, self._skipped, state = self._catalog.db.execute(sql, (source.id,)).get
+        self._state = State.decode(state)
+        self._generations = {each.id: each for each in self._archive.generations(source.id)}
+        self._scrubber = Scrubber(self._archive, source, deriver.forgotten)
+        self._account: Account | None = None
+
+    def advance(self, limit: int) -> None:
+        state = self._state
+        if state.epoch != self._source.epoch:
+            state.epoch, state.began = self._source.epoch, {}
+            return self._start_over()
+        in_order = sorted(self._generations.values(), key=lambda g: state.began.get(g.id, _NEVER))
+        try:
+            is_done = all(self._derive(generation, limit) for generation in in_order)
+        except _OutOfOrder:
+            return self._start_over()
+        facts = self._facts()
+        if self._scrubber.learn(self._catalog, facts):
+            self._deriver.queue_changes()
+            return self._start_over()
+        if is_done and self._row and state.owner != (owner := sessions.owner(self._source, facts)):
+            state.owner = owner
+            return self._start_over()
+        if self._row:
+            sessions.update(self._catalog, self._row, facts, state)
+        is_adopted = bool(facts.parent_key and not facts.parent_session_id)
+        self._catalog.db.execute(
+            "UPDATE derivation SET pending = ?, session = ?, adopted = ?, skipped = ?, state = ?"
+            " WHERE source = ?",
+            (not is_done, self._row, is_adopted, self._skipped, state.encode(), self._source.id),
+        )
+        return None
+
+    def _start_over(self) -> None:
+        if self._row:
+            sessions.drop(self._catalog, self._row)
+            self._deriver.tally.messages -= self._state.messages
+        sessions.restart(self._catalog, self._source.id, self._state)
+
+    def _facts(self) -> Facts:
+        """What a source knows outside the records outweighs what they say."""
+        trails = self._state.trails
+        by_rank = sorted(trails, key=lambda number: self._generations[number].rank)
+        outside = map(self._deriver.cleaner.facts, self._archive.stream_facts(self._source.id))
+        facts = reduce(merge, [*(trails[number].facts for number in by_rank), *outside], Facts())
+        return facts if self._archive.is_sighted(self._source.id) else replace(facts, deleted=True)
+
+    def _derive(self, generation: Generation, limit: int) -> bool:
+        trail = self._state.trails.setdefault(generation.id, Trail())
+        if trail.size == generation.size:
+            return True
+        if self._account:
+            self._account.twins = None
+        reading = Reading(self._source, generation, trail.bookmark)
+        is_done = True
+        for block in self._archive.blocks(generation.id, trail.bookmark.number):
+            if self._deriver.tally.bytes >= limit:
+                is_done = False
+                break
+            reading = self._derive_block(generation, block, reading)
+            if reading.is_past(block):
+                trail.text = 0
+        trail.bookmark = reading.bookmark()
+        if is_done:
+            trail.size = generation.size
+        return is_done
+
+    def _derive_block(self, generation: Generation, block: Block, reading: Reading) -> Reading:
+        tally = self._deriver.tally
+        try:
+            data = self._archive.read(block.id)
+        except Damaged:
+            self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
+            fault = "the archive's copy is damaged here; run `pondpool verify`"
+            self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
+            reading.records(block.closed(), b"")
+            return reading
+        before = reading.bookmark() if self._scrubber else None
+        records = reading.records(block, data)
+        if before and (scrubbed := self._scrubber.scrub(data, before, records)):
+            self._archive.scrub_block(block.id, data := scrubbed)
+            reading = Reading(self._source, generation, before)
+            records = reading.records(block.closed(), data)
+        events: list[Event] = []
+        for record in records:
+            events += record.events
+            tally.bytes += len(record.data) + 1
+            if record.fault:
+                self._skip(generation, record)
+        tally.records += len(records)
+        self._enter(generation, block, data, events)
+        return reading
+
+    def _enter(
+        self, generation: Generation, block: Block, data: bytes, events: list[Event]
+    ) -> None:
+        state, deriver = self._state, self._deriver
+        trail = state.trails[generation.id]
+        for event in events:
+            if isinstance(event, Facts):
+                trail.facts = merge(trail.facts, deriver.cleaner.facts(event))
+        first = next((event for event in events if isinstance(event, Message)), None)
+        if first and generation.id not in state.began:
+            is_earlier = any(first.timestamp < time for time in state.began.values())
+            state.began[generation.id] = first.timestamp
+            if is_earlier:
+                raise _OutOfOrder
+        if not events or not (first or self._row):
+            return
+        self._account = self._account or self._open_account()
+        before = state.messages
+        Ledger(self._account, generation, events).enter(block.id, data)
+        if added := state.messages - before:
+            deriver.tally.messages += added
+            deriver.tally.sessions.add(self._source.id)
+
+    def _open_account(self) -> Account:
+        deriver, state, source = self._deriver, self._state, self._source
+        if not self._row:
+            state.owner = state.owner or sessions.owner(source, self._facts())
+            self._row = sessions.create(self._catalog, source, state.owner)
+            deriver.has_new_rows = True
+
+        @cache
+        def is_fork(other: int) -> bool:
+            began = min(state.began.values())
+            return sessions.is_fork(self._catalog, other, source, self._facts(), began)
+
+        db, generations = self._catalog.db, self._generations
+        return Account(db, deriver.texts, deriver.cleaner, self._row, state, generations, is_fork)
+
+    def _skip(self, generation: Generation, record: Record) -> None:
+        tally, clean = self._deriver.tally, self._deriver.cleaner.text
+        tally.skipped += 1
+        self._skipped += 1
+        if self._skipped > _NAMED_PER_SESSION:
+            return
+        found = (clean(generation.where), record.line, clean(record.fault or "")[:300])
+        self._catalog.db.execute(
+            "INSERT INTO skipped VALUES (?, ?, ?, ?)", (self._source.id, *found)
+        )
+        if len(tally.problems) < MOST_PROBLEMS:
+            tally.problems.append(skipped_record(self._source.harness, *found))

@@ -1,0 +1,258 @@
+"""Enter one block's events in the catalog."""
+
+from collections.abc import Callable, Sequence
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from pondpool.contract.rows import Part
+from pondpool.contract.scope import Sender
+from pondpool.engine.archive.store import Generation
+from pondpool.engine.catalog import texts
+from pondpool.engine.catalog.dedupe import Once
+from pondpool.engine.catalog.reader import id_key
+from pondpool.engine.catalog.redact import Cleaner, title
+from pondpool.engine.catalog.rows import MessageRow, Rows, next_id
+from pondpool.engine.catalog.state import State
+from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unused, Verdict
+
+
+class Account(Struct):
+    """The session that a ledger writes to."""
+
+    db: apsw.Connection
+    texts: texts.Texts
+    cleaner: Cleaner
+    row: int
+    state: State
+    generations: dict[int, Generation]
+    is_fork: Callable[[int], bool]
+    twins: dict[tuple[int, str], list[int]] | None = None
+    """Other generations' messages by time and role, once they have been needed."""
+
+
+class Ledger:
+    def __init__(self, account: Account, generation: Generation, events: Sequence[Event]) -> None:
+        self._account = account
+        self._generation = generation
+        self._trail = trail = account.state.trails[generation.id]
+        self._events = events
+        self._rows = Rows(account.db)
+        self._text = trail.text or next_id(account.db, "text")
+        self._slots = account.texts.slots(trail.text) if trail.text else []
+        self._parts: dict[int, tuple[Part, ...]] = {}
+        """Those that are not yet saved, by slot."""
+        messages = [event for event in events if isinstance(event, Message)]
+        unique = [id_key(m.message_id) for m in messages if m.message_id == m.fingerprint]
+        local = [id_key(m.message_id) for m in messages if m.message_id != m.fingerprint]
+        namesakes = self._rows.named(unique)
+        known = namesakes + self._rows.named(local, account.row)
+        self._by_id = {row.message_id: row for row in known if row.session == account.row}
+        self._once = Once(account.db, self._rows, events, namesakes, account.is_fork)
+
+    def enter(self, block: int, raw: bytes) -> None:
+        """`raw` is all that the archive's block holds so far."""
+        for event in self._events:
+            if isinstance(event, Message):
+                self._message(event)
+            elif isinstance(event, Spend):
+                self._spend(event)
+            elif isinstance(event, Rewind):
+                self._rewind(event)
+            elif isinstance(event, Verdict | Unused):
+                self._amend(event)
+            elif isinstance(event, Reset) and not self._trail.is_stretch_empty:
+                self._trail.stretch += 1
+                self._trail.is_stretch_empty = True
+        account = self._account
+        if self._parts:
+            self._trail.text = self._text
+            origin = (self._text, account.row, self._generation.id, block, len(raw))
+            account.db.execute(
+                "REPLACE INTO text VALUES (?, ?, ?, ?, ?, ?)",
+                (*origin, texts.pack(self._slots, raw)),
+            )
+        self._once.save()
+        self._rows.save()
+
+    def _message(self, message: Message) -> None:
+        parts = self._account.cleaner.parts(message.parts)
+        row = self._earlier_form(message, parts)
+        if row is None:
+            row = self._add(message, parts, None)
+        elif self._origin(row).rank <= self._generation.rank and self._parts_of(row) != parts:
+            row = self._add(message, parts, row)
+        self._trail.is_stretch_empty = False
+        if message.role == "assistant" or not self._trail.latest_response:
+            self._trail.latest_response = row.id
+        if message.usage:
+            self._once.count(row, message.usage)
+
+    def _earlier_form(self, message: Message, parts: tuple[Part, ...]) -> MessageRow | None:
+        """The row that this message already has, from this generation or another."""
+        row = self._by_id.get(message.message_id)
+        if len(self._account.generations) == 1:
+            return row
+        if row and self._is_same(row, message, parts):
+            return row
+        if row and (displaced := self._find(self._spare_id(message))):
+            return displaced
+        twin = self._twin(message, parts)
+        if twin and not row and self._origin(twin).rank < self._generation.rank:
+            self._by_id.pop(twin.message_id, None)
+            twin.message_id = message.message_id  # later records will call it by this id
+            twin.id_key = id_key(twin.message_id)
+            self._by_id[twin.message_id] = twin
+            self._rows.put(twin)
+        return twin
+
+    def _is_same(self, row: MessageRow, message: Message, parts: tuple[Part, ...]) -> bool:
+        """Ids that come from positions name other messages once a source is rewritten."""
+        origin = self._origin(row)
+        if origin is self._generation or origin.format != self._generation.format:
+            return True
+        return row.role == message.role and (
+            row.timestamp == message.timestamp or self._parts_of(row) == parts
+        )
+
+    def _twin(self, message: Message, parts: tuple[Part, ...]) -> MessageRow | None:
+        """The same message in another generation, under another id."""
+        account = self._account
+        if account.state.last_time is None or message.timestamp > account.state.last_time:
+            return None
+        if account.twins is None:
+            account.twins = {}
+            for row_id, time, role in account.db.execute(
+                "SELECT m.id, m.timestamp, m.role FROM message m JOIN text t ON t.id = m.block"
+                " WHERE m.session = ? AND t.generation != ? ORDER BY m.position",
+                (account.row, self._generation.id),
+            ):
+                account.twins.setdefault((time, role), []).append(row_id)
+        candidates = account.twins.get((message.timestamp, message.role), [])
+        for row_id in candidates:
+            if (row := self._rows.get(row_id)) and self._parts_of(row) == parts:
+                candidates.remove(row_id)
+                return row
+        return None
+
+    def _add(self, message: Message, parts: tuple[Part, ...], old: MessageRow | None) -> MessageRow:
+        account, name = self._account, self._account.cleaner.name
+        is_taken = message.message_id in self._by_id
+        row = MessageRow(
+            self._rows.take_id(),
+            account.row,
+            account.state.messages,
+            None,
+            self._spare_id(message) if is_taken else message.message_id,
+            message.timestamp,
+            message.role,
+            self._trail.stretch,
+            message.sender and name(message.sender),
+            model=message.model and name(message.model),
+            block=self._text,
+            slot=len(self._slots),
+        )
+        self._slots.append(msgspec.Raw(texts.encode_parts(parts)))
+        self._parts[row.slot] = parts
+        if old:
+            row.message_id, row.position, row.turn = old.message_id, old.position, old.turn
+            row.rewound, row.approved = old.rewound, old.approved
+            self._rows.retire(old)
+        else:
+            account.state.messages += 1
+        row.id_key = id_key(row.message_id)
+        self._tally(row, parts, is_new=old is None)
+        self._rows.put(row)
+        self._by_id[row.message_id] = row
+        if speaker := message.speaker:
+            sender = speaker.sender or Sender("")
+            account.db.execute(
+                "INSERT OR IGNORE INTO speaker VALUES (?, ?, ?, ?, ?)",
+                (account.row, row.stretch, sender.id, sender.channel, speaker.in_group),
+            )
+        if message.files:
+            self._rows.files(row).update(self._uses(message))
+        if message.fingerprint:
+            self._once.link(row, message.fingerprint)
+        return row
+
+    def _tally(self, row: MessageRow, parts: tuple[Part, ...], *, is_new: bool) -> None:
+        state = self._account.state
+        said = [part for part in parts if part.kind in ("text", "file")]
+        if is_new and said:
+            row.turn = state.spoken
+            state.spoken += 1
+        elif bool(said) != (row.turn is not None):
+            self._renumber_from(row, bool(said))
+        if state.prompt is None and row.role == "user":
+            state.prompt = title(" ".join(p.text for p in said if p.kind == "text")) or None
+        if state.last_time is None or row.timestamp > state.last_time:
+            state.last_time = row.timestamp
+        if state.first_time is None or row.timestamp < state.first_time:
+            state.first_time = row.timestamp
+        if row.stretch > state.stretches:
+            state.stretches = row.stretch
+
+    def _renumber_from(self, row: MessageRow, is_spoken: bool) -> None:
+        """A new form of a message has gained or lost its speech. Turns must stay without gaps."""
+        state = self._account.state
+        after = self._rows.span(row.session, row.position + 1, state.messages)
+        later = [each for each in after if each.turn is not None]
+        state.spoken += 1 if is_spoken else -1
+        first = state.spoken - len(later)
+        row.turn = first - 1 if is_spoken else None
+        for turn, each in enumerate(later, first):
+            self._rows.renew(each, keep_references=True)
+            each.turn = turn
+
+    def _spend(self, spend: Spend) -> None:
+        row = self._rows.get(self._trail.latest_response)
+        if row is None:  # it has been renewed
+            last = "message m WHERE session = ? ORDER BY position DESC LIMIT 1"
+            row = next(iter(self._rows.select(last, self._account.row)), None)
+        if row:
+            if row.model is None and spend.usage.model:
+                row.model = self._account.cleaner.name(spend.usage.model)
+            self._once.count(row, spend.usage)
+
+    def _rewind(self, rewind: Rewind) -> None:
+        if first := self._find(rewind.first):
+            until = self._find(rewind.until) if rewind.until else None
+            if until or not rewind.until:
+                end = until.position if until else self._account.state.messages
+                for row in self._rows.span(first.session, first.position, end):
+                    row.rewound = rewind.rewound
+                    self._rows.put(row)
+
+    def _amend(self, event: Verdict | Unused) -> None:
+        if row := self._find(event.message_id):
+            if isinstance(event, Unused):
+                self._rows.files(row).difference_update(self._uses(event))
+            else:
+                row.approved = event.approved
+                self._rows.put(row)
+
+    def _uses(self, event: Message | Unused) -> set[tuple[str, str]]:
+        return {(self._account.cleaner.name(use.path), use.action) for use in event.files}
+
+    def _find(self, message_id: str) -> MessageRow | None:
+        if message_id not in self._by_id:
+            for row in self._rows.named([id_key(message_id)], self._account.row):
+                self._by_id.setdefault(row.message_id, row)
+        return self._by_id.get(message_id)
+
+    def _spare_id(self, message: Message) -> str:
+        number = list(self._account.generations).index(self._generation.id) + 1
+        return f"{message.message_id}~{number}"
+
+    def _parts_of(self, row: MessageRow) -> tuple[Part, ...]:
+        if row.block == self._text and row.slot in self._parts:
+            return self._parts[row.slot]
+        return self._account.texts.parts(row.block, row.slot)
+
+    def _origin(self, row: MessageRow) -> Generation:
+        if row.block == self._text:
+            return self._generation
+        sql = "SELECT generation FROM text WHERE id = ?"
+        return self._account.generations[self._account.db.execute(sql, (row.block,)).get]

@@ -1,0 +1,126 @@
+"""Walk a generation's blocks as records and events."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.contract.errors import RecallError
+from pondpool.engine.archive.blocks import LINE_LIMIT, Block
+from pondpool.engine.archive.forgotten import HUSK, without_title
+from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.catalog.problems import NO_MEMORY
+from pondpool.engine.catalog.shared_lines import split_line
+from pondpool.harnesses import FORMATS
+from pondpool.harnesses.base import BrokenRecord
+from pondpool.harnesses.events import Event, Facts, Message, Spend
+
+TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
+TORN = "half a record shares this line with whole ones, which were read"
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Bookmark(Struct, array_like=True):
+    """Where parsing stands in a generation."""
+
+    number: int = 0
+    offset: int = 0
+    """In the block of that number."""
+    line: int = 0
+    is_mid_line: bool = False
+    """The last record had no line end yet."""
+    parser: bytes | None = None
+
+
+class Record(Struct, gc=False):
+    line: int
+    data: bytes
+    events: Sequence[Event] = ()
+    fault: str | None = None
+
+
+class Reading:
+    def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
+        if generation.format not in FORMATS:
+            message = (
+                f"the archive holds {generation.format} sessions; upgrade pondpool to read them"
+            )
+            raise RecallError("unavailable", message)
+        self._parser = FORMATS[generation.format].parser(
+            source.session_id, generation.name, start.parser
+        )
+        self._number, self._offset = start.number, start.offset
+        self._line, self._is_mid_line = start.line, start.is_mid_line
+
+    def bookmark(self) -> Bookmark:
+        state = self._parser.state()
+        return Bookmark(self._number, self._offset, self._line, self._is_mid_line, state)
+
+    def is_past(self, block: Block) -> bool:
+        return self._number > block.number
+
+    def records(self, block: Block, data: bytes) -> list[Record]:
+        """Those of the block's records that were not yet read."""
+        unread = data[self._offset :]
+        if block.kind == "open":
+            self._number, self._offset = block.number, len(data)
+        else:
+            self._number, self._offset = block.number + 1, 0
+        if block.kind == "fragment":
+            return [self._fragment(unread)]
+        if not unread:
+            return []
+        lines = unread.split(b"\n")
+        was_mid_line, self._is_mid_line = self._is_mid_line, bool(lines[-1])
+        if not lines[-1]:
+            lines.pop()
+        if was_mid_line:  # the rest of that line, which is usually just its end
+            if lines[0].strip():
+                self._line -= 1
+            else:
+                del lines[0]
+        first = self._line + 1
+        self._line += len(lines)
+        return [self._parse(number, line) for number, line in enumerate(lines, first)]
+
+    def _fragment(self, data: bytes) -> Record:
+        record = Record(self._line + 1, data.removesuffix(b"\n"))
+        if data.endswith(b"\n"):
+            self._line += 1
+            record.fault = None if data.startswith(HUSK) else TOO_LONG
+        return record
+
+    def _parse(self, number: int, line: bytes) -> Record:
+        record = self._feed(number, line)
+        if record.fault not in (None, NO_MEMORY) and len(pieces := split_line(line)) > 1:
+            found = [self._feed(number, piece) for piece in pieces]
+            events = [event for each in found for event in each.events]
+            is_torn = any(each.fault for each in found)
+            record = Record(number, line, events, TORN if is_torn else None)
+        if line.startswith(HUSK):
+            record.fault = None
+            record.events = [
+                without_title(event) if isinstance(event, Facts) else event
+                for event in record.events
+                if not isinstance(event, Message | Spend)
+            ]
+        return record
+
+    def _feed(self, number: int, data: bytes) -> Record:
+        try:
+            events = tuple(self._parser.feed(data))
+            _encode(events)  # fails on whatever could not be stored
+        except BrokenRecord as error:
+            return Record(number, data, fault=str(error))
+        except MemoryError:
+            return Record(number, data, fault=NO_MEMORY)
+        except Exception as error:  # a parser's own fault must not stop the import for ever
+            return Record(number, data, fault=f"the parser failed with {type(error).__name__}")
+        return Record(number, data, events)
+
+
+def all_records(archive: Archive, source: Source, generation: Generation) -> Iterator[Record]:
+    reading = Reading(source, generation, Bookmark())
+    for block in archive.blocks(generation.id):
+        yield from reading.records(block, archive.salvage(block))

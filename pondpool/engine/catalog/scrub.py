@@ -1,0 +1,87 @@
+"""Keep what was forgotten out of one session as it is derived, however late a copy arrives."""
+
+from collections.abc import Sequence
+
+from pondpool.engine.archive import forgotten
+from pondpool.engine.archive.database import Database
+from pondpool.engine.archive.store import Archive, Source
+from pondpool.engine.catalog.records import Bookmark, Record
+from pondpool.harnesses.events import REVIEW, Facts, Message
+
+_HAS_FORGOTTEN = """
+    SELECT 1 FROM session s JOIN forgotten f ON f.session = s.id
+    WHERE s.session_id = ? AND s.harness = ? AND s.agent = ?
+"""
+_CHILDREN = """
+    SELECT d.source FROM session s JOIN derivation d ON d.session = s.id
+    WHERE s.parent_session_id = ?
+"""
+
+
+class Scrubber:
+    """Replaces a session's forgotten records with husks. It is false if there can be none."""
+
+    def __init__(self, archive: Archive, source: Source, everywhere: forgotten.Everywhere) -> None:
+        self._archive = archive
+        self._source = source
+        self._everywhere = everywhere
+        self._own = forgotten.load(archive, source.id)
+        self._met_copy = False
+        self._new_names: set[bytes] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._own or self._everywhere)
+
+    def scrub(self, data: bytes, start: Bookmark, records: Sequence[Record]) -> bytes | None:
+        """The block with husks for what was forgotten, if it holds any such thing."""
+        doomed = {record.data for record in records if self._is_doomed(record)}
+        if not doomed:
+            return None
+        lines = data[start.offset :].split(b"\n")
+        kept = (forgotten.husk(line) if line in doomed else line for line in lines)
+        return data[: start.offset] + b"\n".join(kept)
+
+    def learn(self, catalog: Database, facts: Facts) -> bool:
+        """Note what the session has turned out to be. True if it must then be derived again."""
+        if not self:
+            return False
+        archive, source = self._archive, self._source
+        news = self._kinship(facts)
+        is_heir = forgotten.HEIR in news or forgotten.HEIR in self._own
+        for title in filter(None, (each.title for each in archive.stream_facts(source.id))):
+            if any(forgotten.is_marked(marks, title) for marks in self._marks(is_heir=is_heir)):
+                news.add(forgotten.UNTITLED)
+        news -= self._own
+        if not (news or self._new_names):
+            return False
+        forgotten.add(archive, source.id, news)
+        archive.redo(source.id)
+        if self._new_names:
+            self._everywhere.add(self._new_names)
+        if self._met_copy:  # its own forks may have been derived, and indexed, before it
+            for (child,) in catalog.rows(_CHILDREN, source.session_id):
+                archive.redo(child)
+                archive.set_meta("erasure", "all")
+        return True
+
+    def _kinship(self, facts: Facts) -> set[bytes]:
+        parent = (facts.parent_session_id, self._source.harness, self._source.agent)
+        if facts.parent_session_id and self._archive.value(_HAS_FORGOTTEN, *parent):
+            return {forgotten.WHOLE if facts.source_agent == REVIEW else forgotten.HEIR}
+        return {forgotten.HEIR} if self._met_copy else set()
+
+    def _marks(self, *, is_heir: bool) -> tuple[forgotten.Digests, ...]:
+        return (self._own, self._everywhere) if is_heir else (self._own,)
+
+    def _is_doomed(self, record: Record) -> bool:
+        if self._own and forgotten.holds(self._own, record.data, record.events):
+            return True
+        if not self._everywhere:
+            return False
+        if forgotten.is_copy(self._everywhere, record.events):
+            self._met_copy = True
+            renamed = (e for e in record.events if isinstance(e, Message) and e.copied_from)
+            self._new_names.update(forgotten.copy_digests(renamed))
+            return True
+        is_heir = forgotten.HEIR in self._own
+        return is_heir and forgotten.is_echo(self._everywhere, record.data, record.events)

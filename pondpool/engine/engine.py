@@ -1,0 +1,163 @@
+"""The engine's reading side, as one object. Each part loads when it is first needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import apsw
+from msgspec.structs import replace
+
+from pondpool.config import Config
+from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
+from pondpool.contract.requests import (
+    MessageRequest,
+    Request,
+    SearchRequest,
+    SessionRequest,
+    SqlRequest,
+)
+from pondpool.contract.rows import Answer, Table
+from pondpool.contract.scope import Caller, Guest, Reach, Share
+from pondpool.contract.transcript import Transcript
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
+from pondpool.engine.read.ids import Ids
+from pondpool.engine.read.pages import Memo, Reader
+from pondpool.engine.read.partial_sessions import narrowed
+from pondpool.engine.read.speakers import share_of
+from pondpool.engine.read.visibility import Visible
+from pondpool.policy.keys import agent_of
+from pondpool.policy.redaction import Redactor
+
+if TYPE_CHECKING:
+    from pondpool.engine.search import Searcher
+    from pondpool.engine.vectors.embedder import Embedder
+
+_CATALOG_BEHIND = partial_note("the catalog is not up to date; `pondpool sync` brings it level")
+_DAMAGED = partial_note("part of the archive is damaged; run `pondpool verify`")
+
+
+class Engine:
+    """Answers requests from one state of the catalog, and says when that state lacks something."""
+
+    def __init__(self, config: Config, is_cancelled: Callable[[], bool] = lambda: False) -> None:
+        self._config = config
+        self._is_cancelled = is_cancelled
+        self._catalog = Catalog(config)
+        self._visible = Visible(config, self._catalog)
+        self._memo = Memo()
+
+    def answer(self, request: Request, reach: Reach) -> Answer:
+        with self._snapshot(reach) as ids:
+            caveats = self._caveats()
+            with noting_absence(caveats):
+                answer = narrowed(self._catalog.db, ids, self._run(request, reach, ids))
+                return with_notes(answer, *caveats)
+
+    def transcript(self, session_id: str, reach: Reach) -> Transcript:
+        with self._snapshot(reach) as ids, noting_absence(self._caveats()):
+            return Reader(self._catalog, ids, self._memo).transcript(session_id)
+
+    def stored_key(self, caller: Caller) -> str | None:
+        if caller.session_id is None:
+            return None
+        agent_id = caller.agent_id or (caller.session_key and agent_of(caller.session_key))
+        with self._catalog.snapshot():
+            # A session whose key is lost has the project `agent:<id>`, which names no key.
+            keys = self._catalog.db.execute(
+                "SELECT project FROM session WHERE session_id = ?1 AND harness = 'openclaw'"
+                " AND project GLOB 'agent:*:*' AND (?2 IS NULL OR agent_id = ?2)",
+                (caller.session_id, agent_id),
+            ).fetchall()
+        if len(keys) == 1:
+            return str(keys[0][0])
+        from pondpool.engine.sync import roots
+        from pondpool.harnesses.openclaw import current_key
+
+        return current_key(roots(self._config, "openclaw"), caller.session_id, agent_id)
+
+    def share_of(self, guest: Guest) -> Share | None:
+        with self._catalog.snapshot():
+            return share_of(self._catalog, guest)
+
+    def embed(self, seconds: float) -> int:
+        return self._embedder.fill(seconds)
+
+    def rest(self) -> None:
+        """Give back the memory that only calls need."""
+        if "_searcher" in vars(self):
+            self._searcher.rest()
+        self._memo = Memo()
+        self._catalog.close()
+
+    @contextmanager
+    def _snapshot(self, reach: Reach) -> Iterator[Ids]:
+        try:
+            with self._catalog.snapshot():
+                yield Ids(
+                    self._catalog,
+                    self._visible.sessions(reach),
+                    reach.label,
+                    self._visible.stretches(reach),
+                )
+        except (apsw.CorruptError, apsw.NotADBError, apsw.IOError) as error:
+            raise RecallError(
+                "unavailable", f"the catalog cannot be read ({error}); run `pondpool verify`"
+            ) from error
+
+    def _caveats(self) -> list[str]:
+        notes = [_DAMAGED] if UNREPORTED_DAMAGE in self._catalog.meta else []
+        if self._catalog.importing:
+            return [*notes, IMPORTING]
+        return notes if self._catalog.is_level else [*notes, _CATALOG_BEHIND]
+
+    def _run(self, request: Request, reach: Reach, ids: Ids) -> Answer:
+        match request:
+            case SearchRequest():
+                return self._search(request, reach, ids)
+            case SessionRequest():
+                return Reader(self._catalog, ids, self._memo).page(request)
+            case MessageRequest():
+                return Reader(self._catalog, ids, self._memo).thread(request, self._redactor)
+            case SqlRequest():
+                return self._sql(request, reach)
+
+    def _search(self, request: SearchRequest, reach: Reach, ids: Ids) -> Answer:
+        if request.session_id:
+            request = replace(request, session_id=ids.spelled_out(request.session_id))
+        if request.needs_vectors and self._config.vector.enabled:
+            return self._embedder.search(request, reach)
+        return self._searcher.search(request, reach)
+
+    def _sql(self, request: SqlRequest, reach: Reach) -> Table:
+        from pondpool.engine.sql.query import run
+        from pondpool.engine.sql.tables import Rows
+
+        notes: list[str] = []
+        rows = Rows(
+            self._catalog,
+            self._visible.sessions(reach),
+            lambda terms, all_words: self._searcher.fts(
+                terms, reach, all_words=all_words, notes=notes
+            ),
+        )
+        table = run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
+        return with_notes(table, *notes)
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._config.redaction.patterns)
+
+    @cached_property
+    def _searcher(self) -> "Searcher":
+        from pondpool.engine.search import Searcher
+
+        return Searcher(self._config, self._catalog, self._visible)
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from pondpool.engine.vectors.embedder import Embedder
+
+        return Embedder(self._config, self._catalog, self._searcher)

@@ -1,0 +1,1 @@
+"""Read sessions and messages by id, within one scope."""

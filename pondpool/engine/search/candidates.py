@@ -1,0 +1,179 @@
+"""Fetch from the index the matches that are worth ranking.
+
+Scoring costs about 50 ns a message, so a search scores a bounded number: words lead rarest first
+while they fit, and the others only add to the scores of what those bring in.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from tantivy import DocAddress, Query
+
+from pondpool.engine import weights
+from pondpool.engine.index.documents import standing
+from pondpool.engine.index.layout import TEXT_FIELDS, TextField
+from pondpool.engine.index.reader import Scored
+from pondpool.engine.search import clauses
+from pondpool.engine.search.plan import Plan, Word
+from pondpool.engine.search.ranking import Match
+from pondpool.engine.search.scoring import Scoring
+from pondpool.engine.search.subset import Domain
+
+DEPTH = {"said": 100, "work": 30}
+MOST_SCORED = 6_000
+MOST_COUNTED = 50_000
+
+_ESTIMATED = "The number of matches is an estimate."
+_NEWEST_ONLY = "These words are very common, so newer messages were preferred; add a rarer one."
+
+
+class Gathering:
+    def __init__(self, domain: Domain, plan: Plan, now: int) -> None:
+        self._domain = domain
+        self._view = domain.view
+        self._plan = plan
+        self._admitting = [word for word in plan.words if word.admits]
+        self._scorings = {field: Scoring(plan, field, MOST_SCORED) for field in TEXT_FIELDS}
+        self._best_work = self._scorings["work"].most * standing(weights.WORK, 0, now)
+        # A lone word lends nothing to its neighbours, so its weaker matches cannot rise far.
+        self._depth = DEPTH if len(plan.words) > 1 else {f: n // 2 for f, n in DEPTH.items()}
+        self._counted: dict[int, int] = {}
+        self._has_all = not self._admitting
+        """Whether every match has been fetched, so that the index need not count them."""
+        self.matches: dict[int, Match] = {}
+        self.notes: dict[str, None] = {}
+
+    @cached_property
+    def total(self) -> int:
+        """How many messages match."""
+        if self._has_all:
+            return sum(self._counted.values())
+        counts = [held.count for word in self._admitting for held in word.held]
+        if sum(counts) <= MOST_COUNTED or self._plan.must or self._plan.never:
+            return self._view.count(self._within(self._matching))
+        self.notes = {_ESTIMATED: None} | self.notes
+        size = self._domain.size
+        return round(size * (1 - math.prod(max(0, 1 - count / size) for count in counts)))
+
+    def count_in(self, stretches: Sequence[int]) -> dict[int, int]:
+        """For each stretch, how many messages match."""
+        unknown = [key for key in stretches if key not in self._counted]
+        if unknown and not self._has_all:
+            query = self._within(self._matching, [clauses.one_of("stretch", unknown)])
+            self._counted |= dict.fromkeys(unknown, 0) | self._view.per_stretch(query, len(unknown))
+        return {key: self._counted.get(key, 0) for key in stretches}
+
+    def spread(self, stretches: Sequence[int], words: Sequence[Word]) -> list[dict[int, int]]:
+        """For each word, how many messages of each stretch hold it."""
+        if len(self._admitting) == 1:
+            return [self.count_in(stretches) for _ in words]
+        inside = [clauses.one_of("stretch", stretches)]
+        queries = (self._domain.within(clauses.either(word.queries), inside) for word in words)
+        return [self._view.per_stretch(query, len(stretches)) for query in queries]
+
+    def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
+        said = self._best("said", must, never)
+        found: dict[TextField, list[Scored]] = {"said": said}
+        # Speech that fills its depth with better scores than work can have makes that needless.
+        if len(said) < self._depth["said"] or said[-1][0] < self._best_work:
+            found["work"] = self._best("work", must, never)
+        self._add_scored(found)
+        if not (must or never) and all(self._is_all(*each) for each in found.items()):
+            self._counted = Counter(match.stretch for match in self.matches.values())
+            self._has_all = True
+
+    def add_any(self, never: Sequence[Query]) -> None:
+        """The best by any word, however common: among the newest, and failing that among all."""
+        before = len(self.matches)
+        for field, scoring in self._scorings.items():
+            if words := scoring.rarest_first:
+                share = MOST_SCORED / sum(word.count(field) for word in words)
+                if share < 1:
+                    newest = [self._domain.newest(share)]
+                    self._add_scored({field: self._scored(field, words, newest, never)})
+                if share >= 1 or len(self.matches) == before:
+                    self._add_scored({field: self._scored(field, words, (), never)})
+
+    def add_newest(self, never: Sequence[Query] = ()) -> None:
+        self._add(self._view.newest(self._within(self._matching, never=never), DEPTH["said"]))
+
+    def add_turns(self, turns: Sequence[int]) -> list[Match]:
+        """Those of these that the domain, the phrases and the exclusions allow."""
+        query = self._within(None, [clauses.one_of("turn", turns)])
+        return self._add(self._view.newest(query, len(turns)))
+
+    def add_ids(self, ids: Sequence[int], field: TextField, *, scored: bool = True) -> list[Match]:
+        """Those of these that are allowed, whether or not they have a word in that field."""
+        scoring = self._scorings[field]
+        words = scoring.rarest_first if scored else []
+        credit = [scoring.led_by(words).query] if words else []
+        query = clauses.with_credit(clauses.worth(clauses.one_of("id", ids), 0), credit)
+        return self._add_scored({field: self._view.best(self._within(query), field, len(ids))})
+
+    @cached_property
+    def _matching(self) -> Query:
+        return clauses.either(query for word in self._admitting for query in word.queries)
+
+    def _best(
+        self, field: TextField, must: Sequence[Query], never: Sequence[Query]
+    ) -> list[Scored]:
+        words = self._scorings[field].rarest_first
+        if not words:
+            return []
+        if words[0].count(field) <= MOST_SCORED or must or self._plan.must:
+            return self._scored(field, _leading(words, field), must, never)
+        # Even the rarest word is everywhere. Those that have them all are fewer, and better.
+        with_all = self._scored(field, words, (), never, every=True) if len(words) > 1 else []
+        if len(with_all) >= self._depth[field] // 2:
+            return with_all
+        rarest = words[0].count(field)
+        newest = []
+        if rarest > MOST_COUNTED and self._domain.whole_sessions:
+            self.notes[_NEWEST_ONLY] = None
+            newest = [self._domain.newest(MOST_SCORED / rarest)]
+        return with_all + self._scored(field, words[:1], newest, never)
+
+    def _is_all(self, field: TextField, found: list[Scored]) -> bool:
+        """Whether every word led, and the matches ran out before the depth did."""
+        held = sum(word.count(field) for word in self._scorings[field].rarest_first)
+        return held <= MOST_SCORED and len(found) < self._depth[field]
+
+    def _scored(
+        self,
+        field: TextField,
+        leading: list[Word],
+        must: Sequence[Query],
+        never: Sequence[Query],
+        *,
+        every: bool = False,
+    ) -> list[Scored]:
+        query, flat = self._scorings[field].led_by(leading, every=every)
+        return self._view.best(self._within(query, must, never), field, self._depth[field], flat)
+
+    def _add_scored(self, found: Mapping[TextField, list[Scored]]) -> list[Match]:
+        matches = self._add([address for hits in found.values() for _, address in hits])
+        unscored = iter(matches)
+        for field, hits in found.items():
+            for (score, _), match in zip(hits, unscored, strict=False):
+                setattr(match, field, score)
+        return matches
+
+    def _add(self, addresses: list[DocAddress]) -> list[Match]:
+        if not addresses:
+            return []
+        names = ("id", "origin", "stretch", "turn", "asks", "time")
+        columns = [self._view.column(name, addresses) for name in names]
+        return list(map(self.matches.setdefault, columns[0], map(Match, *columns)))
+
+    def _within(
+        self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
+    ) -> Query:
+        return self._domain.within(query, [*self._plan.must, *must], [*self._plan.never, *never])
+
+
+def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:
+    totals = accumulate(word.count(field) for word in rarest_first)
+    return rarest_first[: max(1, sum(total <= MOST_SCORED for total in totals))]

@@ -1,0 +1,138 @@
+"""Choose which ranked matches to show, and make hits of them. An agent pays for every byte."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import apsw
+from msgspec import Struct
+
+from pondpool.contract.requests import Role
+from pondpool.contract.rows import Hit, Part
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import layout
+from pondpool.engine.index.passages import is_speech, passage, searched
+from pondpool.engine.read.rows import as_list, labels
+from pondpool.engine.search.filters import Sessions
+from pondpool.engine.search.ranking import Match
+from pondpool.engine.search.snippets import Excerpt, Needle, excerpt
+
+_USUAL_HITS = 10
+_LEAST_GROUPS = 3
+_WEAK = 0.4  # of the best score
+_SNIPPET_CHARS = (360, 240, 160, 120)  # by rank
+_FEW_HITS = 4  # these can all have the longest
+
+_ROWS = """
+    SELECT id, session, stretch, message_id, role, sender, rewound, approved, block, slot
+    FROM message WHERE id IN (SELECT value FROM json_each(?))
+"""
+
+
+class Row(Struct, frozen=True, gc=False):
+    id: int
+    session: int
+    stretch: int
+    message_id: str
+    role: Role
+    sender: str | None
+    rewound: int
+    approved: int | None
+    block: int
+    slot: int
+
+
+def load_rows(db: apsw.Connection, matches: Iterable[Match], within: Sessions) -> dict[int, Row]:
+    """A match that was retired since the index's last commit has none.
+
+    Scope does not rest on the index alone: the catalog must put each row in the same stretch.
+    """
+    claimed = {match.id: match.stretch for match in matches}
+    rows = {row[0]: Row(*row) for row in db.execute(_ROWS, (as_list(claimed),))}
+    for row in rows.values():
+        is_elsewhere = layout.stretch_key(row.session, row.stretch) != claimed[row.id]
+        if is_elsewhere or (within is not None and row.session not in within):
+            raise ValueError("it disagrees with the catalog")
+    return rows
+
+
+def most_hits(limit: int) -> int:
+    return max(_USUAL_HITS, limit)
+
+
+def choose(ranked: Sequence[Match], limit: int, *, drop_weak: bool) -> list[Match]:
+    """The first hits of all, and the first of each further group that is worth its bytes."""
+    chosen: list[Match] = []
+    groups: set[int] = set()
+    room = most_hits(limit)
+    for match in ranked:
+        if match.stretch in groups:
+            wanted = len(chosen) < room
+        else:
+            is_weak = drop_weak and match.score < _WEAK * ranked[0].score
+            is_spare = is_weak and len(groups) >= _LEAST_GROUPS and len(chosen) >= room
+            wanted = len(groups) < limit and not (is_spare and limit <= _USUAL_HITS)
+        if wanted:
+            chosen.append(match)
+            groups.add(match.stretch)
+    return chosen
+
+
+def spread(ranked: Sequence[Match], limit: int) -> list[Match]:
+    """The first of each group, and further hits only in the room that those leave."""
+    leaders: dict[int, Match] = {}
+    for match in ranked:
+        if len(leaders) < limit:
+            leaders.setdefault(match.stretch, match)
+    shown = [match for match in ranked if match.stretch in leaders]
+    others = [match for match in shown if match is not leaders[match.stretch]]
+    left_out = {match.id for match in others[most_hits(limit) - len(leaders) :]}
+    return [match for match in shown if match.id not in left_out]
+
+
+def hits(
+    catalog: Catalog, chosen: Sequence[Match], rows: Mapping[int, Row], needles: list[Needle]
+) -> tuple[dict[int, list[Hit]], tuple[str, ...]]:
+    """The hits of each stretch, and the words in them that matched."""
+    best = max((match.score for match in chosen), default=0) or 1
+    groups: dict[int, list[Hit]] = {}
+    marked: list[str] = []
+    for rank, match in enumerate(chosen):
+        row = rows[match.id]
+        size = _SNIPPET_CHARS[min(rank, len(_SNIPPET_CHARS) - 1) if len(chosen) > _FEW_HITS else 0]
+        part, text, cut = _best_part(catalog.parts(row.block, row.slot), match, needles, size)
+        marked += cut.marked
+        hit = Hit(
+            message_id=row.message_id,
+            role=row.role,
+            timestamp=match.time,
+            score=round(match.score / best, 4),
+            snippet=text[cut.start : cut.end],
+            chars_before=cut.start,
+            chars_after=len(text) - cut.end,
+            sender=row.sender,
+            labels=(*_kind_labels(part, match), *labels(row.rewound, row.approved)),
+        )
+        groups.setdefault(match.stretch, []).append(hit)
+    return groups, tuple(dict.fromkeys(marked))
+
+
+def _best_part(
+    parts: tuple[Part, ...], match: Match, needles: list[Needle], size: int
+) -> tuple[Part, str, Excerpt]:
+    spoken = match.said >= match.work
+    choices = [part for part in searched(parts) if is_speech(part) == spoken] or parts
+    texts = [(part, passage(part)) for part in choices]
+    cuts = [(part, text, excerpt(text, needles, size)) for part, text in texts]
+    return max(cuts, key=lambda choice: choice[2].weight)
+
+
+def _kind_labels(part: Part, match: Match) -> tuple[str, ...]:
+    tool = part.tool_name or "tool"
+    match part.kind:
+        case "text":
+            return () if match.said or match.meaning else ("near a match",)
+        case "tool_call":
+            return (f"{tool} call",)
+        case "tool_result":
+            return (f"{tool} {'failure' if part.is_failure else 'output'}",)
+        case kind:
+            return (kind,)

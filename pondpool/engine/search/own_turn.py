@@ -1,0 +1,77 @@
+"""A question must not find itself, though the archive holds it within a second."""
+
+from collections.abc import Iterable
+
+from pondpool.contract.requests import SearchRequest
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import analysis
+from pondpool.engine.index.passages import passage, searched
+from pondpool.engine.search.filters import Sessions
+from pondpool.engine.search.query import Wanted
+from pondpool.engine.search.ranking import Match
+from pondpool.engine.search.subset import Turn
+
+ECHO_MS = 10 * 60_000
+_LONGEST_TURN_MS = 6 * 3_600_000
+_MOST_ECHOES = 8
+
+_LAST_PROMPT = """
+    SELECT id FROM message WHERE session = ? AND role = 'user' AND turn IS NOT NULL
+    ORDER BY position DESC LIMIT 1
+"""
+_LAST_MESSAGE = """
+    SELECT role, block, slot FROM message WHERE session = ? ORDER BY position DESC LIMIT 1
+"""
+
+
+def current_turn(
+    catalog: Catalog, visible: Sessions, request: SearchRequest, now: int
+) -> Turn | None:
+    """The caller's latest prompt and all that follows it, unless that has been answered."""
+    if request.asking_session:
+        sql, values = "session_id = ?", (request.asking_session,)
+    elif request.asking_key:
+        sql, values = (
+            f"project = ? AND updated_at > {now - _LONGEST_TURN_MS}",
+            (request.asking_key,),
+        )
+    else:
+        return None
+    rows = catalog.db.execute(
+        f"SELECT id FROM session WHERE {sql} ORDER BY updated_at DESC", values
+    )
+    own = [row_id for (row_id,) in rows if visible is None or row_id in visible]
+    return _open_turn(catalog, own[0]) if own else None
+
+
+def echoes(catalog: Catalog, matches: Iterable[Match], wanted: Wanted, now: int) -> list[Match]:
+    """Messages of the last minutes that put the question, and hold no answer to it."""
+    recent = [match for match in matches if abs(now - match.time) <= ECHO_MS]
+    recent.sort(key=lambda match: match.said + match.work + match.meaning, reverse=True)
+    asked = {term for unit in (*wanted.words, *wanted.phrases) for term in unit.terms}
+    return [match for match in recent[:_MOST_ECHOES] if _is_echo(catalog, match.id, asked)]
+
+
+def _open_turn(catalog: Catalog, session: int) -> Turn | None:
+    prompt = catalog.db.execute(_LAST_PROMPT, (session,)).get
+    if prompt is None:
+        return None
+    role, block, slot = catalog.db.execute(_LAST_MESSAGE, (session,)).get
+    kinds = {part.kind for part in catalog.parts(block, slot)}
+    answered = role == "assistant" and "text" in kinds and "tool_call" not in kinds
+    return None if answered else Turn(session, prompt)
+
+
+def _is_echo(catalog: Catalog, row_id: int, asked: set[str]) -> bool:
+    sql = "SELECT session, role, block, slot FROM message WHERE id = ?"
+    if (row := catalog.db.execute(sql, (row_id,)).get) is None:
+        return False
+    session, role, block, slot = row
+    text = "\n".join(map(passage, searched(catalog.parts(block, slot))))
+    held = set(analysis.terms(text[:4000]))
+    if role == "tool" or 2 * len(held & asked) < len(asked):
+        return False
+    turn = _open_turn(catalog, session)
+    if turn and row_id >= turn.first:
+        return True
+    return role == "user" and (text.rstrip().endswith(("?", "？")) or held <= asked)

@@ -1,0 +1,238 @@
+"""The messages that one search may see: its scope, less what its filters take away.
+
+Every count, weight and correction is taken inside the domain, and so tells nothing of the rest.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any
+
+import apsw
+from msgspec import Struct
+from tantivy import Query
+
+from pondpool.config.repos import presumed_repo, repo_on_disk
+from pondpool.contract.requests import SearchRequest
+from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.index import analysis, layout
+from pondpool.engine.index.reader import View
+from pondpool.engine.search import clauses
+from pondpool.engine.search.filters import Sessions, filtered_sessions
+from pondpool.engine.search.query import Unit
+
+_MOST_DOMAINS = 16
+_MOST_UNITS = 1024
+_COMMON = 2_000  # messages
+_MOST_LISTED = 400
+
+
+class Turn(Struct, frozen=True):
+    """A session's messages from one row id on."""
+
+    session: int
+    first: int
+
+
+class Held(Struct, frozen=True):
+    """The messages that hold a unit in one text field."""
+
+    count: int
+    query: Query
+
+
+class Repo(Struct, frozen=True):
+    sessions: frozenset[int]
+    query: Query
+
+
+class Domain:
+    def __init__(
+        self,
+        view: View,
+        catalog: Catalog,
+        sessions: Sessions,
+        must: list[Query],
+        never: list[Query],
+        *,
+        whole: bool,
+    ) -> None:
+        self.view = view
+        self.sessions = sessions
+        self.whole_sessions = whole
+        """Whether no filter tells one message of a session from another."""
+        self.hides_a_turn = bool(never)
+        self._catalog = catalog
+        self._must = must
+        self._never = never
+        self._is_everything = not must and not never
+        self._held: dict[Unit, tuple[Held, Held]] = {}
+        self.size = view.searcher.num_docs if self._is_everything else view.count(self.within(None))
+
+    def within(
+        self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
+    ) -> Query:
+        return clauses.narrowed(query, [*self._must, *must], [*self._never, *never])
+
+    def spoken(self, after: int = 0) -> Query:
+        """The messages that hold speech, past a row id."""
+        return self.within(layout.between("id", after + 1), [layout.between("turn", 0)])
+
+    def held(self, unit: Unit) -> tuple[Held, Held]:
+        """One for each text field."""
+        if (known := self._held.get(unit)) is None:
+            if len(self._held) >= _MOST_UNITS:
+                self._held.clear()
+            known = self._held[unit] = self._look_up(unit, "said"), self._look_up(unit, "work")
+        return known
+
+    def count(self, unit: Unit) -> int:
+        said, work = self.held(unit)
+        return said.count + work.count
+
+    def sent_by(self, name: str) -> int:
+        """How many messages have that word in their sender's name."""
+        anywhere = self.view.searcher.doc_freq("sender", name)
+        return anywhere and self.view.count(self.within(clauses.term("sender", name)))
+
+    def newest(self, share: float) -> Query:
+        """About that share of the messages, from the newest back."""
+        starts, totals = self._ages
+        reached = min(bisect_left(totals, share * totals[-1]), len(starts) - 1)
+        return layout.from_week_of(starts[reached])
+
+    @cached_property
+    def _ages(self) -> tuple[list[int], list[int]]:
+        """Sessions' starts, newest first, and how many messages there are from each on."""
+        sql = "SELECT id, created_at, messages FROM session ORDER BY created_at DESC"
+        rows: list[Any] = self._catalog.db.execute(sql).fetchall()
+        rows = [row for row in rows if self.sessions is None or row[0] in self.sessions] or [
+            (0,) * 3
+        ]
+        return [row[1] for row in rows], list(accumulate(row[2] for row in rows))
+
+    def _look_up(self, unit: Unit, field: layout.TextField) -> Held:
+        query = clauses.holding(unit, [field])
+        frequency = partial(self.view.searcher.doc_freq, field)
+        if len(unit.forms) == len(unit.terms) == 1 and not unit.prefix:
+            anywhere = frequency(unit.terms[0])
+            # That figure takes in retired messages, so a small one may be all wrong.
+            if not anywhere or (self._is_everything and anywhere > 8):
+                return Held(anywhere, query)
+        elif len(unit.terms) > 1 and all(frequency(term) > _COMMON for term in unit.terms):
+            # Common words in a row are slow to find, so a search finds them only once.
+            count, ids = self.view.count_with_ids(self.within(query), _MOST_LISTED)
+            return Held(count, clauses.one_of("id", ids) if count == len(ids) else query)
+        return Held(self.view.count(self.within(query)), query)
+
+
+class Domains:
+    """Makes domains, and keeps the latest for as long as nothing changes."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._stamp: object = None
+        self._made: dict[object, Domain] = {}
+        self._repos: dict[str, Repo | None] = {}
+        self._groups = _Groups("")
+
+    def get(
+        self,
+        view: View,
+        visible: Sessions,
+        request: SearchRequest,
+        hidden: Turn | None = None,
+        stretches: frozenset[int] = frozenset(),
+    ) -> Domain:
+        """`stretches` has the keys of those in reach, of sessions that are only partly so."""
+        self._follow(view)
+        by_session = request.project, request.session_id, request.source_agent, request.repo
+        by_message = request.since, request.until, request.role, request.tool, request.sender
+        key = (visible, by_session, request.file, by_message, hidden, stretches)
+        if key not in self._made:
+            if len(self._made) >= _MOST_DOMAINS:
+                del self._made[next(iter(self._made))]
+            sessions = filtered_sessions(self._catalog.db, visible, request)
+            must, never = message_filters(request), []
+            if visible and stretches:
+                entire = visible - {layout.split_stretch_key(key)[0] for key in stretches}
+                by_stretch = clauses.one_of("stretch", sorted(stretches))
+                must.append(clauses.either([clauses.one_of("session", sorted(entire)), by_stretch]))
+            whole = not must
+            if sessions is not None:
+                must.append(self._covering(view, sessions))
+            if hidden:
+                in_turn = layout.between("id", hidden.first)
+                never.append(clauses.narrowed(clauses.term("session", hidden.session), [in_turn]))
+            self._made[key] = Domain(view, self._catalog, sessions, must, never, whole=whole)
+        return self._made[key]
+
+    def repo_of(self, view: View, folder: str) -> Repo | None:
+        """The sessions of the repository that a folder belongs to, if it has any."""
+        self._follow(view)
+        if folder not in self._repos:
+            place = repo_on_disk(folder) or presumed_repo(folder)
+            sql = "SELECT id FROM session WHERE repo = ?1 OR cwd = ?1"
+            own = frozenset(row_id for (row_id,) in self._catalog.db.execute(sql, (place,)))
+            self._repos[folder] = Repo(own, self._covering(view, own)) if own else None
+        return self._repos[folder]
+
+    def _follow(self, view: View) -> None:
+        stamp = (view, self._catalog.version)
+        if self._stamp != stamp or len(self._repos) > _MOST_DOMAINS:
+            self._stamp = stamp
+            self._made.clear()
+            self._repos.clear()
+
+    def _covering(self, view: View, sessions: frozenset[int]) -> Query:
+        """Match just these sessions, by as few terms as can be."""
+        last, retired = layout.marks(self._catalog.db)
+        ahead = clauses.narrowed(layout.between("id", last + 1))
+        if len(sessions) < 8 or view.state.retired != retired or view.count(ahead):
+            # The index may hold sessions that this snapshot lacks, and a tag would take them in.
+            return clauses.one_of("session", sorted(sessions))
+        if self._groups.build != (build := f"{self._catalog.build} {retired}"):
+            self._groups = _Groups(build)
+        self._groups.catch_up(self._catalog.db)
+        return self._groups.covering(sessions)
+
+
+class _Groups:
+    """The sessions under each owner tag."""
+
+    def __init__(self, build: str) -> None:
+        self.build = build
+        self._highest = 0
+        self._agents: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+
+    def catch_up(self, db: apsw.Connection) -> None:
+        sql = "SELECT id, source_agent, agent_id, project FROM session WHERE id > ? ORDER BY id"
+        for row_id, *owner in db.execute(sql, (self._highest,)):
+            agent, project = layout.owner_tags(*owner)
+            self._agents[agent][project].add(row_id)
+            self._highest = row_id
+
+    def covering(self, sessions: frozenset[int]) -> Query:
+        tags: list[str] = []
+        singly: list[int] = []
+        for agent, projects in self._agents.items():
+            partly = {tag for tag, members in projects.items() if not members <= sessions}
+            tags += projects.keys() - partly if partly else [agent]
+            singly += (row_id for tag in partly for row_id in projects[tag] & sessions)
+        by_field = [clauses.one_of("tag", tags)] if tags else []
+        return clauses.either(by_field + ([clauses.one_of("session", singly)] if singly else []))
+
+
+def message_filters(request: SearchRequest) -> list[Query]:
+    must = []
+    if request.since is not None or request.until is not None:
+        must.append(layout.between("time", request.since, request.until))
+    if request.role:
+        must.append(clauses.term("tag", layout.role_tag(request.role)))
+    if request.tool:
+        must.append(clauses.term("tag", layout.tool_tag(request.tool)))
+    if request.sender:
+        must.append(clauses.in_a_row("sender", analysis.words(request.sender)))
+    return must

@@ -1,0 +1,155 @@
+"""Find out what has changed, with nothing but `stat`s and no lock."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import cast
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct, field
+
+from pondpool.config import Config
+from pondpool.contract.reports import Problem, Watch
+from pondpool.engine.archive.store import Archive, printable
+from pondpool.harnesses import HARNESSES
+from pondpool.harnesses.base import Harness, Unit
+from pondpool.harnesses.discovery import misdirected
+from pondpool.policy.scope import source_matches
+
+
+class LastRead(Struct, frozen=True, gc=False):
+    stamp: str
+    retry_at: float | None
+    """Set after a failure."""
+    problems: str | None
+
+
+class Job(Struct, frozen=True):
+    harness: Harness
+    root: Path
+    unit: Unit
+
+    @property
+    def size(self) -> int:
+        try:
+            return self.unit.path.stat().st_size
+        except OSError:
+            return 0
+
+
+class Survey(Struct):
+    jobs: list[Job] = field(default_factory=list)
+    vanished: list[tuple[str, bytes]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def harnesses(config: Config) -> list[str]:
+    return [name for name in HARNESSES if any(_names(entry, name) for entry in config.sources)]
+
+
+def roots(config: Config, harness: str) -> list[Path]:
+    """Where a harness keeps its history, whether or not the folders exist."""
+    found = [*HARNESSES[harness].roots(config.environment), *_extra_roots(config, harness)]
+    return list({os.path.realpath(root): root for root in reversed(found)}.values())[::-1]
+
+
+def watches(config: Config) -> list[Watch]:
+    found = (
+        watch
+        for name in harnesses(config)
+        for root in roots(config, name)
+        for watch in HARNESSES[name].watches(root)
+    )
+    return list(dict.fromkeys(found))
+
+
+def excluding(config: Config, stamp: str) -> str:
+    """The stamp of a unit that was read in part. It is good only under the same exclusions."""
+    return f"{stamp} without {crc32(msgspec.json.encode(config.archive.exclude_projects)):x}"
+
+
+def survey(config: Config, archive: Archive | None, changed: Sequence[str] | None) -> Survey:
+    found = Survey(problems=_unknown_sources(config) if changed is None else [])
+    paths = None if changed is None else [Path(path) for path in changed]
+    for name in harnesses(config):
+        harness = HARNESSES[name]
+        listed = {
+            os.fsencode(unit.location): (root, unit)
+            for root in roots(config, name)
+            for unit in _units(harness, root, paths, found)
+        }
+        wanted = None if paths is None else {*listed, *map(os.fsencode, paths)}
+        known = last_reads(archive, name, wanted) if archive else {}
+        for path, (root, unit) in listed.items():
+            if is_due(config, unit, last := known.pop(path, None)):
+                found.jobs.append(Job(harness, root, unit))
+            elif last and last.problems:
+                found.problems += decode_problems(last.problems)
+        found.vanished += [(name, path) for path in known if _is_gone(path)]
+        if paths is None:
+            found.problems += misdirected(harness, config.environment)
+            found.problems += [
+                Problem(name, printable(root), "no such folder; correct archive.extra_roots")
+                for root in _extra_roots(config, name)
+                if not root.exists()
+            ]
+    return found
+
+
+def last_reads(
+    archive: Archive, harness: str, paths: Iterable[bytes] | None
+) -> dict[bytes, LastRead]:
+    """Of the units at `paths`, or of all."""
+    sql = "SELECT path, stamp, retry_at, problems FROM unit WHERE format = ?"
+    if paths is None:
+        rows = archive.rows(sql, harness)
+    else:
+        rows = [row for path in paths for row in archive.rows(f"{sql} AND path = ?", harness, path)]
+    return {path: LastRead(stamp, retry_at, problems) for path, stamp, retry_at, problems in rows}
+
+
+def is_due(config: Config, unit: Unit, last: LastRead | None) -> bool:
+    if last is None or (last.retry_at is not None and last.retry_at <= time.time()):
+        return True
+    return last.stamp != unit.stamp and last.stamp != excluding(config, unit.stamp)
+
+
+def decode_problems(text: str) -> list[Problem]:
+    return msgspec.json.decode(text, type=list[Problem])
+
+
+def _names(entry: str, harness: str) -> bool:
+    """A harness is archived whole, even where only a kind of its sessions is in reach."""
+    return source_matches([entry.partition("/")[0]], harness)
+
+
+def _unknown_sources(config: Config) -> list[Problem]:
+    advice = f"pondpool syncs no such harness; it syncs {', '.join(HARNESSES)}"
+    return [
+        Problem("config", f"sources: {printable(entry)}", advice)
+        for entry in config.sources
+        if not any(_names(entry, name) for name in HARNESSES)
+    ]
+
+
+def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Survey) -> Iterator[Unit]:
+    try:
+        yield from harness.units(root, paths)
+    except OSError as error:
+        message = f"cannot be listed ({error.strerror}); check its permissions"
+        found.problems.append(Problem(harness.name, printable(error.filename or root), message))
+
+
+def _extra_roots(config: Config, harness: str) -> tuple[Path, ...]:
+    return cast(dict[str, tuple[Path, ...]], config.archive.extra_roots).get(harness, ())
+
+
+def _is_gone(path: bytes) -> bool:
+    """A pondpool with other roots does not list a unit either, so only the system can tell."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

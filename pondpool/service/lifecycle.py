@@ -1,0 +1,122 @@
+"""The life of a pondpool process: start, obey signals, drain, stop."""
+
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
+
+import trio
+
+from pondpool.config import Config, ConfigError
+from pondpool.contract.errors import RecallError
+from pondpool.pool import PoolError
+from pondpool.service.app import Recall, open_recall
+from pondpool.service.control import open_control_socket, serve_peer
+from pondpool.service.logs import configure_logs, origin
+from pondpool.service.tasks import Bell, open_background, open_tasks
+from pondpool.service.tokens import Tokens
+
+logger = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 35.0  # a little over a call's default time limit
+
+Front = Callable[["Service"], Awaitable[None]]
+Handler = Callable[[trio.SocketStream], Awaitable[None]]
+
+
+async def run_service(
+    kind: str, config: Config, reload: Callable[[], Config] | None, front: Front
+) -> None:
+    """Serve until `front` returns, as it must once `service.stopping` is set.
+
+    SIGHUP switches to the config that `reload` gives. Without one, it stops the service.
+    """
+    configure_logs(config.log)
+    tokens = Tokens.load(config) if kind == "serve" else Tokens()
+    with (
+        trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
+        open_control_socket(config, kind) as control,
+    ):
+        async with open_recall(config) as recall, open_background() as background:
+            service = Service(kind, recall, tokens)
+            background.start_soon(service.obey, signals, reload is not None)
+            if reload:
+                background.start_soon(service.reload_on_request, reload)
+            gc.freeze()  # what start-up built lives on, and no collection need walk it again
+            with service.draining:
+                async with open_tasks() as peers:
+                    peers.start_soon(service.serve, control, partial(serve_peer, service))
+                    await front(service)
+                    service.stop()
+
+
+class Service:
+    def __init__(self, kind: str, recall: Recall, tokens: Tokens) -> None:
+        self.kind = kind
+        self.recall = recall
+        self.tokens = tokens
+        self.url: str | None = None
+        self.reload_error: str | None = None
+        self.started = trio.current_time()
+        self.stopping = trio.Event()
+        self.draining = trio.CancelScope()
+        self._reload_wanted = Bell()
+
+    def stop(self) -> None:
+        """Take no more calls, and give those in hand a while to end."""
+        if not self.stopping.is_set():
+            self.stopping.set()
+            self.draining.relative_deadline = DRAIN_SECONDS
+
+    async def serve(self, listeners: Sequence[trio.SocketListener], handler: Handler) -> None:
+        """Accept until we stop, then wait for the handlers. One that fails takes no other along."""
+
+        async def contained(stream: trio.SocketStream) -> None:
+            try:
+                await handler(stream)
+            except Exception:
+                logger.exception("a connection failed")
+
+        async with trio.open_nursery() as handlers, open_background() as accepting:
+            if listeners:
+                serve = partial(trio.serve_listeners, handler_nursery=handlers)
+                accepting.start_soon(serve, contained, list(listeners))
+            await self.stopping.wait()
+
+    async def obey(self, signals: AsyncIterator[int], can_reload: bool) -> None:
+        async for number in signals:
+            if number == signal.SIGHUP and can_reload:
+                self._reload_wanted.ring()
+            elif self.stopping.is_set():
+                self.draining.cancel()  # asked twice: wait for nothing
+            else:
+                logger.info("stopping on %s", signal.Signals(number).name)
+                self.stop()
+
+    async def reload_on_request(self, reload: Callable[[], Config]) -> None:
+        while True:
+            await self._reload_wanted.wait()
+            try:
+                await self._switch_to(reload())
+            except Exception as error:
+                expected = isinstance(error, ConfigError | RecallError | PoolError | OSError)
+                self.reload_error = str(error) if expected else origin(error)
+                logger.error("keeping the old config: %s", self.reload_error)
+            else:
+                self.reload_error = None
+                logger.info("reloaded the config")
+            self.recall.metrics.reloads.labels("failed" if self.reload_error else "ok").inc()
+
+    async def _switch_to(self, config: Config) -> None:
+        old = self.recall.config
+        tokens = Tokens.load(config) if self.kind == "serve" else self.tokens
+        await self.recall.reconfigure(config)
+        self.tokens = tokens
+        configure_logs(config.log)
+        if _fixed_at_start(config) != _fixed_at_start(old):
+            logger.warning("a new address, port or pool.queue_limit applies from the next start")
+
+
+def _fixed_at_start(config: Config) -> tuple[object, ...]:
+    return config.serve.host, config.serve.port, config.metrics_port, config.pool.queue_limit

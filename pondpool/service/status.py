@@ -1,0 +1,76 @@
+"""What each running pondpool says of itself, and how to ask them all. Needs no trio."""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from pondpool.bridge import sockets
+from pondpool.config import Config
+from pondpool.contract.reports import ArchiveStats
+
+_ANSWER_SECONDS = 3.0
+
+
+class Worker(Struct, frozen=True):
+    role: str
+    slot: int
+    state: str
+    pid: int | None
+    calls: int
+    answered: int
+    rss_bytes: int | None
+    cpu_seconds: float | None
+
+
+class Running(Struct, frozen=True):
+    kind: str
+    """`serve`, `mcp` or `gateway`."""
+    pid: int
+    responding: bool = True
+    version: str = ""
+    backend: str = ""
+    url: str | None = None
+    uptime_seconds: float = 0
+    rss_bytes: int = 0
+    cpu_seconds: float = 0
+    bridges: int = 0
+    queued: int = 0
+    restarts: int = 0
+    outcomes: dict[str, int] = {}
+    durations: dict[str, int] = {}
+    """How many calls took at most so many seconds, as in a Prometheus histogram."""
+    workers: tuple[Worker, ...] = ()
+    faults: tuple[str, ...] = ()
+    archive: ArchiveStats = ArchiveStats()
+
+    @property
+    def calls(self) -> int:
+        return sum(self.outcomes.values())
+
+    @property
+    def failures(self) -> int:
+        """Calls that failed through no fault of their callers'."""
+        ours = ("timeout", "overloaded", "unavailable", "internal")
+        return sum(self.outcomes.get(code, 0) for code in ours)
+
+    @property
+    def total_rss_bytes(self) -> int:
+        return self.rss_bytes + sum(worker.rss_bytes or 0 for worker in self.workers)
+
+
+def run_folder(config: Config) -> str:
+    return str(config.places.state / "run")
+
+
+def all_running(config: Config) -> list[Running]:
+    found = []
+    for path in sockets.listed(run_folder(config)):
+        if peer := sockets.connect(path, _ANSWER_SECONDS):
+            with peer:
+                answer = sockets.ask(peer, json.dumps({"format": sockets.FORMAT, "want": "status"}))
+            try:
+                found.append(msgspec.json.decode(answer, type=Running))
+            except msgspec.DecodeError:
+                found.append(Running(*sockets.owner(path), responding=False))
+    return found
