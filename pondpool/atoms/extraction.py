@@ -6,7 +6,7 @@ from pondpool.atoms.listed import listed_atoms
 from pondpool.atoms.mining import mine
 from pondpool.atoms.store import Atom, Store
 from pondpool.config import Config
-from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.contract.transcript import Transcript
 from pondpool.policy.scope import source_matches
 
@@ -22,7 +22,7 @@ def extract(
     config: Config,
     store: Store,
     transcript: Transcript,
-    reach: Reach,
+    scope: Scope,
     *,
     score: float | None = None,
     succeeded: bool | None = None,
@@ -37,7 +37,7 @@ def extract(
     found.update(mined)
     accepted = score >= config.atoms.min_session_score
     store.record(session_id, transcript.owner, found, score if accepted else None)
-    atoms = store.newest(None, reach, session_id)[::-1] if accepted else []
+    atoms = store.newest(None, scope, session_id)[::-1] if accepted else []
     return Extracted(session_id, score, accepted, atoms)
 
 

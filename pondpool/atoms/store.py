@@ -16,7 +16,7 @@ from pondpool.atoms import database
 from pondpool.atoms.index import Index
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.scope import Owner, Reach
+from pondpool.contract.scope import Owner, Scope
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import admits, may_admit
 
@@ -48,11 +48,11 @@ class _View:
     def by_size(self) -> dict[int, int]:
         return self._index.by_size()
 
-    def _slots_in(self, reach: Reach) -> int:
-        if not reach.limits:  # the operator, who also has the atoms without an owner
+    def _slots_in(self, scope: Scope) -> int:
+        if not scope.limits:  # the operator, who also has the atoms without an owner
             return sum(self.by_size.values())
         owners = self._db.execute("SELECT id, owner FROM pondpool_owners")
-        return self._index.owned_by(id for id, owner in owners if may_admit(reach, _owner(owner)))
+        return self._index.owned_by(id for id, owner in owners if may_admit(scope, _owner(owner)))
 
 
 class Store:
@@ -79,21 +79,21 @@ class Store:
         vars(self).pop("_index", None)
         self._view = None
 
-    def search(self, query: str, k: int, reach: Reach, hidden: Collection[str] = ()) -> list[Atom]:
+    def search(self, query: str, k: int, scope: Scope, hidden: Collection[str] = ()) -> list[Atom]:
         """The `k` nearest atoms in reach, leaving out what came from `hidden` sessions alone."""
         with self._reading() as view:
-            ranking = self._index.search(query, view.by_size, view.slots_in(reach))
+            ranking = self._index.search(query, view.by_size, view.slots_in(scope))
             with closing(ranking):
-                atoms = (self._atom(atom, reach, hidden, overlap) for atom, overlap in ranking)
+                atoms = (self._atom(atom, scope, hidden, overlap) for atom, overlap in ranking)
                 return list(islice(filter(None, atoms), k))
 
-    def newest(self, limit: int | None, reach: Reach, session_id: str | None = None) -> list[Atom]:
+    def newest(self, limit: int | None, scope: Scope, session_id: str | None = None) -> list[Atom]:
         with self._reading():
             if session_id is None:
                 ids = self._ids("SELECT id FROM atoms")
             else:
                 ids = self._from_sessions([session_id])
-            atoms = (self._atom(atom, reach) for atom in sorted(ids, reverse=True))
+            atoms = (self._atom(atom, scope) for atom in sorted(ids, reverse=True))
             return list(islice(filter(None, atoms), limit))
 
     def spelled_out(self, given: str) -> str:
@@ -228,9 +228,9 @@ class Store:
             )
 
     def _atom(
-        self, id: int, reach: Reach, hidden: Collection[str] = (), overlap: float | None = None
+        self, id: int, scope: Scope, hidden: Collection[str] = (), overlap: float | None = None
     ) -> Atom | None:
-        """The atom, pointing to a source that `reach` includes."""
+        """The atom, pointing to a source that `scope` includes."""
         for text, score, created, session, message, stored in self._db.execute(
             "SELECT CAST(text AS BLOB), CAST(score AS REAL), CAST(created AS TEXT), "
             "coalesce(source.session, atoms.session), message, owners.owner FROM atoms "
@@ -240,7 +240,7 @@ class Store:
         ):
             owner = _owner(stored) if stored else None
             if session not in hidden and (
-                admits(reach, owner, session) if owner else not reach.limits
+                admits(scope, owner, session) if owner else not scope.limits
             ):
                 text = self._redactor.redact(text.decode(errors="replace"))
                 project = owner.project if owner else None

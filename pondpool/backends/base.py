@@ -6,7 +6,7 @@ from typing import Protocol
 from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
 from pondpool.contract.requests import Request
 from pondpool.contract.rows import Answer
-from pondpool.contract.scope import Caller, Guest, Reach, Share
+from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.pool import Pool
 
@@ -26,10 +26,10 @@ class Backend(Protocol):
     async def share_of(self, guest: Guest) -> Share | None:
         """What `guest` is kept to, or None if nobody shares its key."""
 
-    async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
-        """Answer from what is in `reach` alone. The queue is fair between `client`s."""
+    async def answer(self, request: Request, scope: Scope, *, client: str) -> Answer:
+        """Answer from what is in `scope` alone. The queue is fair between `client`s."""
 
-    async def transcript(self, session_id: str, reach: Reach) -> Transcript:
+    async def transcript(self, session_id: str, scope: Scope) -> Transcript:
         """A session with its tool bodies."""
 
     async def watches(self) -> Sequence[Watch]:

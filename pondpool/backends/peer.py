@@ -17,17 +17,17 @@ from pondpool.contract.requests import (
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, MessageView
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 from pondpool.contract.times import as_iso
 from pondpool.policy.redaction import Redactor
 
 SERVER_NAME = "pondpool"
 
 
-async def ask_peer(peer: Connection, redactor: Redactor, request: Request, reach: Reach) -> Answer:
+async def ask_peer(peer: Connection, redactor: Redactor, request: Request, scope: Scope) -> Answer:
     tool, arguments = _as_call(request)
     extras = {name: arguments.pop(name) for name in Relay.__struct_fields__ if name in arguments}
-    relay = msgspec.to_builtins(Relay(reach, **extras))
+    relay = msgspec.to_builtins(Relay(scope, **extras))
     result = await peer.call(tool, arguments, {RELAY_META: relay})
     if result.is_error:
         raise RecallError.parse(text_of(result))

@@ -17,7 +17,7 @@ from pondpool.contract.notes import with_notes
 from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer
-from pondpool.contract.scope import Caller, Guest, Reach, Share
+from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.pool import DeadlineExceeded, Pool, PoolError, WorkerSpec
 
@@ -57,7 +57,7 @@ def workers(config: Config) -> list[WorkerSpec]:
     ]
 
 
-class BuiltinBackend:
+class WorkersBackend:
     def __init__(self, config: Config, pool: Pool) -> None:
         self.pool = pool
         self._config = config
@@ -82,18 +82,18 @@ class BuiltinBackend:
         share: Share | None = await self._do("reader", job, Share | None, guest.key)
         return share
 
-    async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
+    async def answer(self, request: Request, scope: Scope, *, client: str) -> Answer:
         role, timeout, has_vectors = "reader", None, self._config.vector.enabled
         if isinstance(request, SqlRequest):
             role, timeout = "sql", request.timeout_seconds + jobs.SQL_GRACE_SECONDS
         elif isinstance(request, SearchRequest) and request.needs_vectors and has_vectors:
-            return await self._search_by_meaning(request, reach, client)
-        answer: Answer = await self._do(role, jobs.Ask(request, reach), Answer, client, timeout)
+            return await self._search_by_meaning(request, scope, client)
+        answer: Answer = await self._do(role, jobs.Ask(request, scope), Answer, client, timeout)
         return answer
 
-    async def transcript(self, session_id: str, reach: Reach) -> Transcript:
+    async def transcript(self, session_id: str, scope: Scope) -> Transcript:
         # Not on a reader: it can be large, and memory is surely given back only by an exit.
-        found: Transcript = await self._do("sql", jobs.Transcribe(session_id, reach), Transcript)
+        found: Transcript = await self._do("sql", jobs.Transcribe(session_id, scope), Transcript)
         return found
 
     async def watches(self) -> Sequence[Watch]:
@@ -120,18 +120,18 @@ class BuiltinBackend:
         stats: ArchiveStats = await self._do("reader", jobs.Measure(), ArchiveStats)
         return stats
 
-    async def _search_by_meaning(self, request: SearchRequest, reach: Reach, client: str) -> Answer:
+    async def _search_by_meaning(self, request: SearchRequest, scope: Scope, client: str) -> Answer:
         """An answer by words is better than none. The embedder goes on loading for the next."""
         with trio.move_on_after(_MEANING_PATIENCE_SECONDS):
             try:
                 answer: Answer = await self._do(
-                    "embedder", jobs.Ask(request, reach), Answer, client
+                    "embedder", jobs.Ask(request, scope), Answer, client
                 )
                 return answer
             except RecallError as error:
                 if error.code not in ("timeout", "overloaded", "unavailable"):
                     raise
-        by_words = jobs.Ask(replace(request, mode="fts"), reach)
+        by_words = jobs.Ask(replace(request, mode="fts"), scope)
         found: Answer = await self._do("reader", by_words, Answer, client)
         return with_notes(found, _BY_WORDS)
 

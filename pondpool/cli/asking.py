@@ -13,7 +13,7 @@ from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, wit
 from pondpool.contract.reports import SyncReport
 from pondpool.contract.requests import Request, SqlRequest
 from pondpool.contract.rows import Answer
-from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.contract.scope import EVERYTHING, Scope
 
 _MOST_WARNINGS = 3
 _NOT_SYNCED = partial_note("importing has stopped; `pondpool sync` says why")
@@ -33,7 +33,7 @@ def request_for(config: Config, tool: str, arguments: Mapping[str, object]) -> R
 
 
 def ask(
-    config: Config, request: Request, reach: Reach = EVERYTHING, follow: Follow = lambda _: None
+    config: Config, request: Request, scope: Scope = EVERYTHING, follow: Follow = lambda _: None
 ) -> list[Answer]:
     """Bring the archive up to date, then return the redacted answer and those that follow it."""
     from pondpool.recall import Steps
@@ -43,9 +43,9 @@ def ask(
         caveats = bring_up_to_date(config)
         with noting_absence(caveats):
             if choose(config).mode == "builtin":
-                answers = _ask_engine(config, request, reach, follow)
+                answers = _ask_engine(config, request, scope, follow)
             else:
-                answers = _ask_pool(config, request, reach, follow)
+                answers = _ask_pool(config, request, scope, follow)
     except RecallError as error:
         raise steps.redacted(error) from None
     return [steps.redact(request, with_notes(answer, *caveats)) for answer in answers]
@@ -84,22 +84,22 @@ def bring_up_to_date(config: Config) -> list[str]:
     return [IMPORTING] if report.unfinished else []
 
 
-def _ask_engine(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
+def _ask_engine(config: Config, first: Request, scope: Scope, follow: Follow) -> list[Answer]:
     if isinstance(first, SqlRequest):
         from pondpool.engine.sql.child import sql_in_child
 
-        return [sql_in_child(config, first, reach)]
+        return [sql_in_child(config, first, scope)]
 
     from pondpool.engine.engine import Engine
 
     engine = Engine(config)
-    answers = [engine.answer(first, reach)]
+    answers = [engine.answer(first, scope)]
     while request := follow(answers[-1]):
-        answers.append(engine.answer(request, reach))
+        answers.append(engine.answer(request, scope))
     return answers
 
 
-def _ask_pool(config: Config, first: Request, reach: Reach, follow: Follow) -> list[Answer]:
+def _ask_pool(config: Config, first: Request, scope: Scope, follow: Follow) -> list[Answer]:
     import trio
 
     from pondpool.service.app import open_recall
@@ -107,10 +107,10 @@ def _ask_pool(config: Config, first: Request, reach: Reach, follow: Follow) -> l
     async def ask_all() -> list[Answer] | RecallError:
         async with open_recall(config) as recall:
             try:
-                await recall.keeper.wait_for_first_sync()
-                answers = [await recall.backend.answer(first, reach, client="shell")]
+                await recall.autosync.wait_for_first_sync()
+                answers = [await recall.backend.answer(first, scope, client="shell")]
                 while request := follow(answers[-1]):
-                    answers.append(await recall.backend.answer(request, reach, client="shell"))
+                    answers.append(await recall.backend.answer(request, scope, client="shell"))
             except RecallError as error:
                 return error  # raised here, it would leave the nurseries wrapped in groups
         return answers

@@ -16,7 +16,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SessionList
-from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.contract.transcript import Transcript
 from pondpool.policy.scope import operator_reach
 
@@ -76,9 +76,9 @@ def extract_command(session_ids: Sequence[str], score: float | None, as_json: bo
 @json_option
 def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: bool) -> None:
     """Find the atoms whose words overlap most with QUERY: an error, or a goal."""
-    config, reach = load_config(), operator_reach(agent=agent)
+    config, scope = load_config(), operator_reach(agent=agent)
     with closing(Store(config)) as store:
-        _show(store.search(" ".join(query), limit or config.atoms.top_k, reach), reach, as_json)
+        _show(store.search(" ".join(query), limit or config.atoms.top_k, scope), scope, as_json)
 
 
 @command.command("list")
@@ -88,10 +88,10 @@ def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: 
 @json_option
 def list_command(session: str | None, limit: int | None, agent: str | None, as_json: bool) -> None:
     """List atoms, newest first."""
-    reach = operator_reach(agent=agent)
+    scope = operator_reach(agent=agent)
     with closing(Store(load_config())) as store:
         session = session and store.spelled_out(session)
-        _show(store.newest(limit, reach, session), reach, as_json)
+        _show(store.newest(limit, scope, session), scope, as_json)
 
 
 @command.command(short_help="Give an agent the atoms that have no owner.")
@@ -128,11 +128,11 @@ def forget(ids: Sequence[int], sessions: Sequence[str], yes: bool, as_json: bool
     _report("erased", erased, as_json)
 
 
-def _show(atoms: Sequence[Atom], reach: Reach, as_json: bool) -> None:
+def _show(atoms: Sequence[Atom], scope: Scope, as_json: bool) -> None:
     if as_json:
         echo_json({"atoms": atoms})
     else:
-        echo(show_atoms(atoms, reach.label))
+        echo(show_atoms(atoms, scope.label))
 
 
 def _report(deed: str, atoms: int, as_json: bool) -> None:

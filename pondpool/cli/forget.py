@@ -14,7 +14,7 @@ from pondpool.cli.filters import When
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.times import start_of
-from pondpool.engine.upkeep.forget import Plan, Remnant, Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, Leftover, Plan, carry_out, plan
 from pondpool.engine.upkeep.selection import Needle
 
 _SHORTEST_TEXT = 3
@@ -84,7 +84,7 @@ def _wish(
     before: str | None,
     message: str | None,
     matching: str | None,
-) -> Wish:
+) -> ForgetRequest:
     what = [value for value in (before, message, matching) if value is not None]
     given = [*what, *(value for value in (session, project) if value is not None)]
     # An unset shell variable must not widen what is erased.
@@ -101,12 +101,12 @@ def _wish(
         raise click.UsageError(f"--matching needs at least {_SHORTEST_TEXT} characters")
     if project and project[0] in "/.~":
         project = os.path.abspath(os.path.expanduser(project))  # noqa: PTH100, PTH111 - as typed
-    return Wish(
+    return ForgetRequest(
         session, project, start_of("--before", before) if before else None, message, matching
     )
 
 
-def _erase_by_text(config: Config, wish: Wish, *, dry_run: bool) -> Counter[str]:
+def _erase_by_text(config: Config, wish: ForgetRequest, *, dry_run: bool) -> Counter[str]:
     """An atom or a summary may hold the text though no archived message does."""
     if not wish.matching or wish.session or wish.project:
         return Counter()
@@ -168,7 +168,7 @@ def _show_sessions(made: Plan, *, err: bool) -> None:
     _show_some(lines, err=err)
 
 
-def _show_remains(remains: list[Remnant]) -> None:
+def _show_remains(remains: list[Leftover]) -> None:
     echo("What stays:")
     for kind in dict.fromkeys(remnant.kind for remnant in remains):
         _show_some([f"{kind} {r.name}: {r.note}" for r in remains if r.kind == kind], err=False)

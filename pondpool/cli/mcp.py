@@ -54,7 +54,7 @@ def command(
     folder = _working_folder()
     if folder is None and this_repo:
         raise click.UsageError("--this-repo needs a current folder that exists, with a UTF-8 name")
-    reach = Flags(agent, project, sources, this_repo, chats or gateway).reach(folder or "/")
+    scope = Flags(agent, project, sources, this_repo, chats or gateway).scope(folder or "/")
 
     trim_imports()
     import trio
@@ -63,7 +63,7 @@ def command(
     from pondpool.service.lifecycle import run_service
     from pondpool.service.stdio import serve_stdio
 
-    client = Client(reach=reach, gateway=gateway, folder=None if gateway else folder)
+    client = Client(scope=scope, gateway=gateway, folder=None if gateway else folder)
     kind = "gateway" if gateway else "mcp"
     trio.run(run_service, kind, config, load, partial(serve_stdio, client))
 

@@ -49,11 +49,11 @@ def command(
         raise click.UsageError("--end, --at and --outline need a session's ID")
     if session_id is not None and any(filters.values()):
         raise click.UsageError("filters choose the sessions to list; leave them out with an ID")
-    config, reach = load_config(), operator_reach(agent=agent)
+    config, scope = load_config(), operator_reach(agent=agent)
 
     if session_id is None:
         listing = {"sort_by": "recency", "limit": limit or 20, **filters}
-        (answer,) = ask(config, request_for(config, "pond_search", listing), reach)
+        (answer,) = ask(config, request_for(config, "pond_search", listing), scope)
         assert isinstance(answer, SessionList)
         output.show_sessions(answer, as_json)
         return
@@ -61,7 +61,7 @@ def command(
     arguments = {"id": session_id, "limit": limit or _PAGE, "at": at, "outline": outline or None}
     request = request_for(config, "pond_get_session", {**arguments, "from": "end" if end else None})
     assert isinstance(request, SessionRequest)
-    answers = ask(config, request, reach, partial(_next_page, request, limit, []))
+    answers = ask(config, request, scope, partial(_next_page, request, limit, []))
     pages = [page for page in answers if isinstance(page, SessionPage)]
     _show(pages[::-1] if pages[0].backwards else pages, as_json)
 

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from pondpool.contract.requests import Request
-from pondpool.contract.scope import Caller, Guest, Reach
+from pondpool.contract.scope import Caller, Guest, Scope
 
 # -P: a `pondpool` folder in the working directory must not be taken for this package.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "pondpool.engine.worker")
@@ -27,7 +27,7 @@ class Job(msgspec.Struct, frozen=True, tag=str.lower, tag_field="job"):
 
 class Ask(Job, frozen=True):
     request: Request
-    reach: Reach
+    scope: Scope
 
     @property
     def tool(self) -> str:
@@ -37,7 +37,7 @@ class Ask(Job, frozen=True):
 
 class Transcribe(Job, frozen=True):
     session_id: str
-    reach: Reach
+    scope: Scope
 
 
 class FindKey(Job, frozen=True):

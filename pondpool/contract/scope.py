@@ -72,7 +72,7 @@ class Owner(Struct, frozen=True):
     """Whether it holds talk from a messaging channel. None: the store cannot tell."""
 
 
-class Circle(Struct, frozen=True):
+class SessionSet(Struct, frozen=True):
     """The OpenClaw sessions around a caller. To match any one field is to be inside."""
 
     agent: str
@@ -83,11 +83,11 @@ class Circle(Struct, frozen=True):
     """Patterns, by the host's rules."""
 
 
-class Limit(Struct, frozen=True, forbid_unknown_fields=True):
+class Condition(Struct, frozen=True, forbid_unknown_fields=True):
     """One condition on owners: every field that is set must hold."""
 
     sources: tuple[str, ...] = ("*",)
-    circle: Circle | None = None
+    circle: SessionSet | None = None
     direct_chats: bool = True
     chats: bool = True
     share: Share | None = None
@@ -96,14 +96,14 @@ class Limit(Struct, frozen=True, forbid_unknown_fields=True):
     repo: str | None = None
 
 
-class Reach(Struct, frozen=True):
+class Scope(Struct, frozen=True):
     """The sessions that pass every limit. Hashable, so that backends can cache by it."""
 
-    limits: tuple[Limit, ...] = ()
+    limits: tuple[Condition, ...] = ()
     sql: bool = True
     label: str = "everything"
     """How an empty answer names this scope."""
 
 
-EVERYTHING = Reach()
-NO_CHATS = Reach((Limit(chats=False),), label="no chats, which `pondpool mcp --chats` adds")
+EVERYTHING = Scope()
+NO_CHATS = Scope((Condition(chats=False),), label="no chats, which `pondpool mcp --chats` adds")

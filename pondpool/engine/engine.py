@@ -19,7 +19,7 @@ from pondpool.contract.requests import (
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, Table
-from pondpool.contract.scope import Caller, Guest, Reach, Share
+from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
@@ -49,15 +49,15 @@ class Engine:
         self._visible = Visible(config, self._catalog)
         self._memo = Memo()
 
-    def answer(self, request: Request, reach: Reach) -> Answer:
-        with self._snapshot(reach) as ids:
+    def answer(self, request: Request, scope: Scope) -> Answer:
+        with self._snapshot(scope) as ids:
             caveats = self._caveats()
             with noting_absence(caveats):
-                answer = narrowed(self._catalog.db, ids, self._run(request, reach, ids))
+                answer = narrowed(self._catalog.db, ids, self._run(request, scope, ids))
                 return with_notes(answer, *caveats)
 
-    def transcript(self, session_id: str, reach: Reach) -> Transcript:
-        with self._snapshot(reach) as ids, noting_absence(self._caveats()):
+    def transcript(self, session_id: str, scope: Scope) -> Transcript:
+        with self._snapshot(scope) as ids, noting_absence(self._caveats()):
             return Reader(self._catalog, ids, self._memo).transcript(session_id)
 
     def stored_key(self, caller: Caller) -> str | None:
@@ -93,14 +93,14 @@ class Engine:
         self._catalog.close()
 
     @contextmanager
-    def _snapshot(self, reach: Reach) -> Iterator[Ids]:
+    def _snapshot(self, scope: Scope) -> Iterator[Ids]:
         try:
             with self._catalog.snapshot():
                 yield Ids(
                     self._catalog,
-                    self._visible.sessions(reach),
-                    reach.label,
-                    self._visible.stretches(reach),
+                    self._visible.sessions(scope),
+                    scope.label,
+                    self._visible.stretches(scope),
                 )
         except (apsw.CorruptError, apsw.NotADBError, apsw.IOError) as error:
             raise RecallError(
@@ -113,34 +113,34 @@ class Engine:
             return [*notes, IMPORTING]
         return notes if self._catalog.is_level else [*notes, _CATALOG_BEHIND]
 
-    def _run(self, request: Request, reach: Reach, ids: Ids) -> Answer:
+    def _run(self, request: Request, scope: Scope, ids: Ids) -> Answer:
         match request:
             case SearchRequest():
-                return self._search(request, reach, ids)
+                return self._search(request, scope, ids)
             case SessionRequest():
                 return Reader(self._catalog, ids, self._memo).page(request)
             case MessageRequest():
                 return Reader(self._catalog, ids, self._memo).thread(request, self._redactor)
             case SqlRequest():
-                return self._sql(request, reach)
+                return self._sql(request, scope)
 
-    def _search(self, request: SearchRequest, reach: Reach, ids: Ids) -> Answer:
+    def _search(self, request: SearchRequest, scope: Scope, ids: Ids) -> Answer:
         if request.session_id:
             request = replace(request, session_id=ids.spelled_out(request.session_id))
         if request.needs_vectors and self._config.vector.enabled:
-            return self._embedder.search(request, reach)
-        return self._searcher.search(request, reach)
+            return self._embedder.search(request, scope)
+        return self._searcher.search(request, scope)
 
-    def _sql(self, request: SqlRequest, reach: Reach) -> Table:
+    def _sql(self, request: SqlRequest, scope: Scope) -> Table:
         from pondpool.engine.sql.query import run
         from pondpool.engine.sql.tables import Rows
 
         notes: list[str] = []
         rows = Rows(
             self._catalog,
-            self._visible.sessions(reach),
+            self._visible.sessions(scope),
             lambda terms, all_words: self._searcher.fts(
-                terms, reach, all_words=all_words, notes=notes
+                terms, scope, all_words=all_words, notes=notes
             ),
         )
         table = run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)

@@ -49,9 +49,9 @@ def _run(config: Config, engine: Engine, arguments: dict[str, Any]) -> Outcome:
 def _do(config: Config, engine: Engine, job: jobs.AnyJob) -> object:
     match job:
         case jobs.Ask():
-            return engine.answer(job.request, job.reach)
+            return engine.answer(job.request, job.scope)
         case jobs.Transcribe():
-            return engine.transcript(job.session_id, job.reach)
+            return engine.transcript(job.session_id, job.scope)
         case jobs.FindKey():
             return engine.stored_key(job.caller)
         case jobs.FindShare():

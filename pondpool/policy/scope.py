@@ -10,11 +10,11 @@ from pondpool.contract.scope import (
     CALLER_META,
     EVERYTHING,
     Caller,
-    Circle,
+    Condition,
     Guest,
-    Limit,
     Owner,
-    Reach,
+    Scope,
+    SessionSet,
     Share,
 )
 from pondpool.policy import keys, senders
@@ -40,7 +40,7 @@ def parse_caller(value: object) -> Caller:
     return caller
 
 
-def resolve(caller: Caller, stored_key: str | None) -> Reach:
+def resolve(caller: Caller, stored_key: str | None) -> Scope:
     """`stored_key` is the key under which the host keeps `caller.session_id`, if known.
 
     Labels name no key and no agent: they show in answers, and an id may be anyone's.
@@ -53,16 +53,16 @@ def resolve(caller: Caller, stored_key: str | None) -> Reach:
     names = groups or names
 
     circle, label = _by_visibility(caller, agent, names)
-    limits = [Limit(caller.sources, circle)]
+    limits = [Condition(caller.sources, circle)]
     clamped = bool(groups) or sandboxed
     if clamped and caller.visibility != "self":
-        limits.append(Limit(circle=Circle(agent, names[0], names), direct_chats=not groups))
+        limits.append(Condition(circle=SessionSet(agent, names[0], names), direct_chats=not groups))
         label = f"{_OWN_TREE}, as it is {'a group' if groups else 'sandboxed'}"
     else:
         label = f"{label}, by visibility {caller.visibility}"
     if "*" not in caller.sources:
         label += f"; sources: {', '.join(caller.sources) or 'none'}"
-    return Reach(tuple(limits), sql=caller.visibility == "all" and not clamped, label=label)
+    return Scope(tuple(limits), sql=caller.visibility == "all" and not clamped, label=label)
 
 
 def as_guest(caller: Caller, stored_key: str | None) -> Guest | None:
@@ -76,23 +76,23 @@ def as_guest(caller: Caller, stored_key: str | None) -> Guest | None:
     return Guest(_agent(caller, names), names[0], sender, caller.session_id)
 
 
-def keep_to(reach: Reach, share: Share) -> Reach:
+def keep_to(scope: Scope, share: Share) -> Scope:
     """A guest's reach, once its key has turned out to be shared."""
-    limits = (*reach.limits, Limit(("openclaw",), share=share))
-    return Reach(limits, sql=False, label=_OWN_CHATS)
+    limits = (*scope.limits, Condition(("openclaw",), share=share))
+    return Scope(limits, sql=False, label=_OWN_CHATS)
 
 
-def admits(reach: Reach, owner: Owner, session_id: str | None = None) -> bool:
+def admits(scope: Scope, owner: Owner, session_id: str | None = None) -> bool:
     """Whether the whole session is in reach. A share admits none without its id."""
     return all(
         _passes(limit, owner) and (limit.share is None or session_id in limit.share.session_ids)
-        for limit in reach.limits
+        for limit in scope.limits
     )
 
 
-def stretches_in(reach: Reach) -> dict[str, set[int]]:
+def stretches_in(scope: Scope) -> dict[str, set[int]]:
     """The stretches that shares give of sessions that are not whole in reach, by session id."""
-    shares = [limit.share for limit in reach.limits if limit.share]
+    shares = [limit.share for limit in scope.limits if limit.share]
     found: dict[str, set[int]] = {}
     for session_id, number in (stretch for share in shares for stretch in share.stretches):
         if all(session_id in s.session_ids or (session_id, number) in s.stretches for s in shares):
@@ -100,9 +100,9 @@ def stretches_in(reach: Reach) -> dict[str, set[int]]:
     return found
 
 
-def may_admit(reach: Reach, owner: Owner) -> bool:
+def may_admit(scope: Scope, owner: Owner) -> bool:
     """Whether any session of this owner could be in reach."""
-    return all(_passes(limit, owner) for limit in reach.limits)
+    return all(_passes(limit, owner) for limit in scope.limits)
 
 
 def is_chat(owner: Owner) -> bool:
@@ -118,24 +118,24 @@ def operator_reach(
     project: str | None = None,
     repo: str | None = None,
     sources: Sequence[str] | None = None,
-) -> Reach:
+) -> Scope:
     """Names match exactly, and a folder includes its subfolders."""
     entries = ("*",) if sources is None else tuple(sources)
-    limit = Limit(entries, agent=agent, project=project, repo=repo)
-    if limit == Limit():
+    limit = Condition(entries, agent=agent, project=project, repo=repo)
+    if limit == Condition():
         return EVERYTHING
     named = {"agent": agent, "project": project, "repo": repo}
     if "*" not in entries:
         named["sources"] = ", ".join(entries) or "none"
     label = "; ".join(f"{name}: {value}" for name, value in named.items() if value is not None)
-    return Reach((limit,), label=label or EVERYTHING.label)
+    return Scope((limit,), label=label or EVERYTHING.label)
 
 
-def narrow(a: Reach, b: Reach) -> Reach:
+def narrow(a: Scope, b: Scope) -> Scope:
     """What both reach."""
     if EVERYTHING in (a, b):
         return b if a == EVERYTHING else a
-    return Reach(a.limits + b.limits, sql=a.sql and b.sql, label=f"{a.label}; {b.label}")
+    return Scope(a.limits + b.limits, sql=a.sql and b.sql, label=f"{a.label}; {b.label}")
 
 
 def source_matches(entries: Iterable[str], source_agent: str) -> bool:
@@ -143,11 +143,11 @@ def source_matches(entries: Iterable[str], source_agent: str) -> bool:
     return any(entry == "*" or path.startswith(_source_path(entry)) for entry in entries)
 
 
-def sql_refusal(reach: Reach) -> RecallError:
+def sql_refusal(scope: Scope) -> RecallError:
     return RecallError(
         "forbidden",
         'pond_sql needs tools.sessions.visibility "all", outside groups, sandboxes and shared keys '
-        f"(scope: {reach.label}); use pond_search instead",
+        f"(scope: {scope.label}); use pond_search instead",
     )
 
 
@@ -181,26 +181,28 @@ def _agent(caller: Caller, names: tuple[str, ...]) -> str:
     return agents.pop()
 
 
-def _by_visibility(caller: Caller, agent: str, names: tuple[str, ...]) -> tuple[Circle | None, str]:
+def _by_visibility(
+    caller: Caller, agent: str, names: tuple[str, ...]
+) -> tuple[SessionSet | None, str]:
     own = names[0]
     match caller.visibility:
         case "self":
-            return Circle(agent, own), "this chat"
+            return SessionSet(agent, own), "this chat"
         case "tree" if not keys.is_main(own):
-            return Circle(agent, own, names), _OWN_TREE
+            return SessionSet(agent, own, names), _OWN_TREE
         case "agent":
-            return Circle(agent, whole_agent=True), "this agent"
+            return SessionSet(agent, whole_agent=True), "this agent"
         case "all" if caller.agent_to_agent.enabled:
             allow = tuple(pattern.strip() for pattern in caller.agent_to_agent.allow)
             if not allow or "*" in allow:
                 return None, "every agent"
             if _is_listed(allow, agent):
-                circle = Circle(agent, own, names, whole_agent=True, other_agents=allow)
+                circle = SessionSet(agent, own, names, whole_agent=True, other_agents=allow)
                 return circle, "this agent and those that agentToAgent allows"
-    return Circle(agent, own, names, whole_agent=True), "this agent and the sessions it spawned"
+    return SessionSet(agent, own, names, whole_agent=True), "this agent and the sessions it spawned"
 
 
-def _passes(limit: Limit, owner: Owner) -> bool:
+def _passes(limit: Condition, owner: Owner) -> bool:
     return (
         source_matches(limit.sources, owner.source_agent)
         and (limit.circle is None or _is_inside(limit.circle, owner))
@@ -212,7 +214,7 @@ def _passes(limit: Limit, owner: Owner) -> bool:
     )
 
 
-def _is_inside(circle: Circle, owner: Owner) -> bool:
+def _is_inside(circle: SessionSet, owner: Owner) -> bool:
     agent = _agent_of(owner)
     if agent is None:
         return False

@@ -9,10 +9,10 @@ from pondpool.contract.errors import Code, RecallError
 from pondpool.contract.notes import PARTIAL, is_partial
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
 from pondpool.contract.rows import Answer, Relayed
-from pondpool.contract.scope import Caller, Reach, Share
-from pondpool.policy import scope
+from pondpool.contract.scope import Caller, Scope, Share
 from pondpool.policy.budget import Budget, bound_text
 from pondpool.policy.redaction import Redactor, count_masks
+from pondpool.policy.scope import keep_to, narrow, resolve, sql_refusal
 from pondpool.recall.masking import noting_secrets, redact_answer
 
 
@@ -67,30 +67,30 @@ class Steps:
                 return replace(request, may_export=not gateway and caller is None)
         return request
 
-    def reach(
+    def scope(
         self,
-        base: Reach,
+        base: Scope,
         caller: Caller | None,
         stored_key: str | None,
         request: Request | None,
         share: Share | None,
-    ) -> Reach:
+    ) -> Scope:
         """What the call may see. A caller only ever narrows the connection's `base`."""
-        reach = base if caller is None else scope.narrow(base, scope.resolve(caller, stored_key))
+        scope = base if caller is None else narrow(base, resolve(caller, stored_key))
         if share is not None:
-            reach = scope.keep_to(reach, share)
-        if isinstance(request, SqlRequest) and not reach.sql:
-            raise scope.sql_refusal(reach)
-        return reach
+            scope = keep_to(scope, share)
+        if isinstance(request, SqlRequest) and not scope.sql:
+            raise sql_refusal(scope)
+        return scope
 
     def present(
-        self, request: Request, answer: Answer, reach: Reach, caller: Caller | None
+        self, request: Request, answer: Answer, scope: Scope, caller: Caller | None
     ) -> Reply:
         answer = self.redact(request, answer)
         if isinstance(request, SearchRequest):  # an empty answer quotes the query
             request = replace(request, query=self._redactor.redact(request.query))
         budget = Budget(caller.answer_bytes) if caller else Budget()
-        text, truncated = budget.bound(request, answer, reach.label)
+        text, truncated = budget.bound(request, answer, scope.label)
         uri = answer.resource_uri if isinstance(answer, Relayed) else None
         return Reply(text, None, truncated, count_masks(text), uri, answer)
 

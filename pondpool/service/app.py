@@ -19,12 +19,12 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
 from pondpool.contract.requests import Request
 from pondpool.contract.rows import SearchAnswer
-from pondpool.contract.scope import EVERYTHING, Caller, Reach
+from pondpool.contract.scope import EVERYTHING, Caller, Scope
 from pondpool.contract.tools import TOOLS, Tool
 from pondpool.policy.scope import as_guest, narrow, parse_caller
 from pondpool.pool import Event, Pool, WorkerSpec, open_pool
 from pondpool.recall import Reply, Steps
-from pondpool.service.autosync import Keeper
+from pondpool.service.autosync import AutoSync
 from pondpool.service.companions import NAMES, Companions
 from pondpool.service.logs import log_pool_event
 from pondpool.service.metrics import Metrics
@@ -38,7 +38,7 @@ class Client:
     """What a connection, rather than a call, says of who is asking."""
 
     name: str = "operator"  # the queue is fair between names
-    reach: Reach = EVERYTHING
+    scope: Scope = EVERYTHING
     gateway: bool = False  # every call must name its caller
     folder: str | None = None
     relay: object = None  # what another pondpool, calling for its own client, added to the call
@@ -77,7 +77,7 @@ async def open_recall(
         open_background() as background,
     ):
         recall = Recall(config, choice, steps, pool, metrics)
-        background.start_soon(recall.keeper.run)
+        background.start_soon(recall.autosync.run)
         try:
             yield recall
         finally:
@@ -96,9 +96,9 @@ class Recall:
         self.metrics = metrics
         self.backend = _backend(config, pool, choice.mode)
         self.companions = Companions(config, self.backend)
-        self.keeper = Keeper(config, self.backend, metrics)
+        self.autosync = AutoSync(config, self.backend, metrics)
         self._steps = steps
-        metrics.follow(pool.snapshot, self.keeper.stats)
+        metrics.follow(pool.snapshot, self.autosync.stats)
 
     @property
     def tools(self) -> tuple[Tool, ...]:
@@ -128,7 +128,7 @@ class Recall:
             bug = f"a bug in pondpool ({type(error).__name__}); its log says where"
             reply = self._steps.refuse(RecallError("internal", bug))
         if self.choice.mode == "builtin" and _hints_at_damage(reply):
-            self.keeper.doubt()
+            self.autosync.request_full_sync()
         seconds = trio.current_time() - started
         self.metrics.observe_call(label, reply, seconds)
         logger.debug("%s: %s in %.1f ms", label, reply.code or "ok", seconds * 1000)
@@ -144,21 +144,21 @@ class Recall:
         self.config, self._steps = config, steps
         self.backend = _backend(config, self.pool, mode)
         self.companions = Companions(config, self.backend)  # calls in hand keep the old ones
-        self.keeper.switch(config, self.backend)
+        self.autosync.switch(config, self.backend)
 
     async def _answer(
         self, tool: str, arguments: Mapping[str, Any], caller: Caller | None, client: Client
     ) -> Reply:
         steps, backend = self._steps, self.backend
         relay = None if client.relay is None else Relay.parse(client.relay)
-        base = narrow(client.reach, relay.reach) if relay else client.reach
+        base = narrow(client.scope, relay.scope) if relay else client.scope
 
-        async def reach_of(request: Request | None = None) -> Reach:
-            await self.keeper.wait_for_first_sync()
+        async def reach_of(request: Request | None = None) -> Scope:
+            await self.autosync.wait_for_first_sync()
             stored_key = await backend.stored_key(caller) if caller else None
             guest = as_guest(caller, stored_key) if caller else None
             share = await backend.share_of(guest) if guest else None
-            return steps.reach(base, caller, stored_key, request, share)
+            return steps.scope(base, caller, stored_key, request, share)
 
         if self.companions.handles(tool, gateway=client.gateway):
             return await self.companions.call(tool, arguments, caller, reach_of)
@@ -166,20 +166,20 @@ class Recall:
             tool, arguments, gateway=client.gateway, caller=caller, folder=client.folder
         )
         request = relay.adjust(request) if relay else request
-        reach = await reach_of(request)
+        scope = await reach_of(request)
         asker = (caller.session_key or caller.session_id) if caller and client.gateway else None
         caveats = self._caveats()
         with noting_absence(caveats):
-            answer = await backend.answer(request, reach, client=asker or client.name)
-        return steps.present(request, with_notes(answer, *caveats), reach, caller)
+            answer = await backend.answer(request, scope, client=asker or client.name)
+        return steps.present(request, with_notes(answer, *caveats), scope, caller)
 
     def _caveats(self) -> list[str]:
         """What the service knows, and a backend cannot, of why an answer may lack something."""
-        if self.keeper.is_starting:
+        if self.autosync.is_starting:
             return [IMPORTING]
-        if reason := self.keeper.stale_reason:
+        if reason := self.autosync.stale_reason:
             return [partial_note(reason)]
-        return [_STUCK] if self.keeper.is_stuck else []
+        return [_STUCK] if self.autosync.is_stuck else []
 
 
 def _hints_at_damage(reply: Reply) -> bool:
@@ -199,9 +199,9 @@ def _workers(config: Config, mode: Mode) -> list[WorkerSpec]:
 
 def _backend(config: Config, pool: Pool, mode: Mode) -> Backend:
     if mode == "builtin":
-        from pondpool.backends.workers import BuiltinBackend
+        from pondpool.backends.workers import WorkersBackend
 
-        return BuiltinBackend(config, pool)
+        return WorkersBackend(config, pool)
     from pondpool.backends.pond.backend import PondBackend
 
     return PondBackend(config, pool, mode)

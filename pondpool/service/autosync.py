@@ -32,7 +32,7 @@ MAX_RETRY_SECONDS = 60.0
 DOUBT_GAP_SECONDS = 10.0
 
 
-class Keeper:
+class AutoSync:
     def __init__(self, config: Config, backend: Backend, metrics: Metrics) -> None:
         self._config = config
         self._backend = backend
@@ -85,7 +85,7 @@ class Keeper:
             return "it may be stale, as the latest changes are still being imported"
         return None
 
-    def doubt(self) -> None:
+    def request_full_sync(self) -> None:
         """An answer hints that the index is lost or damaged, which any sync mends."""
         if trio.current_time() - self._looked_time > DOUBT_GAP_SECONDS:
             self._changes.lose_track()

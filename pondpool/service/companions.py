@@ -16,7 +16,7 @@ from pondpool.contract import atom_tools
 from pondpool.contract.arguments import check
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import SessionRequest
-from pondpool.contract.scope import Caller, Reach
+from pondpool.contract.scope import Caller, Scope
 from pondpool.contract.tools import Tool
 from pondpool.policy.budget import bound_text
 from pondpool.policy.redaction import count_masks
@@ -83,7 +83,7 @@ class Companions:
         name: str,
         arguments: Mapping[str, Any],
         caller: Caller | None,
-        reach_of: Callable[[], Awaitable[Reach]],
+        reach_of: Callable[[], Awaitable[Scope]],
     ) -> Reply:
         if name == _COMPACT:
             request = _parse(name, arguments, _Compact)
@@ -121,48 +121,48 @@ class Companions:
         return Reply(msgspec.json.encode(result).decode())
 
     async def _answer(
-        self, name: str, arguments: Mapping[str, Any], reach: Reach, *, gateway: bool
+        self, name: str, arguments: Mapping[str, Any], scope: Scope, *, gateway: bool
     ) -> str:
         from pondpool.atoms import answers
 
         settings = self._config.atoms
         if name == _EXTRACT:
-            extracted = await self._extract(_parse(name, arguments, _Extract), reach)
+            extracted = await self._extract(_parse(name, arguments, _Extract), scope)
             return answers.show_extraction(extracted, settings.min_session_score)
         values = check(atom_tools.RETRIEVE, arguments, gateway=gateway)
-        atoms = await self._retrieve(values["query"], values.get("k", settings.top_k), reach)
-        return answers.show_atoms(atoms, reach.label)
+        atoms = await self._retrieve(values["query"], values.get("k", settings.top_k), scope)
+        return answers.show_atoms(atoms, scope.label)
 
-    async def _extract(self, request: _Extract, reach: Reach) -> "Extracted":
+    async def _extract(self, request: _Extract, scope: Scope) -> "Extracted":
         from pondpool.atoms.extraction import extract
 
         await self._backend.sync()  # the turn that has just ended may not be archived yet
-        transcript = await self._backend.transcript(request.session_id, reach)
+        transcript = await self._backend.transcript(request.session_id, scope)
         succeeded = request.succeeded if isinstance(request, _RunEnded) else None
         return await self._with_store(
             lambda store: extract(
-                self._config, store, transcript, reach, score=request.score, succeeded=succeeded
+                self._config, store, transcript, scope, score=request.score, succeeded=succeeded
             )
         )
 
-    async def _retrieve(self, query: str, k: int, reach: Reach) -> list["Atom"]:
+    async def _retrieve(self, query: str, k: int, scope: Scope) -> list["Atom"]:
         from pondpool.atoms.store import Store
 
         hidden: set[str] = set()
         while True:
-            search = partial(Store.search, query=query, k=k, reach=reach, hidden=hidden)
+            search = partial(Store.search, query=query, k=k, scope=scope, hidden=hidden)
             atoms = await self._with_store(search)
             if self._config.archive.deleted == "keep":
                 return atoms
             sessions = {atom.session_id for atom in atoms if atom.message_id}
-            gone = [session for session in sessions if await self._is_hidden(session, reach)]
+            gone = [session for session in sessions if await self._is_hidden(session, scope)]
             if not gone:
                 return atoms
             hidden.update(gone)
 
-    async def _is_hidden(self, session_id: str, reach: Reach) -> bool:
+    async def _is_hidden(self, session_id: str, scope: Scope) -> bool:
         try:
-            await self._backend.answer(SessionRequest(session_id, limit=1), reach, client="atoms")
+            await self._backend.answer(SessionRequest(session_id, limit=1), scope, client="atoms")
         except RecallError as error:
             if error.code != "not_found":
                 raise

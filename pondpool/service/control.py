@@ -89,7 +89,7 @@ def _admit(config: Config, opening: Mapping[Any, Any]) -> Client | None:
     try:
         folder = opening["folder"]
         folder.encode()
-        reach = msgspec.convert(opening["flags"], Flags).reach(folder)
+        scope = msgspec.convert(opening["flags"], Flags).scope(folder)
         theirs = load_config(environ=opening["environ"])
     except (ConfigError, msgspec.ValidationError, UnicodeError, KeyError):
         return None  # the full command says what is wrong
@@ -99,7 +99,7 @@ def _admit(config: Config, opening: Mapping[Any, Any]) -> Client | None:
     if differing:
         logger.info("a `pondpool mcp` runs on its own, as it differs in %s", ", ".join(differing))
         return None
-    return Client(name=f"bridge-{os.urandom(4).hex()}", reach=reach, folder=folder)
+    return Client(name=f"bridge-{os.urandom(4).hex()}", scope=scope, folder=folder)
 
 
 def _what_answers_depend_on(config: Config) -> dict[str, object]:
@@ -137,9 +137,9 @@ def _describe(service: "Service") -> Running:
         for each in role.workers
     )
     faults = [f"{role.role} does not start: {role.last_error}" for role in roles if role.last_error]
-    if recall.keeper.error:
-        faults.append(f"sync fails: {recall.keeper.error}")
-    if (holder := recall.keeper.blocked_by) and holder.is_stopped:
+    if recall.autosync.error:
+        faults.append(f"sync fails: {recall.autosync.error}")
+    if (holder := recall.autosync.blocked_by) and holder.is_stopped:
         faults.append(holder.complaint)
     if service.reload_error:
         faults.append(f"the last reload was refused: {service.reload_error}")
@@ -160,5 +160,5 @@ def _describe(service: "Service") -> Running:
         durations=totals("pondpool_call_duration_seconds_bucket", "le"),
         workers=workers,
         faults=tuple(fault.encode(errors="replace").decode() for fault in faults),
-        archive=recall.keeper.stats(),
+        archive=recall.autosync.stats(),
     )

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pondpool.config import ConfigError
 from pondpool.config.repos import presumed_repo, repo_on_disk
-from pondpool.contract.scope import NO_CHATS, Reach
+from pondpool.contract.scope import NO_CHATS, Scope
 from pondpool.policy import keys
 from pondpool.policy.scope import narrow, operator_reach
 
@@ -18,9 +18,9 @@ class Flags(Struct, frozen=True, forbid_unknown_fields=True):
     this_repo: bool = False
     chats: bool = False
 
-    def reach(self, folder: str) -> Reach:
-        reach = self._named(folder)
-        return reach if self.reaches_chats else narrow(reach, NO_CHATS)
+    def scope(self, folder: str) -> Scope:
+        scope = self._named(folder)
+        return scope if self.reaches_chats else narrow(scope, NO_CHATS)
 
     @property
     def reaches_chats(self) -> bool:
@@ -28,18 +28,18 @@ class Flags(Struct, frozen=True, forbid_unknown_fields=True):
         is_key = self.project == keys.GLOBAL or keys.agent_of(self.project or "")
         return bool(self.chats or self.agent or is_key or set(self.sources) - {"*"})
 
-    def _named(self, folder: str) -> Reach:
+    def _named(self, folder: str) -> Scope:
         project = self.project
         if project and (project == "." or project.startswith(("./", "../"))):
             project = str((Path(folder) / project).resolve())
-        reach = operator_reach(agent=self.agent, project=project, sources=self.sources or None)
+        scope = operator_reach(agent=self.agent, project=project, sources=self.sources or None)
         if not self.this_repo:
-            return reach
+            return scope
         if repo := repo_on_disk(folder):
-            return narrow(reach, operator_reach(repo=repo))
+            return narrow(scope, operator_reach(repo=repo))
         if Path.home().is_relative_to(folder):  # where some clients start all their servers
             raise ConfigError(
                 f"--this-repo would limit nothing, as the current folder is {folder}; "
                 "name the repository with --project"
             )
-        return narrow(reach, operator_reach(project=presumed_repo(folder)))
+        return narrow(scope, operator_reach(project=presumed_repo(folder)))

@@ -11,7 +11,7 @@ from msgspec import Struct
 from pondpool.config import Config, ConfigError
 from pondpool.config.once import create_once
 from pondpool.config.serving import Token
-from pondpool.contract.scope import EVERYTHING, Reach
+from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.policy.scope import operator_reach
 
 VARIABLE = "PONDPOOL_TOKEN"
@@ -19,13 +19,13 @@ VARIABLE = "PONDPOOL_TOKEN"
 
 class Grant(Struct, frozen=True):
     name: str
-    reach: Reach | None
+    scope: Scope | None
     """None: no tool at all."""
 
     @property
     def sees_metrics(self) -> bool:
         """They count the whole archive, so they are not for a token with a scope."""
-        return self.reach in (None, EVERYTHING)
+        return self.scope in (None, EVERYTHING)
 
 
 class Tokens:
@@ -65,10 +65,10 @@ def _secrets(config: Config) -> Iterator[tuple[bytes, Grant]]:
 
 
 def _grant(name: str, token: Token) -> Grant:
-    reach = operator_reach(agent=token.agent, project=token.project, sources=token.sources)
-    if token.metrics_only and reach != EVERYTHING:
+    scope = operator_reach(agent=token.agent, project=token.project, sources=token.sources)
+    if token.metrics_only and scope != EVERYTHING:
         raise ConfigError(f"{name} has both metrics_only and a scope; make it two tokens")
-    return Grant(name, None if token.metrics_only else reach)
+    return Grant(name, None if token.metrics_only else scope)
 
 
 def _generated(path: Path) -> Path:

@@ -45,8 +45,8 @@ def reach_of(owner):
     return resolve(Caller(owner.project), None)
 
 
-def found(store, query, reach=EVERYTHING, k=5):
-    return [atom.text for atom in store.search(query, k, reach)]
+def found(store, query, scope=EVERYTHING, k=5):
+    return [atom.text for atom in store.search(query, k, scope)]
 
 
 def on_disk(folder):
@@ -74,14 +74,14 @@ def test_the_index_ranks_as_a_plain_scan_does(config, monkeypatch, history, quer
             store.record(f"s{session}", (MAIN, GROUP)[session % 2], dict.fromkeys(texts), score)
             held[session] = set(texts) if score else held.get(session, set()) & set(texts)
         rows = as_the_plugin(store.path, "SELECT text, score, id FROM atoms")
-        for reach, sessions in (EVERYTHING, range(6)), (reach_of(GROUP), (1, 3, 5)):
+        for scope, sessions in (EVERYTHING, range(6)), (reach_of(GROUP), (1, 3, 5)):
             visible = set().union(*(held.get(session, ()) for session in sessions))
             scan = sorted(
                 (-len(asked & words) / len(asked | words), -score, id)
                 for text, score, id in rows
                 if text in visible and asked & (words := set(text.split()))
             )
-            ranked = store.search(" ".join(asked), k, reach)
+            ranked = store.search(" ".join(asked), k, scope)
             assert [(-atom.overlap, -atom.score, atom.id) for atom in ranked] == scan[:k]
         assert {text for text, *_ in rows} == set().union(*held.values())
 

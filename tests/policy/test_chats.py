@@ -46,7 +46,7 @@ OPENCLAW = {"direct", "group", "task", "main", "older", "terminal", "nightly"}
 )
 def test_what_each_flag_reaches(store, flags, reached):
     query = {"query": "SELECT session_id FROM sessions"}
-    rows = store.call("pond_sql", query, base=flags.reach("/")).answer.rows
+    rows = store.call("pond_sql", query, base=flags.scope("/")).answer.rows
     assert {session for (session,) in rows} == reached
 
 

@@ -154,7 +154,7 @@ def test_a_coding_agents_answers_depend_on_no_chat(tmp_path, seed):
     other = [Chat("other", "far", "group")]
     whole = InProcess(world.build(tmp_path / "whole", chats + other))
     alone = InProcess(world.build(tmp_path / "alone", inside + other))
-    plain = Flags().reach("/")
+    plain = Flags().scope("/")
 
     for _ in range(150):
         call = (*random_call(rng, chats), None, plain)

@@ -33,10 +33,10 @@ def test_a_group_gets_no_direct_chat_and_no_keyless_session_even_as_its_child(ke
 
 
 def test_the_global_key_belongs_to_one_agent():
-    reach = resolve(Caller("global", agent_id="main", sandboxed=True), None)
-    assert admits(reach, Owner("openclaw", "global", "main"))
-    assert not admits(reach, Owner("openclaw", "global", "ops"))
-    assert not admits(reach, Owner("openclaw/subagent", "agent:ops:subagent:1", "ops", "global"))
+    scope = resolve(Caller("global", agent_id="main", sandboxed=True), None)
+    assert admits(scope, Owner("openclaw", "global", "main"))
+    assert not admits(scope, Owner("openclaw", "global", "ops"))
+    assert not admits(scope, Owner("openclaw/subagent", "agent:ops:subagent:1", "ops", "global"))
 
 
 @pytest.mark.parametrize(
@@ -52,8 +52,8 @@ def test_the_global_key_belongs_to_one_agent():
 )
 def test_a_star_is_the_only_wildcard(pattern, matches):
     allowed = AgentToAgent(True, ("main", pattern))
-    reach = resolve(Caller("agent:main:main", visibility="all", agent_to_agent=allowed), None)
-    assert admits(reach, Owner("openclaw", "agent:ops:main")) == matches
+    scope = resolve(Caller("agent:main:main", visibility="all", agent_to_agent=allowed), None)
+    assert admits(scope, Owner("openclaw", "agent:ops:main")) == matches
 
 
 def test_sources_match_whole_names_in_either_spelling():
@@ -64,10 +64,10 @@ def test_sources_match_whole_names_in_either_spelling():
 
 
 def test_an_operators_flags_match_exactly_and_take_in_subfolders():
-    reach = operator_reach(project="/work/pond/")
-    assert admits(reach, Owner("codex", "/work/pond"))
-    assert admits(reach, Owner("codex", "/work/pond/docs"))
-    assert not admits(reach, Owner("codex", "/work/pondpool"))
+    scope = operator_reach(project="/work/pond/")
+    assert admits(scope, Owner("codex", "/work/pond"))
+    assert admits(scope, Owner("codex", "/work/pond/docs"))
+    assert not admits(scope, Owner("codex", "/work/pondpool"))
     assert not admits(operator_reach(agent="main"), Owner("openclaw", "agent:main2:main"))
     assert not admits(operator_reach(repo="/work/pond"), Owner("codex", "/work/pond"))
     assert not admits(operator_reach(sources=[]), Owner("codex", "/work/pond"))
@@ -76,7 +76,7 @@ def test_an_operators_flags_match_exactly_and_take_in_subfolders():
 
 def test_a_caller_only_narrows_a_token():
     caller = Caller("agent:ops:main", visibility="all", agent_to_agent=AgentToAgent(True))
-    reach = narrow(operator_reach(agent="main"), resolve(caller, None))
-    assert admits(reach, Owner("openclaw", "agent:main:main"))
-    assert not admits(reach, Owner("openclaw", "agent:ops:main"))
+    scope = narrow(operator_reach(agent="main"), resolve(caller, None))
+    assert admits(scope, Owner("openclaw", "agent:main:main"))
+    assert not admits(scope, Owner("openclaw", "agent:ops:main"))
     assert not narrow(operator_reach(agent="main"), resolve(Caller(GROUP), None)).sql

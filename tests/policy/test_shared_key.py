@@ -152,6 +152,6 @@ def test_atoms_keep_to_a_senders_own_sessions(tmp_path):
     store = Store(world.build(tmp_path, []))
     for session in ("marit", "today"):
         store.record(session, Owner("openclaw", MAIN), {f"heron of {session}": "m1"}, 1)
-    reach = scope.keep_to(scope.resolve(Caller(MAIN), None), Share(frozenset(["today"])))
-    assert [atom.text for atom in store.search("heron", 5, reach)] == ["heron of today"]
+    own = scope.keep_to(scope.resolve(Caller(MAIN), None), Share(frozenset(["today"])))
+    assert [atom.text for atom in store.search("heron", 5, own)] == ["heron of today"]
     store.close()

@@ -72,9 +72,9 @@ def test_a_session_indexed_after_the_snapshot_is_not_counted(archive):
     archive.sync()
     catalog = Catalog(archive.config)
     searcher = Searcher(archive.config, catalog, Visible(archive.config, catalog))
-    reach = resolve(Caller(**GROUP), None)
+    scope = resolve(Caller(**GROUP), None)
     with catalog.snapshot():
         archive.add("dm", "kiln", key="agent:main:discord:direct:7")
         archive.sync()
-        answer = searcher.search(SearchRequest("kiln"), reach)
+        answer = searcher.search(SearchRequest("kiln"), scope)
     assert (answer.matched, answer.searchable) == (9, 9)

@@ -49,7 +49,7 @@ def test_standing_alone_orders_matches_that_score_alike(studio, monkeypatch):
 
 def test_matches_that_were_all_fetched_are_counted_as_the_index_would(studio, monkeypatch):
     expected = answers(studio)
-    monkeypatch.setattr(candidates.Gathering, "_is_all", lambda *_: False)
+    monkeypatch.setattr(candidates.Candidates, "_is_all", lambda *_: False)
     assert answers(studio) == expected
 
 

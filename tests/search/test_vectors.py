@@ -141,7 +141,7 @@ async def test_only_a_large_backlog_is_embedded_by_a_nice_worker(home, monkeypat
     archive.add("dog", *["We took the puppy to the vet."] * 5)
     archive.sync()
     async with open_pool(workers.workers(archive.config)) as pool:
-        backend = workers.BuiltinBackend(archive.config, pool)
+        backend = workers.WorkersBackend(archive.config, pool)
         while await backend.embed():
             pass
         work = {

@@ -8,7 +8,7 @@ import trio
 
 import pondpool
 from bench.processes import alive
-from pondpool.backends.workers import BuiltinBackend
+from pondpool.backends.workers import WorkersBackend
 from pondpool.engine.sync import sync
 from pondpool.service import autosync
 from tests.service.fronts import PATIENCE
@@ -72,7 +72,7 @@ async def test_a_bug_costs_one_call_and_shows_no_text(history, monkeypatch, capl
 
 async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkeypatch):
     monkeypatch.setattr(autosync, "START_PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(BuiltinBackend, "sync", lambda *_: trio.sleep_forever())
+    monkeypatch.setattr(WorkersBackend, "sync", lambda *_: trio.sleep_forever())
     async with pondpool.open_recall() as recall:
         assert "under way" in (await recall.call("pond_search", {"query": "kiln"})).text
 
@@ -80,7 +80,7 @@ async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkey
 async def test_an_answer_says_so_if_importing_has_stopped(history):
     async with pondpool.open_recall({"archive": {"min_free_mib": 1 << 40}}) as recall:
         with trio.fail_after(PATIENCE):
-            while recall.keeper.is_starting:
+            while recall.autosync.is_starting:
                 await trio.sleep(0.02)
         assert "has stopped" in (await recall.call("pond_search", {"query": "kiln"})).text
 
@@ -89,7 +89,7 @@ async def test_a_lost_index_comes_back_once_it_is_missed(history, config, monkey
     monkeypatch.setattr(autosync, "DOUBT_GAP_SECONDS", 0)
     sync(config)
     async with pondpool.open_recall() as recall:
-        await recall.keeper.wait_for_first_sync()
+        await recall.autosync.wait_for_first_sync()
         shutil.rmtree(config.places.index)
         await until_found(recall, "kiln")
 

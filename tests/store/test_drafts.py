@@ -7,7 +7,7 @@ import pytest
 
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep import drafts
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from tests.store.histories import append, filler, transcript
 
 # The command signals itself in mid-write, which no timer could be sure to hit.
@@ -58,7 +58,7 @@ def test_a_named_draft_goes_at_a_signal_or_with_the_next_forget(config, cut_shor
     assert cut_short("SIGTERM", "named") == []
     [draft] = cut_short("SIGKILL", "named")
     assert draft.suffix == ".partial"
-    carry_out(config, plan(config, Wish(session="s")))
+    carry_out(config, plan(config, ForgetRequest(session="s")))
     assert not draft.exists()
 
 

@@ -10,7 +10,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync import sync, writer
 from pondpool.engine.upkeep.backup import backup
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.verify import verify
 from tests.sources.samples import meta, says, turn
@@ -40,7 +40,7 @@ def record(**fields):
 
 def forget(config, **wish):
     sync(config)
-    made = plan(config, Wish(**wish))
+    made = plan(config, ForgetRequest(**wish))
     assert carry_out(config, made) == []
     return made
 
@@ -135,7 +135,7 @@ def test_matching_ignores_the_words_of_the_format(config, home):
     write_session(home, "s", ["hello"])
     sync(config)
     for word in ("text", "content", "user", "message"):
-        assert plan(config, Wish(matching=word)).selections == []
+        assert plan(config, ForgetRequest(matching=word)).selections == []
 
 
 def test_a_title_from_outside_the_records_goes_too(config, home):
@@ -205,7 +205,7 @@ def test_an_id_that_two_sessions_use_must_be_narrowed(config, home):
     for agent in ("main", "other"):
         write_session(home, "s", [f"for {agent}"], key=f"agent:{agent}:main")
     sync(config)
-    for wish in (Wish(session="s"), Wish(message="s-m1")):
+    for wish in (ForgetRequest(session="s"), ForgetRequest(message="s-m1")):
         with pytest.raises(RecallError, match="s@main, s@other"):
             plan(config, wish)
     forget(config, session="s@other", message="s-m1")
@@ -214,7 +214,7 @@ def test_an_id_that_two_sessions_use_must_be_narrowed(config, home):
 
 def test_the_next_sync_finishes_a_forget_that_was_cut_short(config, history, monkeypatch):
     sync(config)
-    made = plan(config, Wish(matching=WORD))
+    made = plan(config, ForgetRequest(matching=WORD))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(writer.index, "erase", lambda *_: 1 / 0)
         carry_out(config, made)
@@ -226,7 +226,7 @@ def test_the_next_sync_finishes_a_forget_that_was_cut_short(config, history, mon
 def test_a_reader_in_the_log_is_reported_and_outwaited(config, history, monkeypatch):
     monkeypatch.setattr(writer, "_READERS_PATIENCE_MS", 10)
     sync(config)
-    made = plan(config, Wish(matching=WORD))
+    made = plan(config, ForgetRequest(matching=WORD))
     with closing(Catalog(config)) as reader:
         with reader.snapshot():
             assert [remnant.kind for remnant in carry_out(config, made)] == ["log"]
@@ -287,7 +287,7 @@ def test_matching_spares_base64_counts_and_field_names(config, home, text):
     thinking = {"type": "thinking", "thinking": "hm", "signature": "xQ7" * 40 + "BoB" + "Zk" * 40}
     append(transcript(home, "s"), answer("a", [thinking]))
     sync(config)
-    assert plan(config, Wish(matching=text)).selections == []
+    assert plan(config, ForgetRequest(matching=text)).selections == []
 
 
 def test_resuming_a_forgotten_session_in_a_new_file_brings_nothing_back(config, home):

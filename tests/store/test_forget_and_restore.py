@@ -9,7 +9,7 @@ import pytest
 
 from pondpool.engine.archive import appender
 from pondpool.engine.sync import sync
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from tests.sources.samples import envelope, meta, says
 from tests.store.histories import append, line, transcript, uid
@@ -49,7 +49,7 @@ def encode(entry):
 
 def forget(config, **wish):
     sync(config)
-    assert carry_out(config, plan(config, Wish(**wish))) == []
+    assert carry_out(config, plan(config, ForgetRequest(**wish))) == []
 
 
 def restored(config, folder):

@@ -30,9 +30,9 @@ def put_back(config, folder):
         shutil.copy(path, config.places.data)
 
 
-def found(recall, query, reach=EVERYTHING):
+def found(recall, query, scope=EVERYTHING):
     request = Steps(recall.config).parse("pond_search", {"query": query}, gateway=False)
-    groups = recall.engine.answer(request, reach).groups
+    groups = recall.engine.answer(request, scope).groups
     return [(group.session.session_id, hit.snippet) for group in groups for hit in group.hits]
 
 

@@ -7,7 +7,7 @@ import pytest
 from pondpool.config import ConfigError, load_config
 from pondpool.config.repos import remote_name
 from pondpool.engine.sync import sync
-from pondpool.engine.upkeep.forget import Wish, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, plan
 from tests.sources.samples import meta, says
 from tests.store.histories import append, archive_rows, line, transcript
 from tests.support.shell import pondpool, pondpool_json
@@ -44,7 +44,10 @@ def kept_despite(*entries):
 
 def forgotten_with(config, project):
     sync(config)
-    return {each.source.session_id for each in plan(config, Wish(project=str(project))).selections}
+    return {
+        each.source.session_id
+        for each in plan(config, ForgetRequest(project=str(project))).selections
+    }
 
 
 def in_repo(name):

@@ -10,7 +10,7 @@ import zstandard
 
 from pondpool.contract.reports import SyncReport
 from pondpool.engine.sync import sync
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import derived, rows, traces
@@ -108,7 +108,7 @@ def test_forgetting_works_on_every_harness(config, public):
     identities += " message m JOIN session s ON s.id = m.session WHERE role != 'system'"
     expected = set(rows(config, identities))
     for word in words.values():
-        made = plan(config, Wish(matching=word))
+        made = plan(config, ForgetRequest(matching=word))
         carry_out(config, made)
         gone = {(each.source.session_id, m) for each in made.selections for m in each.messages}
         expected = {row for row in expected if (row[0], row[3]) not in gone}

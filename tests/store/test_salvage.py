@@ -11,7 +11,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.pages import Pages
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.backup import backup
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import (
     append,
@@ -86,14 +86,14 @@ def test_what_no_source_has_is_named(config, home, sources):
 
 @pytest.mark.parametrize("part", ["block row", "forgotten"])
 def test_what_was_forgotten_stays_so(config, sources, part):
-    carry_out(config, plan(config, Wish(matching="ax100 ")))
+    carry_out(config, plan(config, ForgetRequest(matching="ax100 ")))
     harm(config, part)
     assert verify(config).faults == []
     assert traces(config, "ax100") == []
 
 
 def test_the_loss_of_every_record_of_an_erasure_is_named(config, sources):
-    carry_out(config, plan(config, Wish(matching="ax100 ")))
+    carry_out(config, plan(config, ForgetRequest(matching="ax100 ")))
     shutil.rmtree(config.places.state)
     harm(config, "forgotten")
     [fault] = verify(config).faults

@@ -11,7 +11,7 @@ import pytest
 from pondpool.contract.errors import RecallError
 from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.backup import backup
-from pondpool.engine.upkeep.forget import Wish, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.upkeep.verify import verify
@@ -143,7 +143,7 @@ def test_a_block_that_cannot_be_mended_costs_only_its_own_records(config, source
     assert "session s" in pondpool("verify", expect=1).stderr
     words = [text.split()[0] for text in said(config, "s")]
     assert (words[0], words[-1], 200 < len(words) < 300) == ("sx0", "sx299", True)
-    carry_out(config, plan(config, Wish(session="s")))
+    carry_out(config, plan(config, ForgetRequest(session="s")))
     assert verify(config).faults == []
 
 

@@ -30,8 +30,8 @@ class InProcess:
             stored_key = caller and self.engine.stored_key(caller)
             guest = caller and as_guest(caller, stored_key)
             share = guest and self.engine.share_of(guest)
-            reach = steps.reach(base, caller, stored_key, request, share)
-            return steps.present(request, self.engine.answer(request, reach), reach, caller)
+            scope = steps.scope(base, caller, stored_key, request, share)
+            return steps.present(request, self.engine.answer(request, scope), scope, caller)
         except RecallError as error:
             return steps.refuse(error)
 

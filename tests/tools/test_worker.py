@@ -22,7 +22,7 @@ async def select(backend, query, seconds=600):
 async def test_a_cancelled_query_stops_and_its_worker_serves_on(config):
     events = []
     async with open_pool(workers.workers(config), on_event=events.append) as pool:
-        backend = workers.BuiltinBackend(config, pool)
+        backend = workers.WorkersBackend(config, pool)
         await select(backend, "SELECT 1")
         with trio.move_on_after(0.5):
             await select(backend, ENDLESS)
@@ -32,7 +32,7 @@ async def test_a_cancelled_query_stops_and_its_worker_serves_on(config):
 
 async def test_a_query_that_cannot_be_interrupted_costs_its_worker(config):
     async with open_pool(workers.workers(config)) as pool:
-        backend = workers.BuiltinBackend(config, pool)
+        backend = workers.WorkersBackend(config, pool)
         await select(backend, "SELECT 1")
         with pytest.raises(RecallError, match="timeout: the query exceeded the 1s limit"):
             await select(backend, UNSTOPPABLE, seconds=1)

@@ -33,7 +33,7 @@ from pondpool.contract.requests import (
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, SessionPage
-from pondpool.contract.scope import EVERYTHING, Caller, Guest, Reach, Share
+from pondpool.contract.scope import EVERYTHING, Caller, Guest, Scope, Share
 from pondpool.contract.transcript import Transcript
 from pondpool.policy import keys
 from pondpool.policy.redaction import Redactor
@@ -111,24 +111,24 @@ class PondBackend:
         self._tallies: list[_Tally] = []
         self._counted_at = -math.inf
 
-    async def answer(self, request: Request, reach: Reach, *, client: str) -> Answer:
+    async def answer(self, request: Request, scope: Scope, *, client: str) -> Answer:
         pond = self._connection(client)
         if await self._is_peer():
-            return await peer.ask_peer(pond, self._redactor, request, reach)
+            return await peer.ask_peer(pond, self._redactor, request, scope)
         match request:
             case SearchRequest():
-                return await Search(pond, self._directory, self._redactor, reach, request).answer()
+                return await Search(pond, self._directory, self._redactor, scope, request).answer()
             case SessionRequest():
-                return await self._reader(pond, reach).page(request)
+                return await self._reader(pond, scope).page(request)
             case MessageRequest():
-                return await self._reader(pond, reach).thread(request)
+                return await self._reader(pond, scope).thread(request)
             case SqlRequest():
-                return await run_sql(pond, request, reach)
+                return await run_sql(pond, request, scope)
 
-    async def transcript(self, session_id: str, reach: Reach) -> Transcript:
+    async def transcript(self, session_id: str, scope: Scope) -> Transcript:
         if await self._is_peer():
             raise RecallError("invalid", "whole transcripts stay at pond.url; run this there")
-        return await self._reader(self._connection(_HOUSEKEEPING), reach).transcript(session_id)
+        return await self._reader(self._connection(_HOUSEKEEPING), scope).transcript(session_id)
 
     async def share_of(self, guest: Guest) -> Share | None:
         """pond's tables do not say who spoke, so no session is known to be the guest's alone."""
@@ -205,8 +205,8 @@ class PondBackend:
     def _connection(self, client: str) -> Connection:
         return Connection(self.pool, client, self._config.pool.call_timeout_seconds)
 
-    def _reader(self, pond: Connection, reach: Reach) -> Reader:
-        return Reader(pond, self._directory, self._redactor, reach)
+    def _reader(self, pond: Connection, scope: Scope) -> Reader:
+        return Reader(pond, self._directory, self._redactor, scope)
 
     async def _is_peer(self) -> bool:
         try:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from pondpool.backends.pond import codec
 from pondpool.backends.pond.connection import Connection
 from pondpool.contract.rows import Session
-from pondpool.contract.scope import Owner, Reach
+from pondpool.contract.scope import Owner, Scope
 from pondpool.policy.scope import admits
 
 _FRESH_SECONDS = 1.0
@@ -36,8 +36,8 @@ class Entry(Struct, frozen=True, gc=False):
     def owner(self) -> Owner:
         return Owner(self.source_agent, self.project, self.agent_id, self.parent_key)
 
-    def is_in(self, reach: Reach) -> bool:
-        return admits(reach, self.owner, self.session_id)
+    def is_in(self, scope: Scope) -> bool:
+        return admits(scope, self.owner, self.session_id)
 
     def as_row(self, messages: int = 0) -> Session:
         started = codec.milliseconds(self.created_at)
@@ -63,8 +63,8 @@ class Directory:
         self._checking = trio.Lock()
         self._within = lru_cache(maxsize=64)(self._find_within)
 
-    def within(self, reach: Reach) -> dict[str, Entry]:
-        return self._within(reach)
+    def within(self, scope: Scope) -> dict[str, Entry]:
+        return self._within(scope)
 
     async def learn(self, pond: Connection, session_ids: Iterable[str]) -> None:
         """Look up those that are new. Some may not exist."""
@@ -88,5 +88,5 @@ class Directory:
                 await self.learn(pond, (row.session_id for row in found))
             self._checked_at = now
 
-    def _find_within(self, reach: Reach) -> dict[str, Entry]:
-        return {name: entry for name, entry in self.entries.items() if entry.is_in(reach)}
+    def _find_within(self, scope: Scope) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.entries.items() if entry.is_in(scope)}

@@ -19,7 +19,7 @@ from pondpool.contract.layouts import body
 from pondpool.contract.layouts.escape import field
 from pondpool.contract.requests import MessageRequest, Role, SessionRequest
 from pondpool.contract.rows import ANSWER_BYTES, MessageView, Part, SessionPage, Turn
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.policy.redaction import Redactor
 
@@ -53,7 +53,7 @@ class Reader:
     pond: Connection
     directory: Directory
     redactor: Redactor
-    reach: Reach
+    scope: Scope
 
     async def page(self, request: SessionRequest) -> SessionPage:
         entry, first = await self._session_or_message(request.id)
@@ -91,7 +91,7 @@ class Reader:
             if await self._exactly(request.id):
                 wrong = f"{field(request.id)} is a session; pond_get_session reads it"
                 raise RecallError("invalid", wrong)
-            raise not_found("message", field(request.id), self.reach.label)
+            raise not_found("message", field(request.id), self.scope.label)
 
         target = messages[place]
         before = _nearest(messages[:place][::-1], 0 if request.offset else request.context_before)
@@ -128,7 +128,7 @@ class Reader:
     async def _exactly(self, session_id: str) -> Entry | None:
         await self.directory.learn(self.pond, [session_id])
         entry = self.directory.entries.get(session_id)
-        return entry if entry and entry.is_in(self.reach) else None
+        return entry if entry and entry.is_in(self.scope) else None
 
     async def _session(self, given: str) -> Entry:
         if entry := await self._exactly(given):
@@ -136,7 +136,7 @@ class Reader:
         await self.directory.refresh(self.pond)
         longer = [
             entry
-            for name, entry in self.directory.within(self.reach).items()
+            for name, entry in self.directory.within(self.scope).items()
             if len(given) >= _SHORTEST_PREFIX
             and name.startswith(given)
             and "/" not in name[len(given) :]
@@ -145,7 +145,7 @@ class Reader:
             several = f"{field(given)} names several sessions; give one of {_listed(longer)}"
             raise RecallError("invalid", several)
         if not longer:
-            raise not_found("session", field(given), self.reach.label)
+            raise not_found("session", field(given), self.scope.label)
         return longer[0]
 
     async def _session_or_message(self, given: str) -> tuple[Entry, str | None]:
@@ -178,7 +178,7 @@ class Reader:
         await self.directory.refresh(self.pond)
         children = (
             entry
-            for entry in self.directory.within(self.reach).values()
+            for entry in self.directory.within(self.scope).values()
             if entry.parent_session_id == parent.session_id and "/" in entry.source_agent
         )
         return sorted(children, key=lambda entry: entry.created_at)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import Request, SearchRequest, SqlRequest
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 
 RELAY_META = "pondpool/relay"
 """In a call's `_meta`, a `Relay`. In its result's, the answer's rows."""
@@ -14,7 +14,7 @@ RELAY_META = "pondpool/relay"
 class Relay(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """None of this widens what the connection may see."""
 
-    reach: Reach
+    scope: Scope
     may_export: bool = False
     all_rows: bool = False
     asking_session: str | None = None

@@ -21,7 +21,7 @@ from pondpool.backends.pond.hits import Found, Group, Results
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import Role, SearchRequest
 from pondpool.contract.rows import Hit, HitGroup, SearchAnswer, SessionList
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 from pondpool.contract.times import as_iso
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import source_matches
@@ -66,13 +66,13 @@ class Search:
     pond: Connection
     directory: Directory
     redactor: Redactor
-    reach: Reach
+    scope: Scope
     request: SearchRequest
 
     async def answer(self) -> SearchAnswer | SessionList:
         _refuse_the_impossible(self.request)
         await self.directory.refresh(self.pond)
-        passing = _passing(self.request, self.directory.within(self.reach))
+        passing = _passing(self.request, self.directory.within(self.scope))
         if not self.request.query:
             return await self._listing(passing)
         # As pond has it, these are searched only when asked for.
@@ -140,7 +140,8 @@ class Search:
             _Ranked,
             "SELECT session_id, message_id, role, timestamp, _score AS score,"
             " count(*) OVER () AS total"
-            f" FROM fts('messages', {codec.literal(msgspec.json.encode({'match': match}).decode())})"
+            " FROM fts('messages', "
+            f"{codec.literal(msgspec.json.encode({'match': match}).decode())})"
             f" WHERE {self._condition(wanted)} ORDER BY score DESC, session_id, message_id"
             f" LIMIT {max(50, 5 * request.limit)}",
         )
@@ -195,7 +196,8 @@ class Search:
         for row in await self.pond.select(
             _Text,
             "SELECT session_id, message_id, search_text FROM messages WHERE search_text IS NOT NULL"
-            f" AND {codec.one_of('session_id', sessions)} AND {codec.one_of('message_id', messages)}",
+            f" AND {codec.one_of('session_id', sessions)}"
+            f" AND {codec.one_of('message_id', messages)}",
         ):
             if found := lacking.get((row.session_id, row.message_id)):
                 found.text = row.search_text
@@ -223,7 +225,8 @@ class Search:
             "SELECT * FROM (SELECT session_id, message_id, search_text, row_number() OVER"
             " (PARTITION BY session_id ORDER BY timestamp, message_id) AS place FROM messages"
             " WHERE role = 'user' AND search_text IS NOT NULL"
-            f" AND {codec.one_of('session_id', (s.session_id for s in spans))}) AS m WHERE place = 1",
+            f" AND {codec.one_of('session_id', (s.session_id for s in spans))})"
+            " AS m WHERE place = 1",
         )
         titles = {p.session_id: self.redactor.redact(p.search_text)[:_TITLE_CHARS] for p in prompts}
         listed = (

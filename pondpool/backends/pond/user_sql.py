@@ -10,17 +10,17 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import one_line
 from pondpool.contract.requests import SqlRequest
 from pondpool.contract.rows import Cell, Relayed, Table
-from pondpool.contract.scope import Limit, Reach
+from pondpool.contract.scope import Condition, Scope
 
 _COLUMNS = re.compile(r"\)\. Columns: (.*?)\.\nFetch via", re.DOTALL)
 
 
-async def run_sql(pond: Connection, request: SqlRequest, reach: Reach) -> Relayed | Table:
+async def run_sql(pond: Connection, request: SqlRequest, scope: Scope) -> Relayed | Table:
     # Not even where every known session is in reach: a sync writes a session's owner last.
-    if any(limit != Limit() for limit in reach.limits):
+    if any(limit != Condition() for limit in scope.limits):
         raise RecallError(
             "forbidden",
-            f"pond cannot limit SQL to this scope ({reach.label}): behind a gateway it needs "
+            f"pond cannot limit SQL to this scope ({scope.label}): behind a gateway it needs "
             'tools.sessions.visibility "all", with agentToAgent unrestricted and sources ["*"]; '
             "use pond_search instead",
         )
@@ -33,7 +33,7 @@ async def run_sql(pond: Connection, request: SqlRequest, reach: Reach) -> Relaye
     try:
         if request.max_rows is None:
             return await _whole_table(pond, request)
-        return await _as_pond_shows_it(pond, request, reach)
+        return await _as_pond_shows_it(pond, request, scope)
     except RecallError as error:
         if error.code == "timeout":
             raise request.timed_out() from error
@@ -49,10 +49,10 @@ async def _ask(pond: Connection, request: SqlRequest, form: str) -> tuple[str, s
     return text_of(result), next(links, None)
 
 
-async def _as_pond_shows_it(pond: Connection, request: SqlRequest, reach: Reach) -> Relayed:
+async def _as_pond_shows_it(pond: Connection, request: SqlRequest, scope: Scope) -> Relayed:
     text, link = await _ask(pond, request, request.format)
     if text.startswith("0 rows"):
-        text = text.replace("\n", f" Scope: {one_line(reach.label)}.\n", 1)
+        text = text.replace("\n", f" Scope: {one_line(scope.label)}.\n", 1)
     return Relayed(text, link)
 
 

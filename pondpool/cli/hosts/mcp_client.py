@@ -48,7 +48,7 @@ class Client(NamedTuple):
         lines = [f"{self.table}.{_NAME}.{key} = {json.dumps(shown[key])}" for key in shown]
         arguments = wanted.get("args") or entry["args"]
         step = Step(
-            "\n".join([f"In {self.file()}, set:", *lines, self._reach(arguments)]),
+            "\n".join([f"In {self.file()}, set:", *lines, self._scope(arguments)]),
             lambda: self._save({**entry, **wanted}),
         )
         return Plan([step], f"Done. New {self.name} sessions can recall past ones.")
@@ -62,7 +62,7 @@ class Client(NamedTuple):
         )
         return Plan([step], "Done. The archive stays.")
 
-    def _reach(self, arguments: Sequence[str]) -> str:
+    def _scope(self, arguments: Sequence[str]) -> str:
         if flags := arguments[arguments.index("mcp") + 1 :]:
             return f"{self.name} will reach what its flags allow: {shlex.join(map(str, flags))}"
         return (

@@ -24,7 +24,7 @@ class _Response(Struct, gc=False):
     cost_usd: float | None
 
 
-class Once:
+class Deduper:
     """Serves one block's events. `is_fork(session)` says whether that session copied this one."""
 
     def __init__(

@@ -15,13 +15,13 @@ from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive, Generation, Source
 from pondpool.engine.catalog import sessions
-from pondpool.engine.catalog.message_writer import Account, Ledger
+from pondpool.engine.catalog.message_writer import MessageWriter, SessionContext
 from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
-from pondpool.engine.catalog.records import Reading, Record
-from pondpool.engine.catalog.redact import Cleaner, merge
+from pondpool.engine.catalog.records import Record, RecordReader
+from pondpool.engine.catalog.redact import RowRedactor, merge
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.scrub import Scrubber
-from pondpool.engine.catalog.state import State, Trail
+from pondpool.engine.catalog.state import GenerationProgress, State
 from pondpool.engine.catalog.texts import Texts
 from pondpool.harnesses.events import Event, Facts, Message
 
@@ -41,7 +41,9 @@ class Tally(Struct):
 class Deriver:
     """Works inside the caller's transactions on both databases."""
 
-    def __init__(self, archive: Archive, catalog: Database, cleaner: Cleaner, tally: Tally) -> None:
+    def __init__(
+        self, archive: Archive, catalog: Database, cleaner: RowRedactor, tally: Tally
+    ) -> None:
         self.archive = archive
         self.catalog = catalog
         self.cleaner = cleaner
@@ -85,7 +87,7 @@ class _Derivation:
         self._state = State.decode(state)
         self._generations = {each.id: each for each in self._archive.generations(source.id)}
         self._scrubber = Scrubber(self._archive, source, deriver.forgotten)
-        self._account: Account | None = None
+        self._account: SessionContext | None = None
 
     def advance(self, limit: int) -> None:
         state = self._state
@@ -129,12 +131,12 @@ class _Derivation:
         return facts if self._archive.is_sighted(self._source.id) else replace(facts, deleted=True)
 
     def _derive(self, generation: Generation, limit: int) -> bool:
-        trail = self._state.trails.setdefault(generation.id, Trail())
+        trail = self._state.trails.setdefault(generation.id, GenerationProgress())
         if trail.size == generation.size:
             return True
         if self._account:
             self._account.twins = None
-        reading = Reading(self._source, generation, trail.bookmark)
+        reading = RecordReader(self._source, generation, trail.bookmark)
         is_done = True
         for block in self._archive.blocks(generation.id, trail.bookmark.number):
             if self._deriver.tally.bytes >= limit:
@@ -148,7 +150,9 @@ class _Derivation:
             trail.size = generation.size
         return is_done
 
-    def _derive_block(self, generation: Generation, block: Block, reading: Reading) -> Reading:
+    def _derive_block(
+        self, generation: Generation, block: Block, reading: RecordReader
+    ) -> RecordReader:
         tally = self._deriver.tally
         try:
             data = self._archive.read(block.id)
@@ -162,7 +166,7 @@ class _Derivation:
         records = reading.records(block, data)
         if before and (scrubbed := self._scrubber.scrub(data, before, records)):
             self._archive.scrub_block(block.id, data := scrubbed)
-            reading = Reading(self._source, generation, before)
+            reading = RecordReader(self._source, generation, before)
             records = reading.records(block.closed(), data)
         events: list[Event] = []
         for record in records:
@@ -192,12 +196,12 @@ class _Derivation:
             return
         self._account = self._account or self._open_account()
         before = state.messages
-        Ledger(self._account, generation, events).enter(block.id, data)
+        MessageWriter(self._account, generation, events).enter(block.id, data)
         if added := state.messages - before:
             deriver.tally.messages += added
             deriver.tally.sessions.add(self._source.id)
 
-    def _open_account(self) -> Account:
+    def _open_account(self) -> SessionContext:
         deriver, state, source = self._deriver, self._state, self._source
         if not self._row:
             state.owner = state.owner or sessions.owner(source, self._facts())
@@ -210,7 +214,9 @@ class _Derivation:
             return sessions.is_fork(self._catalog, other, source, self._facts(), began)
 
         db, generations = self._catalog.db, self._generations
-        return Account(db, deriver.texts, deriver.cleaner, self._row, state, generations, is_fork)
+        return SessionContext(
+            db, deriver.texts, deriver.cleaner, self._row, state, generations, is_fork
+        )
 
     def _skip(self, generation: Generation, record: Record) -> None:
         tally, clean = self._deriver.tally, self._deriver.cleaner.text

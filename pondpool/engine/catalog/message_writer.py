@@ -10,20 +10,20 @@ from pondpool.contract.rows import Part
 from pondpool.contract.scope import Sender
 from pondpool.engine.archive.store import Generation
 from pondpool.engine.catalog import texts
-from pondpool.engine.catalog.dedupe import Once
+from pondpool.engine.catalog.dedupe import Deduper
 from pondpool.engine.catalog.reader import id_key
-from pondpool.engine.catalog.redact import Cleaner, title
+from pondpool.engine.catalog.redact import RowRedactor, title
 from pondpool.engine.catalog.rows import MessageRow, Rows, next_id
 from pondpool.engine.catalog.state import State
 from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unused, Verdict
 
 
-class Account(Struct):
+class SessionContext(Struct):
     """The session that a ledger writes to."""
 
     db: apsw.Connection
     texts: texts.Texts
-    cleaner: Cleaner
+    cleaner: RowRedactor
     row: int
     state: State
     generations: dict[int, Generation]
@@ -32,8 +32,10 @@ class Account(Struct):
     """Other generations' messages by time and role, once they have been needed."""
 
 
-class Ledger:
-    def __init__(self, account: Account, generation: Generation, events: Sequence[Event]) -> None:
+class MessageWriter:
+    def __init__(
+        self, account: SessionContext, generation: Generation, events: Sequence[Event]
+    ) -> None:
         self._account = account
         self._generation = generation
         self._trail = trail = account.state.trails[generation.id]
@@ -49,7 +51,7 @@ class Ledger:
         namesakes = self._rows.named(unique)
         known = namesakes + self._rows.named(local, account.row)
         self._by_id = {row.message_id: row for row in known if row.session == account.row}
-        self._once = Once(account.db, self._rows, events, namesakes, account.is_fork)
+        self._once = Deduper(account.db, self._rows, events, namesakes, account.is_fork)
 
     def enter(self, block: int, raw: bytes) -> None:
         """`raw` is all that the archive's block holds so far."""

@@ -40,7 +40,7 @@ class Record(Struct, gc=False):
     fault: str | None = None
 
 
-class Reading:
+class RecordReader:
     def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
         if generation.format not in FORMATS:
             message = (
@@ -121,6 +121,6 @@ class Reading:
 
 
 def all_records(archive: Archive, source: Source, generation: Generation) -> Iterator[Record]:
-    reading = Reading(source, generation, Bookmark())
+    reading = RecordReader(source, generation, Bookmark())
     for block in archive.blocks(generation.id):
         yield from reading.records(block, archive.salvage(block))

@@ -14,7 +14,7 @@ from pondpool.policy.redaction import Redactor
 _TITLE_CHARS = 200
 
 
-class Cleaner:
+class RowRedactor:
     """Ids and owners pass untouched: scope is decided on them."""
 
     def __init__(self, redactor: Redactor) -> None:

@@ -13,7 +13,7 @@ Owner = tuple[str, str, str | None, str | None, str | None]
 """source_agent, project, agent_id, parent_key and repo."""
 
 
-class Trail(Struct, array_like=True):
+class GenerationProgress(Struct, array_like=True):
     """How far one generation has been derived."""
 
     size: int = 0
@@ -30,7 +30,7 @@ class Trail(Struct, array_like=True):
 
 class State(Struct, array_like=True):
     epoch: int = 0
-    trails: dict[int, Trail] = field(default_factory=dict)
+    trails: dict[int, GenerationProgress] = field(default_factory=dict)
     began: dict[int, int] = field(default_factory=dict)
     """The time of each generation's first message, which is the order they are derived in."""
     owner: Owner | None = None

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from pondpool.config import Config
-from pondpool.contract.scope import NO_CHATS, Owner, Reach
+from pondpool.contract.scope import NO_CHATS, Owner, Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.policy.scope import admits, may_admit, stretches_in
 
@@ -28,23 +28,23 @@ class Visible:
         self._catalog = catalog
         self._hide_deleted = config.archive.deleted == "hide"
         self._build: str | None = None
-        self._seen: dict[Reach, _Seen] = {}
+        self._seen: dict[Scope, _Seen] = {}
 
-    def sessions(self, reach: Reach) -> frozenset[int] | None:
+    def sessions(self, scope: Scope) -> frozenset[int] | None:
         """Session row ids, or None for all. It is the same object for as long as it is equal."""
-        if not self._hide_deleted and (not reach.limits or self._hides_nothing(reach)):
+        if not self._hide_deleted and (not scope.limits or self._hides_nothing(scope)):
             return None
         if self._build != self._catalog.build:
             self._build = self._catalog.build
             self._seen.clear()
-        seen = self._seen[reach] = self._seen.pop(reach, _Seen())
+        seen = self._seen[scope] = self._seen.pop(scope, _Seen())
         if len(self._seen) > _MOST_REACHES:
             del self._seen[next(iter(self._seen))]
         if seen.version != self._catalog.version:
-            self._catch_up(seen, reach)
+            self._catch_up(seen, scope)
         return seen.shown
 
-    def stretches(self, reach: Reach) -> Stretches:
+    def stretches(self, scope: Scope) -> Stretches:
         """What is in reach beside `sessions`, which holds whole sessions only."""
         sql = (
             "SELECT id, source_agent, project, agent_id, parent_key, repo, chat FROM session"
@@ -52,20 +52,20 @@ class Visible:
         )
         return {
             row_id: numbers
-            for session_id, numbers in stretches_in(reach).items()
+            for session_id, numbers in stretches_in(scope).items()
             for row_id, *owner in self._catalog.db.execute(sql, (session_id, self._hide_deleted))
-            if may_admit(reach, Owner(*owner))
+            if may_admit(scope, Owner(*owner))
         }
 
-    def _hides_nothing(self, reach: Reach) -> bool:
+    def _hides_nothing(self, scope: Scope) -> bool:
         """Most coding agents' archives hold no chat, and a query with no filter is faster."""
         any_chat = "SELECT EXISTS (SELECT 1 FROM session WHERE chat)"
-        return reach.limits == NO_CHATS.limits and not self._catalog.db.execute(any_chat).get
+        return scope.limits == NO_CHATS.limits and not self._catalog.db.execute(any_chat).get
 
-    def _catch_up(self, seen: _Seen, reach: Reach) -> None:
+    def _catch_up(self, seen: _Seen, scope: Scope) -> None:
         # Ids are not used again, and of a row's owner only the repo can change. So, as a rule,
         # only new rows need judging.
-        if any(limit.repo for limit in reach.limits):
+        if any(limit.repo for limit in scope.limits):
             seen.admitted, seen.highest = frozenset(), 0
         rows: list[Any] = self._catalog.db.execute(
             "SELECT id, session_id, source_agent, project, agent_id, parent_key, repo, chat"
@@ -74,9 +74,9 @@ class Visible:
         ).fetchall()
         if rows:
             seen.highest = rows[-1][0]
-            seen.admitted |= {row[0] for row in rows if admits(reach, Owner(*row[2:]), row[1])}
+            seen.admitted |= {row[0] for row in rows if admits(scope, Owner(*row[2:]), row[1])}
         shown = seen.admitted
-        if not all(limit.chats for limit in reach.limits):  # a later message can make a chat of it
+        if not all(limit.chats for limit in scope.limits):  # a later message can make a chat of it
             chats = self._catalog.db.execute("SELECT id FROM session WHERE chat")
             shown -= {row_id for (row_id,) in chats}
         if self._hide_deleted:

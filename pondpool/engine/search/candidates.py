@@ -20,7 +20,7 @@ from pondpool.engine.search import clauses
 from pondpool.engine.search.plan import Plan, Word
 from pondpool.engine.search.ranking import Match
 from pondpool.engine.search.scoring import Scoring
-from pondpool.engine.search.subset import Domain
+from pondpool.engine.search.subset import Subset
 
 DEPTH = {"said": 100, "work": 30}
 MOST_SCORED = 6_000
@@ -30,10 +30,10 @@ _ESTIMATED = "The number of matches is an estimate."
 _NEWEST_ONLY = "These words are very common, so newer messages were preferred; add a rarer one."
 
 
-class Gathering:
-    def __init__(self, domain: Domain, plan: Plan, now: int) -> None:
-        self._domain = domain
-        self._view = domain.view
+class Candidates:
+    def __init__(self, subset: Subset, plan: Plan, now: int) -> None:
+        self._subset = subset
+        self._view = subset.view
         self._plan = plan
         self._admitting = [word for word in plan.words if word.admits]
         self._scorings = {field: Scoring(plan, field, MOST_SCORED) for field in TEXT_FIELDS}
@@ -55,7 +55,7 @@ class Gathering:
         if sum(counts) <= MOST_COUNTED or self._plan.must or self._plan.never:
             return self._view.count(self._within(self._matching))
         self.notes = {_ESTIMATED: None} | self.notes
-        size = self._domain.size
+        size = self._subset.size
         return round(size * (1 - math.prod(max(0, 1 - count / size) for count in counts)))
 
     def count_in(self, stretches: Sequence[int]) -> dict[int, int]:
@@ -71,7 +71,7 @@ class Gathering:
         if len(self._admitting) == 1:
             return [self.count_in(stretches) for _ in words]
         inside = [clauses.one_of("stretch", stretches)]
-        queries = (self._domain.within(clauses.either(word.queries), inside) for word in words)
+        queries = (self._subset.within(clauses.either(word.queries), inside) for word in words)
         return [self._view.per_stretch(query, len(stretches)) for query in queries]
 
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
@@ -92,7 +92,7 @@ class Gathering:
             if words := scoring.rarest_first:
                 share = MOST_SCORED / sum(word.count(field) for word in words)
                 if share < 1:
-                    newest = [self._domain.newest(share)]
+                    newest = [self._subset.newest(share)]
                     self._add_scored({field: self._scored(field, words, newest, never)})
                 if share >= 1 or len(self.matches) == before:
                     self._add_scored({field: self._scored(field, words, (), never)})
@@ -131,9 +131,9 @@ class Gathering:
             return with_all
         rarest = words[0].count(field)
         newest = []
-        if rarest > MOST_COUNTED and self._domain.whole_sessions:
+        if rarest > MOST_COUNTED and self._subset.whole_sessions:
             self.notes[_NEWEST_ONLY] = None
-            newest = [self._domain.newest(MOST_SCORED / rarest)]
+            newest = [self._subset.newest(MOST_SCORED / rarest)]
         return with_all + self._scored(field, words[:1], newest, never)
 
     def _is_all(self, field: TextField, found: list[Scored]) -> bool:
@@ -171,7 +171,7 @@ class Gathering:
     def _within(
         self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
     ) -> Query:
-        return self._domain.within(query, [*self._plan.must, *must], [*self._plan.never, *never])
+        return self._subset.within(query, [*self._plan.must, *must], [*self._plan.never, *never])
 
 
 def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:

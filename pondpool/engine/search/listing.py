@@ -7,14 +7,14 @@ from pondpool.contract.rows import SessionList
 from pondpool.engine.index import layout
 from pondpool.engine.read.rows import session_row
 from pondpool.engine.search.filters import Sessions, file_uses
-from pondpool.engine.search.subset import Domain
+from pondpool.engine.search.subset import Subset
 from pondpool.harnesses.events import REVIEW
 
 _MOST_STRETCHES = 65_000  # tantivy's limit on buckets
 
 
-def sessions_of(domain: Domain) -> frozenset[int]:
-    stretches = domain.view.per_stretch(domain.within(None), _MOST_STRETCHES)
+def sessions_of(subset: Subset) -> frozenset[int]:
+    stretches = subset.view.per_stretch(subset.within(None), _MOST_STRETCHES)
     return frozenset(layout.split_stretch_key(key)[0] for key in stretches)
 
 

@@ -14,7 +14,7 @@ from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses
 from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
 from pondpool.engine.search.spelling import halves, near_spellings
-from pondpool.engine.search.subset import Domain, Held
+from pondpool.engine.search.subset import Held, Subset
 
 _MOST_WORDS = 24
 _MOST_PAIRS = 4
@@ -75,28 +75,28 @@ class Plan(Struct, frozen=True):
         ]
 
 
-def make_plan(wanted: Wanted, domain: Domain) -> Plan:
+def make_plan(wanted: Wanted, subset: Subset) -> Plan:
     notes: list[str] = []
     never = [clauses.holding(unit) for unit in wanted.excluded]
     must = [clauses.holding(unit) for unit in wanted.phrases]
     if wanted.excluded:
         notes.append(f"Left out messages with {_listed(wanted.excluded)}.")
     # Quotes in a question or a pasted error are often no demand.
-    if must and wanted.words and not domain.view.count(domain.within(None, must, never)):
+    if must and wanted.words and not subset.view.count(subset.within(None, must, never)):
         notes.append(f"No message has {_listed(wanted.phrases)} exactly; searched for the words.")
         must, units = [], [*wanted.phrases, *wanted.words]
     else:
         units = list(wanted.words)
-    words = [_weighed(unit, domain) for unit in wanted.phrases if must]
-    sent = {unit.text: domain.sent_by(unit.text) for unit in units}
-    senders = {name: rarity(count, domain.size) for name, count in sent.items() if count}
-    units = [unit for unit in units if unit.text not in senders or domain.count(unit)]
+    words = [_weighed(unit, subset) for unit in wanted.phrases if must]
+    sent = {unit.text: subset.sent_by(unit.text) for unit in units}
+    senders = {name: rarity(count, subset.size) for name, count in sent.items() if count}
+    units = [unit for unit in units if unit.text not in senders or subset.count(unit)]
     corrections: dict[str, Unit] = {}
-    words += _found(units, domain, corrections)
+    words += _found(units, subset, corrections)
     words = _strongest([word for word in words if word.total])
-    if (verbatim := wanted.verbatim) and words and domain.count(verbatim):
+    if (verbatim := wanted.verbatim) and words and subset.count(verbatim):
         worth = weights.VERBATIM * sum(word.weight for word in words)
-        words.append(Word(verbatim, worth, domain.held(verbatim), admits=False))
+        words.append(Word(verbatim, worth, subset.held(verbatim), admits=False))
     pairs = [
         Pair(left, right)
         for left, right in pairwise(word for word in words if word.admits)
@@ -112,50 +112,50 @@ def rarity(count: int, among: int) -> float:
     return math.log(1 + (among - count + 0.5) / (count + 0.5))
 
 
-def _weighed(unit: Unit, domain: Domain, share: float = 1, *, admits: bool = True) -> Word:
+def _weighed(unit: Unit, subset: Subset, share: float = 1, *, admits: bool = True) -> Word:
     extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(unit.terms) - 1))
-    weight = share * (1 + extra) * rarity(domain.count(unit), domain.size)
-    return Word(unit, weight, domain.held(unit), admits)
+    weight = share * (1 + extra) * rarity(subset.count(unit), subset.size)
+    return Word(unit, weight, subset.held(unit), admits)
 
 
-def _found(units: list[Unit], domain: Domain, corrections: dict[str, Unit]) -> list[Word]:
+def _found(units: list[Unit], subset: Subset, corrections: dict[str, Unit]) -> list[Word]:
     words: list[Word] = []
     tries = _MOST_CORRECTIONS
     waiting = units[::-1]
     while waiting and len(words) < MOST_UNITS:
         unit = waiting.pop()
-        if domain.count(unit):
-            words.append(_weighed(unit, domain))
+        if subset.count(unit):
+            words.append(_weighed(unit, subset))
             if len(units) > 1:  # alone, it is in every match, and its parts with it
-                words += (_weighed(part, domain, weights.PART, admits=False) for part in unit.parts)
+                words += (_weighed(part, subset, weights.PART, admits=False) for part in unit.parts)
         elif len(unit.terms) > 1:
             waiting += unit.parts[::-1]
         elif _SHORT_HASH.fullmatch(unit.text):
-            words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), domain))
+            words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), subset))
         elif tries and not unit.text.endswith("*"):
             tries -= 1
             is_alone = len(units) == 1
-            if better := _corrected(unit, domain, is_alone=is_alone) or _parted(unit, domain):
+            if better := _corrected(unit, subset, is_alone=is_alone) or _parted(unit, subset):
                 corrections[unit.text] = better
-                words.append(_weighed(better, domain, weights.CORRECTED))
+                words.append(_weighed(better, subset, weights.CORRECTED))
             else:
                 waiting += unit.parts[::-1]
     return words
 
 
-def _corrected(unit: Unit, domain: Domain, *, is_alone: bool) -> Unit | None:
+def _corrected(unit: Unit, subset: Subset, *, is_alone: bool) -> Unit | None:
     spellings = near_spellings(unit.text.lower(), is_alone=is_alone)
     by_term: dict[str, str] = {}
     for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
         by_term.setdefault(term, spelling)
-    frequency = domain.view.searcher.doc_freq
+    frequency = subset.view.searcher.doc_freq
     known = [
         word_unit(spelling)
         for term, spelling in by_term.items()
         if frequency("said", term) or frequency("work", term)
     ]
-    best = max(known, key=domain.count, default=None)
-    return best if best and domain.count(best) else None
+    best = max(known, key=subset.count, default=None)
+    return best if best and subset.count(best) else None
 
 
 def _as_written(unit: Unit, shown: Sequence[str]) -> str:
@@ -164,12 +164,12 @@ def _as_written(unit: Unit, shown: Sequence[str]) -> str:
     return forms[0] if forms and unit.text not in forms else unit.text
 
 
-def _parted(unit: Unit, domain: Domain) -> Unit | None:
+def _parted(unit: Unit, subset: Subset) -> Unit | None:
     """`leftpad` may have been written `left-pad`."""
     for left, right in halves(unit.text.lower()):
         parts = word_unit(left), word_unit(right)
         parted = Unit(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
-        if all(domain.count(each) for each in (*parts, parted)):
+        if all(subset.count(each) for each in (*parts, parted)):
             return parted
     return None
 

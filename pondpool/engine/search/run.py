@@ -12,13 +12,13 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.read.rows import session_rows
 from pondpool.engine.search import clauses, hits, own_turn, ranking, snippets
-from pondpool.engine.search.candidates import MOST_SCORED, Gathering
+from pondpool.engine.search.candidates import MOST_SCORED, Candidates
 from pondpool.engine.search.dates import DAY_MS, named_span
 from pondpool.engine.search.plan import make_plan
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.ranking import Match, Stretch
 from pondpool.engine.search.stretches import Stretches
-from pondpool.engine.search.subset import Domain, Repo
+from pondpool.engine.search.subset import Repo, Subset
 
 _SHORTLIST = 12  # stretches that are judged as a whole
 _TOPICAL_WORDS = 4
@@ -30,10 +30,10 @@ WithRows = tuple[list[Match], dict[int, hits.Row]]
 
 class Run:
     def __init__(
-        self, catalog: Catalog, domain: Domain, request: SearchRequest, now: int, repo: Repo | None
+        self, catalog: Catalog, subset: Subset, request: SearchRequest, now: int, repo: Repo | None
     ) -> None:
         self._catalog = catalog
-        self._domain = domain
+        self._subset = subset
         self._request = request
         self._now = now
         self._repo = repo
@@ -41,8 +41,8 @@ class Run:
         self._by_score = request.sort_by == "relevance"
         self._wanted = parse(request.query)
         self._span = named_span(request.query, now)
-        self._plan = make_plan(self._wanted, domain)
-        self._gathering = Gathering(domain, self._plan, now)
+        self._plan = make_plan(self._wanted, subset)
+        self._candidates = Candidates(subset, self._plan, now)
         self._stretches = Stretches(catalog.db, repo.sessions if repo else frozenset())
 
     def answer(self, meaning: Mapping[int, float], notes: list[str]) -> SearchAnswer:
@@ -50,12 +50,12 @@ class Run:
         if self._by_words and self._by_score:
             self._gather_best()
         elif self._matched:
-            self._gathering.add_newest()
-            self._widen(self._gathering.add_newest)
+            self._candidates.add_newest()
+            self._widen(self._candidates.add_newest)
         if meaning:
-            for match in self._gathering.add_ids(list(meaning), "said", scored=self._by_words):
+            for match in self._candidates.add_ids(list(meaning), "said", scored=self._by_words):
                 match.meaning = meaning[match.id]
-        matches = ranking.without_copies(list(self._gathering.matches.values()))
+        matches = ranking.without_copies(list(self._candidates.matches.values()))
         chosen, rows = self._rank(matches) if self._by_score else self._newest(matches)
         needles = snippets.needles((word.unit, word.weight) for word in self._plan.words)
         found, marked = hits.hits(self._catalog, chosen, rows, needles)
@@ -63,17 +63,17 @@ class Run:
         return SearchAnswer(
             groups=self._groups(found),
             matched=max(self._matched, len(meaning)),
-            searchable=self._domain.size,
+            searchable=self._subset.size,
             terms=marked,
-            notes=(*remarks, *self._gathering.notes, *notes),
+            notes=(*remarks, *self._candidates.notes, *notes),
         )
 
     @property
     def _matched(self) -> int:
-        return self._gathering.total if self._by_words else 0
+        return self._candidates.total if self._by_words else 0
 
     def _gather_best(self) -> None:
-        gathering = self._gathering
+        gathering = self._candidates
         gathering.add_best()
         if len(gathering.matches) >= self._matched:
             return
@@ -91,7 +91,7 @@ class Run:
 
     def _widen(self, gather: Callable[[list[Query]], None]) -> None:
         """Look past the stretches seen so far, until there are enough: one may have filled all."""
-        matches = self._gathering.matches
+        matches = self._candidates.matches
         while (before := len(matches)) < self._matched:
             distinct = ranking.without_copies(list(matches.values()))
             if len({match.stretch for match in distinct}) >= self._request.limit:
@@ -103,7 +103,7 @@ class Run:
 
     def _rank(self, matches: list[Match]) -> WithRows:
         echoes = []
-        if not self._domain.hides_a_turn:
+        if not self._subset.hides_a_turn:
             echoes = own_turn.echoes(self._catalog, matches, self._wanted, self._now)
             ranking.mute(echoes)
         # Credit is for words that are spread over several turns.
@@ -125,9 +125,9 @@ class Run:
         is_question = sum(word.admits for word in self._plan.words) >= _QUESTION_WORDS
         if not is_question or self._matched <= hits.most_hits(self._request.limit):
             return []
-        known = {match.turn for match in self._gathering.matches.values()}
+        known = {match.turn for match in self._candidates.matches.values()}
         lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
-        return self._gathering.add_turns(lifted)
+        return self._candidates.add_turns(lifted)
 
     def _rank_in_context(self, matches: list[Match]) -> WithRows:
         limit = self._request.limit
@@ -137,7 +137,7 @@ class Run:
             return [], {}
         kept = [match for key in stretches for match in groups[key][: 2 * hits.most_hits(limit)]]
         ranking.score_in_context(kept, stretches, self._topicality(stretches))
-        rows = hits.load_rows(self._catalog.db, kept, self._domain.sessions)
+        rows = hits.load_rows(self._catalog.db, kept, self._subset.sessions)
         kept = [match for match in kept if match.id in rows]
         if rewound := {row.id for row in rows.values() if row.rewound}:
             roles = {row.id: row.role for row in rows.values()}
@@ -153,21 +153,21 @@ class Run:
             telling = [word for word in telling if word.total <= MOST_SCORED]
         telling.sort(key=lambda word: -word.weight)
         words = telling[:_TOPICAL_WORDS] if len(stretches) > 1 else []
-        spread = self._gathering.spread(list(stretches), words)
+        spread = self._candidates.spread(list(stretches), words)
         return ranking.topicality(stretches, [word.weight for word in words], spread)
 
     def _newest(self, matches: list[Match]) -> WithRows:
         matches.sort(key=lambda match: (match.time, match.id), reverse=True)
         newest = hits.choose(matches, self._request.limit, drop_weak=False)
-        rows = hits.load_rows(self._catalog.db, newest, self._domain.sessions)
+        rows = hits.load_rows(self._catalog.db, newest, self._subset.sessions)
         newest = [match for match in newest if match.id in rows]
         for field in layout.TEXT_FIELDS:
-            self._gathering.add_ids([match.id for match in newest], field, scored=self._by_words)
+            self._candidates.add_ids([match.id for match in newest], field, scored=self._by_words)
         ranking.score_turns(newest, {}, self._span)
         return newest, rows
 
     def _groups(self, found: dict[int, list[Hit]]) -> tuple[HitGroup, ...]:
-        counts = self._gathering.count_in(list(found)) if self._matched else {}
+        counts = self._candidates.count_in(list(found)) if self._matched else {}
         sessions = session_rows(self._catalog.db, {layout.split_stretch_key(k)[0] for k in found})
         groups = []
         for key, stretch in self._stretches.of(found).items():

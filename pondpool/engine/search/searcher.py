@@ -11,7 +11,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import IMPORTING, partial_note
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SearchAnswer, SessionList
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.index.reader import View, Views
@@ -22,10 +22,10 @@ from pondpool.engine.search.listing import list_sessions, sessions_of
 from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.run import Run
-from pondpool.engine.search.subset import Domain, Domains, message_filters
+from pondpool.engine.search.subset import Domains, Subset, message_filters
 
 T = TypeVar("T")
-Nearest = Callable[[Domain], tuple[Mapping[int, float] | None, list[str]]]
+Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
 """Gives the scores of the messages nearest in meaning (None if it cannot), and notes."""
 
 _INDEX_BEHIND = partial_note("the search index is not up to date; `pondpool sync` brings it level")
@@ -43,14 +43,14 @@ class Searcher:
         self._domains = Domains(catalog)
 
     def search(
-        self, request: SearchRequest, reach: Reach, nearest: Nearest | None = None
+        self, request: SearchRequest, scope: Scope, nearest: Nearest | None = None
     ) -> SearchAnswer | SessionList:
         if not request.query.strip():
-            return self._guarded(lambda: self._list(request, reach))
-        return self._guarded(lambda: self._search(request, reach, nearest))
+            return self._guarded(lambda: self._list(request, scope))
+        return self._guarded(lambda: self._search(request, scope, nearest))
 
     def fts(
-        self, terms: str, reach: Reach, *, all_words: bool, notes: list[str] | None = None
+        self, terms: str, scope: Scope, *, all_words: bool, notes: list[str] | None = None
     ) -> Iterable[tuple[int, float]]:
         """The row id and score of every message that matches, best first. It adds to `notes`."""
 
@@ -58,7 +58,7 @@ class Searcher:
             view = self._views.current()
             if notes is not None:
                 notes.extend(self._lag_notes(view))
-            return self._every_match(view, terms, reach, all_words)
+            return self._every_match(view, terms, scope, all_words)
 
         return self._guarded(work)
 
@@ -82,66 +82,66 @@ class Searcher:
         )
 
     def _search(
-        self, request: SearchRequest, reach: Reach, nearest: Nearest | None
+        self, request: SearchRequest, scope: Scope, nearest: Nearest | None
     ) -> SearchAnswer:
         view = self._views.current()
         notes = self._lag_notes(view)
         if view is None:
             return SearchAnswer((), 0, 0, notes=tuple(notes))
         now = time.time_ns() // 1_000_000
-        visible, stretches = self._in_reach(request, reach)
+        visible, stretches = self._in_reach(request, scope)
         turn = own_turn.current_turn(self._catalog, visible, request, now)
-        domain = self._domains.get(view, visible, request, turn, stretches)
+        subset = self._domains.get(view, visible, request, turn, stretches)
         meaning = None
         if request.mode != "fts":
-            meaning, said = nearest(domain) if nearest else (None, [_EMBEDDINGS_OFF])
+            meaning, said = nearest(subset) if nearest else (None, [_EMBEDDINGS_OFF])
             notes += said
         if meaning is None:
             request = replace(request, mode="fts")
         folder = request.asking_folder
         repo = self._domains.repo_of(view, folder) if folder else None
-        return Run(self._catalog, domain, request, now, repo).answer(meaning or {}, notes)
+        return Run(self._catalog, subset, request, now, repo).answer(meaning or {}, notes)
 
-    def _list(self, request: SearchRequest, reach: Reach) -> SessionList:
-        visible, stretches = self._in_reach(request, reach)
+    def _list(self, request: SearchRequest, scope: Scope) -> SessionList:
+        visible, stretches = self._in_reach(request, scope)
         if message_filters(request):
             view = self._views.current()
             notes = self._lag_notes(view)
-            domain = view and self._domains.get(view, visible, request, stretches=stretches)
-            chosen = sessions_of(domain) if domain else frozenset()
+            subset = view and self._domains.get(view, visible, request, stretches=stretches)
+            chosen = sessions_of(subset) if subset else frozenset()
             return list_sessions(self._catalog.db, chosen, request, tuple(notes))
         sessions = filtered_sessions(self._catalog.db, visible, request)
         return list_sessions(self._catalog.db, sessions, request, ())
 
-    def _in_reach(self, request: SearchRequest, reach: Reach) -> tuple[Sessions, frozenset[int]]:
+    def _in_reach(self, request: SearchRequest, scope: Scope) -> tuple[Sessions, frozenset[int]]:
         """The sessions, and the keys of the stretches to which some of them are limited."""
-        whole = self._visible.sessions(reach)
+        whole = self._visible.sessions(scope)
         # The file filter judges a session whole, and would tell of its other stretches.
-        partly = {} if request.file else self._visible.stretches(reach)
+        partly = {} if request.file else self._visible.stretches(scope)
         if whole is None or not partly:
             return whole, frozenset()
         keys = (layout.stretch_key(row, number) for row in partly for number in partly[row])
         return whole.union(partly), frozenset(keys)
 
     def _every_match(
-        self, view: View | None, terms: str, reach: Reach, all_words: bool
+        self, view: View | None, terms: str, scope: Scope, all_words: bool
     ) -> list[tuple[int, float]]:
         wanted = parse(terms)
         units = (*wanted.phrases, *wanted.words)
         if view is None or not units:
             return []
-        domain = self._domains.get(view, self._visible.sessions(reach), SearchRequest())
+        subset = self._domains.get(view, self._visible.sessions(scope), SearchRequest())
         must = [clauses.holding(unit) for unit in (units if all_words else wanted.phrases)]
         never = [clauses.holding(unit) for unit in wanted.excluded]
         scores: dict[int, float] = {}
         for field in layout.TEXT_FIELDS:
             scoring = clauses.either(
                 clauses.worth(
-                    clauses.holding(unit, [field]), rarity(domain.count(unit), domain.size)
+                    clauses.holding(unit, [field]), rarity(subset.count(unit), subset.size)
                 )
                 for unit in units
             )
-            query = domain.within(scoring, must, never)
+            query = subset.within(scoring, must, never)
             hits = view.best(query, field, view.count(query))
             for row_id, (score, _) in zip(
                 view.column("id", [h[1] for h in hits]), hits, strict=True

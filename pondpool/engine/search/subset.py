@@ -48,7 +48,7 @@ class Repo(Struct, frozen=True):
     query: Query
 
 
-class Domain:
+class Subset:
     def __init__(
         self,
         view: View,
@@ -134,7 +134,7 @@ class Domains:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._stamp: object = None
-        self._made: dict[object, Domain] = {}
+        self._made: dict[object, Subset] = {}
         self._repos: dict[str, Repo | None] = {}
         self._groups = _Groups("")
 
@@ -145,7 +145,7 @@ class Domains:
         request: SearchRequest,
         hidden: Turn | None = None,
         stretches: frozenset[int] = frozenset(),
-    ) -> Domain:
+    ) -> Subset:
         """`stretches` has the keys of those in reach, of sessions that are only partly so."""
         self._follow(view)
         by_session = request.project, request.session_id, request.source_agent, request.repo
@@ -166,7 +166,7 @@ class Domains:
             if hidden:
                 in_turn = layout.between("id", hidden.first)
                 never.append(clauses.narrowed(clauses.term("session", hidden.session), [in_turn]))
-            self._made[key] = Domain(view, self._catalog, sessions, must, never, whole=whole)
+            self._made[key] = Subset(view, self._catalog, sessions, must, never, whole=whole)
         return self._made[key]
 
     def repo_of(self, view: View, folder: str) -> Repo | None:

@@ -12,12 +12,12 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.jobs import SQL_GRACE_SECONDS, WORKER_COMMAND, Ask
 from pondpool.contract.requests import SqlRequest
 from pondpool.contract.rows import Table
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 
 
-def sql_in_child(config: Config, request: SqlRequest, reach: Reach) -> Table:
+def sql_in_child(config: Config, request: SqlRequest, scope: Scope) -> Table:
     """SQLite cannot interrupt a long function call, so only a child can be held to a deadline."""
-    job = Ask(request, reach)
+    job = Ask(request, scope)
     params = {"name": job.tool, "arguments": job.arguments()}
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     started = time.monotonic()

@@ -31,7 +31,7 @@ _LAST_ROWS = """
 """
 
 
-class Intake:
+class FileImport:
     def __init__(
         self, config: Config, archive: Archive, job: Job, redact: Callable[[str], str]
     ) -> None:

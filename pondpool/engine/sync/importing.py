@@ -10,9 +10,9 @@ from pondpool.config import Config
 from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.sync.import_file import Intake, drop_unit
+from pondpool.engine.sync.import_file import FileImport, drop_unit
 from pondpool.engine.sync.room import low_disk
-from pondpool.engine.sync.scan import Survey, is_due, last_reads
+from pondpool.engine.sync.scan import Scan, is_due, last_reads
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
 _BATCH_SECONDS = 1.0
@@ -23,7 +23,7 @@ class Import:
     def __init__(
         self,
         config: Config,
-        found: Survey,
+        found: Scan,
         deadline: float | None,
         progress: Progress | None,
     ) -> None:
@@ -96,7 +96,7 @@ class Import:
         path = fsencode(job.unit.path)
         last = last_reads(batch.archive, job.harness.name, [path]).get(path)
         if is_due(self._config, job.unit, last):  # or another process got there first
-            intake = Intake(self._config, batch.archive, job, batch.cleaner.text)
+            intake = FileImport(self._config, batch.archive, job, batch.cleaner.text)
             yield from intake.run()
             self._problems += intake.problems
 

@@ -14,7 +14,7 @@ from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog import stamp
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.sync.scan import Job, Survey, harnesses, survey
+from pondpool.engine.sync.scan import Job, Scan, harnesses, survey
 from pondpool.harnesses.base import Harness
 from pondpool.policy.redaction import Redactor
 
@@ -69,7 +69,7 @@ def take(
     config: Config, harness: Harness, root: Path, *, progress: Progress | None = None
 ) -> SyncReport:
     """Import a root that sync does not look after. `FORMATS` must know the harness's name."""
-    found = Survey([Job(harness, root, unit) for unit in harness.units(root)])
+    found = Scan([Job(harness, root, unit) for unit in harness.units(root)])
     with explained(config.places.data), locks.syncing(config.places.data):
         return _work(config, found, None, progress)[0]
 
@@ -80,7 +80,7 @@ def sync_time_file(config: Config, harness: str) -> Path:
 
 
 def _work(
-    config: Config, found: Survey, deadline: float | None, progress: Progress | None
+    config: Config, found: Scan, deadline: float | None, progress: Progress | None
 ) -> tuple[SyncReport, bool]:
     from pondpool.engine.sync.importing import Import
 

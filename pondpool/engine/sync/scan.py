@@ -39,7 +39,7 @@ class Job(Struct, frozen=True):
             return 0
 
 
-class Survey(Struct):
+class Scan(Struct):
     jobs: list[Job] = field(default_factory=list)
     vanished: list[tuple[str, bytes]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -70,8 +70,8 @@ def excluding(config: Config, stamp: str) -> str:
     return f"{stamp} without {crc32(msgspec.json.encode(config.archive.exclude_projects)):x}"
 
 
-def survey(config: Config, archive: Archive | None, changed: Sequence[str] | None) -> Survey:
-    found = Survey(problems=_unknown_sources(config) if changed is None else [])
+def survey(config: Config, archive: Archive | None, changed: Sequence[str] | None) -> Scan:
+    found = Scan(problems=_unknown_sources(config) if changed is None else [])
     paths = None if changed is None else [Path(path) for path in changed]
     for name in harnesses(config):
         harness = HARNESSES[name]
@@ -134,7 +134,7 @@ def _unknown_sources(config: Config) -> list[Problem]:
     ]
 
 
-def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Survey) -> Iterator[Unit]:
+def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Scan) -> Iterator[Unit]:
     try:
         yield from harness.units(root, paths)
     except OSError as error:

@@ -21,7 +21,7 @@ from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import history, stamp
 from pondpool.engine.catalog.derive import Deriver, Tally
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.catalog.redact import Cleaner
+from pondpool.engine.catalog.redact import RowRedactor
 from pondpool.engine.catalog.schema import LAYOUT
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync.indexer import Indexer
@@ -46,7 +46,7 @@ class Batch(Struct):
 
     archive: Archive
     catalog: Database
-    cleaner: Cleaner
+    cleaner: RowRedactor
     redaction: str
     """The fingerprint of the cleaner's patterns."""
     has_more: bool = False
@@ -61,7 +61,7 @@ class Writer:
         self._places = config.places
         self._archive: Archive | None = None
         self._catalog: Database | None = None
-        self._cleaner: tuple[tuple[str, ...], Redactor, Cleaner] | None = None
+        self._cleaner: tuple[tuple[str, ...], Redactor, RowRedactor] | None = None
         self._indexer = Indexer(config)
         self._has_rebuilt = False
         self.tally = Tally()
@@ -133,7 +133,7 @@ class Writer:
         in_force = patterns.wanted(patterns.stored(archive), self._config)
         if self._cleaner is None or self._cleaner[0] != tuple(in_force):
             redactor = Redactor(tuple(in_force))
-            self._cleaner = tuple(in_force), redactor, Cleaner(redactor)
+            self._cleaner = tuple(in_force), redactor, RowRedactor(redactor)
         _, redactor, cleaner = self._cleaner
         catalog = self._fitting_catalog(archive, redactor.fingerprint)
         archive.db.execute("BEGIN IMMEDIATE")

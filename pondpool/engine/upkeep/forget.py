@@ -33,7 +33,7 @@ _MESSAGES = """
 """
 
 
-class Wish(Struct, frozen=True):
+class ForgetRequest(Struct, frozen=True):
     """`session` and `project` say where; at most one of the others says what."""
 
     session: str | None = None
@@ -43,7 +43,7 @@ class Wish(Struct, frozen=True):
     matching: str | None = None
 
 
-class Remnant(Struct, frozen=True):
+class Leftover(Struct, frozen=True):
     """Something that may still hold what was forgotten."""
 
     kind: str
@@ -56,10 +56,10 @@ class Plan(Struct):
 
     selections: list[Selection] = field(default_factory=list)
     everywhere: set[bytes] = field(default_factory=set)
-    remains: list[Remnant] = field(default_factory=list)
+    remains: list[Leftover] = field(default_factory=list)
 
 
-def plan(config: Config, wish: Wish) -> Plan:
+def plan(config: Config, wish: ForgetRequest) -> Plan:
     with explained(config.places.data):
         archive = Archive.existing(config.places.archive)
         if archive is None:
@@ -90,7 +90,7 @@ def plan(config: Config, wish: Wish) -> Plan:
     return made
 
 
-def carry_out(config: Config, made: Plan) -> list[Remnant]:
+def carry_out(config: Config, made: Plan) -> list[Leftover]:
     """Returns what remains, beyond that which the plan lists."""
     data = config.places.data
     clear_abandoned(config.places)
@@ -106,7 +106,7 @@ def carry_out(config: Config, made: Plan) -> list[Remnant]:
             writer.settle()
         if batch.archive.meta("erasure"):
             note = "a reader is still in the databases' logs; the next sync empties them"
-            return [Remnant("log", printable(data), note)]
+            return [Leftover("log", printable(data), note)]
     return []
 
 
@@ -120,7 +120,7 @@ def _record(archive: Archive, selection: Selection) -> None:
     archive.redo(session)
 
 
-def _sources(archive: Archive, catalog: Catalog, wish: Wish) -> list[Source]:
+def _sources(archive: Archive, catalog: Catalog, wish: ForgetRequest) -> list[Source]:
     sources = archive.sources()
     if wish.session:
         named = find_session(archive, wish.session)
@@ -170,51 +170,51 @@ def _message_rules(
     return {archive.sources("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
 
 
-def _remains(config: Config, archive: Archive, made: Plan) -> list[Remnant]:
+def _remains(config: Config, archive: Archive, made: Plan) -> list[Leftover]:
     locations = dict.fromkeys(
         generation.location
         for selection in made.selections
         for generation in archive.generations(selection.source.id)
     )
     remains = [
-        Remnant("source", printable(location), "the harness's own copy")
+        Leftover("source", printable(location), "the harness's own copy")
         for location in locations
         if os.path.lexists(location)
     ]
     remains += [
-        Remnant("backup", printable(path), "made before now" if path.exists() else "since moved")
+        Leftover("backup", printable(path), "made before now" if path.exists() else "since moved")
         for path in known_backups(config)
     ]
     remains += [
-        Remnant("damaged archive", printable(path), "was set aside by verify; delete it")
+        Leftover("damaged archive", printable(path), "was set aside by verify; delete it")
         for path in sorted(config.places.data.glob("archive.damaged-*"))
     ]
     return remains
 
 
-def _quotations(family: Family) -> list[Remnant]:
-    remains: list[Remnant] = []
+def _quotations(family: Family) -> list[Leftover]:
+    remains: list[Leftover] = []
     for found in family.selections.values():
         quoting = sorted(found.quoting - found.messages)
-        remains += (Remnant("message", name, _REPEATS) for name in quoting)
+        remains += (Leftover("message", name, _REPEATS) for name in quoting)
         for place in dict.fromkeys(found.mentions):
             name = f"{found.source.session_id}, {place}"
-            remains.append(Remnant("record", name, _REPEATS))
+            remains.append(Leftover("record", name, _REPEATS))
     return remains
 
 
-def _quotations_elsewhere(archive: Archive, family: Family) -> list[Remnant]:
+def _quotations_elsewhere(archive: Archive, family: Family) -> list[Leftover]:
     """An unrelated session may have had the message pasted into it, or recalled it."""
     starts = {start for found in family.selections.values() for start in found.probes}
     rules = [Rule(needle=probe) for probe in map(Probe, starts) if probe.is_telling]
     strangers = (source for source in archive.sources() if source not in family.selections)
     quoting = (select(archive, source, rule).messages for source in strangers for rule in rules)
-    return [Remnant("message", name, _REPEATS) for name in sorted(set[str]().union(*quoting))]
+    return [Leftover("message", name, _REPEATS) for name in sorted(set[str]().union(*quoting))]
 
 
-def _relatives(family: Family) -> list[Remnant]:
+def _relatives(family: Family) -> list[Leftover]:
     whole = {source for source, found in family.selections.items() if found.is_whole}
     notes = {
         source.session_id: note for source, note in family.notes.items() if source not in whole
     }
-    return [Remnant("session", *note) for note in sorted(notes.items())]
+    return [Leftover("session", *note) for note in sorted(notes.items())]

@@ -12,11 +12,11 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import partial_note
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SearchAnswer, SessionList
-from pondpool.contract.scope import Reach
+from pondpool.contract.scope import Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.search import Searcher
 from pondpool.engine.search.ranking import closeness
-from pondpool.engine.search.subset import Domain
+from pondpool.engine.search.subset import Subset
 from pondpool.engine.vectors import download, store
 from pondpool.engine.vectors.texts import texts_after
 
@@ -42,10 +42,10 @@ class Embedder:
         self._loaded: tuple[Model, Scanner] | None = None
         self._searches = itertools.count(1)
 
-    def search(self, request: SearchRequest, reach: Reach) -> SearchAnswer | SessionList:
+    def search(self, request: SearchRequest, scope: Scope) -> SearchAnswer | SessionList:
         """The caller holds a snapshot of the catalog."""
         try:
-            return self._searcher.search(request, reach, partial(self._nearest, request.query))
+            return self._searcher.search(request, scope, partial(self._nearest, request.query))
         finally:
             if next(self._searches) % _SEARCHES_PER_MAPPING == 0:
                 self._searcher.rest()
@@ -84,7 +84,7 @@ class Embedder:
             return state
         return store.append(self._top, state, encode(keys, vectors), last, self._catalog.mark)
 
-    def _nearest(self, query: str, domain: Domain) -> tuple[Mapping[int, float] | None, list[str]]:
+    def _nearest(self, query: str, domain: Subset) -> tuple[Mapping[int, float] | None, list[str]]:
         try:
             model, scanner = self._load()
         except RecallError as error:

@@ -66,13 +66,13 @@ class _Routes:
 
     async def _call(self, peer: Peer, mcp: McpEndpoint) -> Response:
         grant = self._grant(peer)
-        if grant.reach is None:
+        if grant.scope is None:
             raise Refusal(403, "scope", "this token is for /metrics alone")
         if peer.request.method != b"POST":  # there is no session to stream from, or to end
             return Response(405, b"", ((b"allow", b"POST"),))
         body = await peer.body()
         peer.busy = True
-        return await mcp(peer, body, Client(name=grant.name, reach=grant.reach))
+        return await mcp(peer, body, Client(name=grant.name, scope=grant.scope))
 
     def _metrics(self, peer: Peer, host: str) -> Response:
         proxied = not is_loopback(host) or any(map(peer.header, _PROXY_HEADERS))
@@ -88,7 +88,7 @@ class _Routes:
             return Response(
                 503, f"no {' or '.join(down)} is ready: see `pondpool status`\n".encode()
             )
-        if (holder := self._service.recall.keeper.blocked_by) and holder.is_stopped:
+        if (holder := self._service.recall.autosync.blocked_by) and holder.is_stopped:
             return Response(503, b"a stopped process holds the archive: see `pondpool status`\n")
         return Response(200, b"ready\n")
 

@@ -1,4 +1,4 @@
-"""The keeper's timing, on a mock clock, against a backend that only takes time."""
+"""The timing of automatic syncs, on a mock clock, against a backend that only takes time."""
 
 import pytest
 import trio
@@ -6,7 +6,7 @@ import trio
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.reports import ArchiveStats, SyncReport
-from pondpool.service.autosync import Keeper
+from pondpool.service.autosync import AutoSync
 from pondpool.service.metrics import Metrics
 
 
@@ -39,9 +39,9 @@ class Backend:
 @pytest.fixture
 def keep(nursery):
     def start(backend, **settings):
-        keeper = Keeper(load_config(settings), backend, Metrics("builtin", []))
-        nursery.start_soon(keeper.run)
-        return keeper
+        autosync = AutoSync(load_config(settings), backend, Metrics("builtin", []))
+        nursery.start_soon(autosync.run)
+        return autosync
 
     return start
 
@@ -52,8 +52,8 @@ def keep(nursery):
 async def test_calls_wait_for_a_short_first_import_alone(
     autojump_clock, keep, slices, seconds, waited
 ):
-    keeper = keep(Backend(*[SyncReport(unfinished=True)] * slices, seconds=seconds))
-    await keeper.wait_for_first_sync()
+    autosync = keep(Backend(*[SyncReport(unfinished=True)] * slices, seconds=seconds))
+    await autosync.wait_for_first_sync()
     assert trio.current_time() == pytest.approx(waited, abs=0.1)
 
 
@@ -64,12 +64,12 @@ async def test_the_interval_is_the_safety_net(autojump_clock, keep):
 
 
 async def test_a_failing_sync_backs_off_and_recovers(autojump_clock, keep, caplog):
-    keeper = keep(backend := Backend(*[RecallError("unavailable", "disk full")] * 8))
+    autosync = keep(backend := Backend(*[RecallError("unavailable", "disk full")] * 8))
     await trio.sleep(100)
-    assert keeper.error == "unavailable: disk full"
+    assert autosync.error == "unavailable: disk full"
     await trio.sleep(100)
     assert backend.synced_at == [0, 1, 3, 7, 15, 31, 63, 123, 183]
-    assert keeper.error is None
+    assert autosync.error is None
     assert len(caplog.messages) == 1
 
 
@@ -80,14 +80,14 @@ async def test_embedding_runs_until_the_backlog_is_gone_despite_a_failure(autoju
 
 
 async def test_figures_never_wait_for_a_worker(autojump_clock, keep):
-    keeper = keep(Backend())
+    autosync = keep(Backend())
     await trio.sleep(60)
-    assert keeper.stats() == ArchiveStats()
+    assert autosync.stats() == ArchiveStats()
 
 
 async def test_doubts_bring_a_sync_but_not_one_each(autojump_clock, keep):
-    keeper = keep(backend := Backend())
+    autosync = keep(backend := Backend())
     for _ in range(25):
         await trio.sleep(1)
-        keeper.doubt()
+        autosync.request_full_sync()
     assert backend.synced_at == [0, 11, 22]
