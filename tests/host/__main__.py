@@ -13,7 +13,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.host.lab import RELEASES
+from tests.host.lab import INSTALL_IRC, RELEASES
 
 ROOT = Path(__file__).parents[2]
 LOOPBACK_ONLY = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -37,6 +37,17 @@ def install_hosts(cache, releases):
             (folder / "package.json").write_text('{"private": true}')
             npm = ["npm", "install", "--no-audit", "--no-fund", "--loglevel=error"]
             run(*npm, f"openclaw@{release}", cwd=folder, env=environment)
+        if release != RELEASES[0] and not (cache / "npm" / "registry").exists():
+            fetch_irc(cache, folder / "node_modules" / ".bin" / "openclaw", environment)
+
+
+def fetch_irc(cache, openclaw, environment):
+    """Newer hosts take a channel only from npm, so fill a cache for a test to install from."""
+    with tempfile.TemporaryDirectory() as state:
+        places = {"OPENCLAW_STATE_DIR": state, "npm_config_cache": str(cache / "npm")}
+        run(openclaw, *INSTALL_IRC, env=environment | places | {"DO_NOT_TRACK": "1"})
+    with (cache / "npm" / "registry").open("w") as file:  # the cache is keyed by its address
+        run("npm", "config", "get", "registry", env=environment, stdout=file)
 
 
 def install_wheel(cache):

@@ -13,6 +13,7 @@ import psutil
 from tests.host.mock import Mock
 
 RELEASES = ["2026.5.18", "2026.9.6"]
+INSTALL_IRC = ["plugins", "install", "npm:@openclaw/irc@2026.9.5", "--accept-capabilities"]
 TOKEN = "test-only"
 USER = {"id": 1001, "is_bot": False, "first_name": "Tester"}
 DIRECT = {"id": 1001, "type": "private", "first_name": "Tester"}
@@ -213,7 +214,7 @@ class Host:
         assert status == 200, body
         return json.loads(body)["result"]["content"][0]["text"]
 
-    def say(self, chat, text, *steps):
+    def say(self, chat, text, *steps, sender=USER):
         """Write to the bot, and wait for its reply. Returns the `Script` that the model played.
 
         The last step must be a text. With no steps, as for `/new`, any reply will do.
@@ -224,7 +225,7 @@ class Host:
         if text.startswith("/"):
             command = {"type": "bot_command", "offset": 0, "length": len(text.split()[0])}
             message["entities"] = [command]
-        self.mock.updates.append({"update_id": serial, "message": message | {"from": USER}})
+        self.mock.updates.append({"update_id": serial, "message": message | {"from": sender}})
         last = steps[-1] if steps else ""
         until(f"a reply to {text!r}", lambda: any(last in t for t in self.mock.sent[before:]))
         return script
