@@ -6,8 +6,14 @@ from typing import Self
 
 from msgspec import Struct
 
+from pondpool.files import home_folder as home_folder
+from pondpool.files import private_folder as private_folder
+from pondpool.files import xdg_folder
+
 
 class Places(Struct, frozen=True):
+    """The config file, and the three folders in which pondpool writes."""
+
     config_file: Path
     data: Path
     """The archive, and all that derives from it."""
@@ -21,17 +27,11 @@ class Places(Struct, frozen=True):
         if own := environ.get("PONDPOOL_HOME"):
             top = Path(own).expanduser().absolute()
             return cls(top / "config.toml", top / "data", top / "state", top / "cache")
-
-        def xdg(kind: str, default: str) -> Path:
-            given = Path(environ.get(f"XDG_{kind}_HOME", ""))
-            # The XDG specification says to ignore relative values.
-            return (given if given.is_absolute() else home_folder(environ) / default) / "pondpool"
-
         return cls(
-            config_file=xdg("CONFIG", ".config") / "config.toml",
-            data=xdg("DATA", ".local/share"),
-            state=xdg("STATE", ".local/state"),
-            cache=xdg("CACHE", ".cache"),
+            config_file=xdg_folder(environ, "CONFIG") / "pondpool" / "config.toml",
+            data=xdg_folder(environ, "DATA") / "pondpool",
+            state=xdg_folder(environ, "STATE") / "pondpool",
+            cache=xdg_folder(environ, "CACHE") / "pondpool",
         )
 
     @property
@@ -49,18 +49,6 @@ class Places(Struct, frozen=True):
     @property
     def vectors(self) -> Path:
         return self.data / "vectors"
-
-
-def home_folder(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("HOME") or Path.home())
-
-
-def private_folder(path: Path) -> Path:
-    """Create `path` and its missing parents, each for this user alone."""
-    if not path.is_dir():
-        private_folder(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
-    return path
 
 
 def is_utf8(name: str) -> bool:
