@@ -5,7 +5,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from pondpool.atoms.episodes import Step
+from pondpool.atoms.episodes import ToolStep
 
 _OLD_AND_NEW = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
 _MOST_LINES = 2
@@ -13,7 +13,7 @@ _MOST_CHARS = 110
 _CONTEXT_WORDS = 3
 
 
-def small_change(step: Step) -> str | None:
+def small_change(step: ToolStep) -> str | None:
     """None for a change too large to quote."""
     removed: list[str] = []
     added: list[str] = []

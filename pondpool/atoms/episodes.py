@@ -25,7 +25,7 @@ _OBJECTION = re.compile(
 )
 
 
-class Step(Struct):
+class ToolStep(Struct):
     """A tool call that got its result."""
 
     message_id: str
@@ -43,14 +43,14 @@ class Step(Struct):
 
 class Episode(Struct):
     prompt: str
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ToolStep] = field(default_factory=list)
     answered: bool = False
     objected: bool = False
 
 
 def read_episodes(messages: Iterable[WholeMessage]) -> list[Episode]:
     episodes = [Episode("")]
-    waiting: dict[str | None, Step] = {}
+    waiting: dict[str | None, ToolStep] = {}
     for message in messages:
         said = "\n".join(part.text for part in message.parts if part.kind == "text").strip()
         if said and message.role == "user":
@@ -72,7 +72,7 @@ def read_episodes(messages: Iterable[WholeMessage]) -> list[Episode]:
     return [episode for episode in episodes if episode.prompt or episode.steps]
 
 
-def _step(message_id: str, call: Part) -> Step:
+def _step(message_id: str, call: Part) -> ToolStep:
     try:
         arguments = msgspec.json.decode(call.text, type=dict[str, Any])
     except (ValueError, RecursionError):
@@ -84,13 +84,15 @@ def _step(message_id: str, call: Part) -> Step:
         command = " ".join(map(str, command[2:] if is_wrapped else command))
     patch = command or arguments.get("input") or arguments.get("patchText")
     if isinstance(patch, str) and (patched := _PATCHED.search(patch)):
-        return Step(message_id, tool, {"input": patch}, None, patched[1], is_edit=True)
+        return ToolStep(message_id, tool, {"input": patch}, None, patched[1], is_edit=True)
     path = next((arguments[key] for key in _PATH_KEYS if isinstance(arguments.get(key), str)), None)
     script = read_script(command) if isinstance(command, str) and path is None else None
-    return Step(message_id, tool, arguments, script, path, bool(path and _EDITORS.fullmatch(tool)))
+    return ToolStep(
+        message_id, tool, arguments, script, path, bool(path and _EDITORS.fullmatch(tool))
+    )
 
 
-def _has_failed(step: Step, result: Part) -> bool:
+def _has_failed(step: ToolStep, result: Part) -> bool:
     if result.is_failure or step.script is None:
         return result.is_failure
     return errors.has_bad_exit(result.text) or (

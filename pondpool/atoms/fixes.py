@@ -6,7 +6,7 @@ import msgspec
 
 from pondpool.atoms.changes import small_change
 from pondpool.atoms.commands import Script
-from pondpool.atoms.episodes import Step
+from pondpool.atoms.episodes import ToolStep
 from pondpool.atoms.phrasing import as_goal, command_line, sentence, shortened
 from pondpool.atoms.retries import Failure
 from pondpool.atoms.slots import general, general_file, share_names
@@ -87,7 +87,7 @@ def _diagnosis(failure: Failure) -> str | None:
     return None
 
 
-def _tool_fix(failure: Failure, error: str, retry: Step) -> str | None:
+def _tool_fix(failure: Failure, error: str, retry: ToolStep) -> str | None:
     failed = failure.step
     on_same_file = (
         step.tool for step in failure.between if failed.path and step.path == failed.path

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pondpool.atoms.commands import Command
-from pondpool.atoms.episodes import Episode, Step
+from pondpool.atoms.episodes import Episode, ToolStep
 from pondpool.atoms.phrasing import as_goal, command_line, sentence
 from pondpool.atoms.slots import general_file
 
@@ -13,7 +13,7 @@ _OBVIOUS = re.compile(r"(?:git (?:add|commit|checkout)|mkdir|rm|cp|mv|touch|chmo
 _MERE_LOOK = re.compile(r"(?:check|verify|see|show|confirm|inspect)\b")
 _PROSE = (".md", ".txt", ".rst")
 
-Recipe = tuple[str, Step]
+Recipe = tuple[str, ToolStep]
 
 
 def recipes_in(episodes: Iterable[Episode]) -> list[Recipe]:
@@ -38,7 +38,7 @@ def _jobs(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
             yield tuple(command.name for command in commands), len(commands), (text, steps[0])
 
 
-def _requests(episode: Episode) -> Iterator[tuple[object, Sequence[Step]]]:
+def _requests(episode: Episode) -> Iterator[tuple[object, Sequence[ToolStep]]]:
     """Words for a job, with the steps that did it."""
     steps = [s for s in episode.steps if s.is_edit or (s.script and s.script.commands)]
     if episode.answered and all(map(_passed, steps)):
@@ -72,6 +72,6 @@ def _setting(commands: Sequence[Command]) -> str:
     return f"working with `{telling.name.partition(' ')[0]}`"
 
 
-def _passed(step: Step) -> tuple[Command, ...]:
+def _passed(step: ToolStep) -> tuple[Command, ...]:
     script = step.script
     return script.commands if script and not (step.failed or script.is_program) else ()

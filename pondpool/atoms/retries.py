@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from pondpool.atoms.commands import Script
-from pondpool.atoms.episodes import Episode, Step
+from pondpool.atoms.episodes import Episode, ToolStep
 from pondpool.atoms.errors import error_line
 from pondpool.atoms.slots import general_error
 
@@ -15,12 +15,12 @@ _TOOL_PATIENCE = 5
 
 class Failure(Struct, frozen=True):
     episode: Episode
-    step: Step
+    step: ToolStep
     error: str
     """Its telling line, with slots."""
-    retry: Step | None = None
+    retry: ToolStep | None = None
     """The next attempt, if that or a later one passed, and the user did not object."""
-    between: Sequence[Step] = ()
+    between: Sequence[ToolStep] = ()
     is_cured: bool = False
     """No attempt from the next to the passing one had this error."""
 
@@ -35,7 +35,9 @@ def failures_in(episodes: Sequence[Episode]) -> list[Failure]:
     ]
 
 
-def _follow(episode: Episode, failed: Step, later: Sequence[tuple[Episode, Step]]) -> Failure:
+def _follow(
+    episode: Episode, failed: ToolStep, later: Sequence[tuple[Episode, ToolStep]]
+) -> Failure:
     error = general_error(error_line(failed.output))
     steps = [step for _, step in later]
     attempts = list(_attempts(failed, steps))
@@ -47,7 +49,7 @@ def _follow(episode: Episode, failed: Step, later: Sequence[tuple[Episode, Step]
     return Failure(episode, failed, error, steps[retry], steps[:retry], error not in later_errors)
 
 
-def _attempts(failed: Step, steps: Sequence[Step]) -> Iterator[int]:
+def _attempts(failed: ToolStep, steps: Sequence[ToolStep]) -> Iterator[int]:
     for at, step in enumerate(steps if failed.script else steps[:_TOOL_PATIENCE]):
         if failed.script and step.script:
             if _tries_again(failed.script, step.script):

@@ -14,7 +14,7 @@ from pondpool.cli.filters import When
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.times import start_of
-from pondpool.engine.upkeep.forget import ForgetRequest, Leftover, Plan, carry_out, plan
+from pondpool.engine.upkeep.forget import ForgetPlan, ForgetRequest, Leftover, carry_out, plan
 from pondpool.engine.upkeep.selection import Needle
 
 _SHORTEST_TEXT = 3
@@ -117,10 +117,10 @@ def _erase_by_text(config: Config, wish: ForgetRequest, *, dry_run: bool) -> Cou
     )
 
 
-def _erase(config: Config, made: Plan) -> Counter[str]:
+def _erase(config: Config, made: ForgetPlan) -> Counter[str]:
     """The companions go first, while a second try can still find the sessions, and again last,
     in case they drew on those meanwhile."""
-    sessions = {selection.source.session_id for selection in made.selections}
+    sessions = {selection.archived.session_id for selection in made.selections}
     if not sessions:
         return Counter()
 
@@ -132,25 +132,25 @@ def _erase(config: Config, made: Plan) -> Counter[str]:
     return first + erase_companions()
 
 
-def _figures(made: Plan) -> dict[str, object]:
+def _figures(made: ForgetPlan) -> dict[str, object]:
     return {
         "messages": sum(len(selection.messages) for selection in made.selections),
         "records": sum(selection.records for selection in made.selections),
         "sessions": [
-            {"session_id": each.source.session_id, "messages": len(each.messages)}
+            {"session_id": each.archived.session_id, "messages": len(each.messages)}
             for each in made.selections
         ],
     }
 
 
-def _extent(made: Plan) -> str:
+def _extent(made: ForgetPlan) -> str:
     messages = sum(len(selection.messages) for selection in made.selections)
     records = sum(selection.records for selection in made.selections)
     sessions = counted(len(made.selections), "session")
     return f"{counted(messages, 'message')} ({counted(records, 'record')}) from {sessions}"
 
 
-def _show(made: Plan, extras: Counter[str], *, dry_run: bool) -> None:
+def _show(made: ForgetPlan, extras: Counter[str], *, dry_run: bool) -> None:
     if dry_run:
         _show_sessions(made, err=False)
     echo(f"{'Would erase' if dry_run else 'Erased'} {_extent(made)}.")
@@ -160,9 +160,9 @@ def _show(made: Plan, extras: Counter[str], *, dry_run: bool) -> None:
     _show_remains(made.remains)
 
 
-def _show_sessions(made: Plan, *, err: bool) -> None:
+def _show_sessions(made: ForgetPlan, *, err: bool) -> None:
     lines = [
-        f"{each.source.session_id}  {each.source.harness}  {counted(len(each.messages), 'message')}"
+        f"{each.archived.session_id}  {each.archived.harness}  {counted(len(each.messages), 'message')}"
         for each in made.selections
     ]
     _show_some(lines, err=err)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from pondpool.compaction.cuts import Cut, Planner, room_in
 from pondpool.compaction.entries import Entries
 from pondpool.compaction.files import SummaryFile
-from pondpool.compaction.messages import Message, read_messages, tokens_of
+from pondpool.compaction.messages import ChatMessage, read_messages, tokens_of
 from pondpool.compaction.summary import FRAME_TOKENS, smallest_summary, summarise
 from pondpool.config import Config
 from pondpool.policy.redaction import Redactor
@@ -93,7 +93,7 @@ class Compactor:
         return Compacted(summary, cut.index, cut.prompt, before, tokens, problem, saved)
 
 
-def _as_message(text: str, covered: Sequence[Message]) -> dict[str, Any]:
+def _as_message(text: str, covered: Sequence[ChatMessage]) -> dict[str, Any]:
     """Hosts hand this role to the model as a user's message, never as the system's."""
     return {
         "role": "compactionSummary",
@@ -103,7 +103,7 @@ def _as_message(text: str, covered: Sequence[Message]) -> dict[str, Any]:
     }
 
 
-def _save(file: SummaryFile, text: str, cut: Cut, last: Message) -> str | None:
+def _save(file: SummaryFile, text: str, cut: Cut, last: ChatMessage) -> str | None:
     try:
         file.save(text, cut, last.timestamp)
     except OSError as error:  # a full disk must not cost the turn its summary

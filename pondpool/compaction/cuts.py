@@ -12,7 +12,7 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pondpool.compaction.messages import BYTES_PER_TOKEN, Message
+from pondpool.compaction.messages import BYTES_PER_TOKEN, ChatMessage
 from pondpool.config.settings import Compaction
 
 _REPLY_SHARE = 1 / 5
@@ -41,7 +41,11 @@ class Planner:
     """Throughout, `end` is the length of the conversation at the moment in question."""
 
     def __init__(
-        self, messages: Sequence[Message], settings: Compaction, room: int, smallest_summary: int
+        self,
+        messages: Sequence[ChatMessage],
+        settings: Compaction,
+        room: int,
+        smallest_summary: int,
     ) -> None:
         self._settings = settings
         self._room = room
@@ -170,7 +174,7 @@ class Planner:
         return self._gaps[max(bisect_right(self._gaps, index) - 1, 0)]
 
 
-def _gaps(messages: Sequence[Message]) -> list[int]:
+def _gaps(messages: Sequence[ChatMessage]) -> list[int]:
     """The places, both ends included, at which a cut parts no result from its call."""
     gaps = [0]
     callers: dict[str | None, int] = {}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from pondpool.compaction.messages import Call, Message
+from pondpool.compaction.messages import ChatMessage, ToolCall
 from pondpool.policy.redaction import Redactor
 
 _PATH_KEYS = ("path", "file_path", "filePath", "file")
@@ -47,7 +47,7 @@ def quote(text: str, limit: int) -> str:
     return f"`{words or '(empty)'}`"
 
 
-def subject_of(call: Call) -> str:
+def subject_of(call: ToolCall) -> str:
     """The argument that says most about a call."""
     arguments = call.arguments
     if isinstance(arguments, dict):
@@ -55,7 +55,7 @@ def subject_of(call: Call) -> str:
     return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
 
 
-def files_changed_by(call: Call) -> list[str]:
+def files_changed_by(call: ToolCall) -> list[str]:
     if not _CHANGERS.search(call.name):
         return []
     given = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
@@ -63,7 +63,7 @@ def files_changed_by(call: Call) -> list[str]:
     return paths[:1] or _PATCHED.findall(str(given.get("input") or given.get("patch")))
 
 
-def has_failed(result: Message) -> bool:
+def has_failed(result: ChatMessage) -> bool:
     """OpenClaw's `exec` reports a bad exit code in its text alone."""
     if _NO_MATCH.fullmatch(result.text):
         return False
@@ -77,7 +77,7 @@ class Entries:
         self._redact = redactor.redact
         self._limit = limit
 
-    def prompt(self, message: Message) -> tuple[str, str, bool]:
+    def prompt(self, message: ChatMessage) -> tuple[str, str, bool]:
         """A brief entry, a full one, and whether they hold a rule that the user laid down."""
         text = self._redact(message.text)
         text = _WRAPPING.sub("", text).strip() or text
@@ -93,22 +93,22 @@ class Entries:
         entry = self._line(label, text)
         return entry, entry, True
 
-    def speech(self, message: Message) -> str:
+    def speech(self, message: ChatMessage) -> str:
         label = "assistant" if message.role == "assistant" else "host"
         return self._line(label, self._redact(message.text))
 
-    def earlier_summary(self, message: Message) -> list[str]:
+    def earlier_summary(self, message: ChatMessage) -> list[str]:
         lines = self._redact(message.text).splitlines()
         return [self._line("earlier", line.lstrip("#- ")) for line in lines if line.strip()]
 
-    def step(self, call: Call, result: Message | None) -> str:
+    def step(self, call: ToolCall, result: ChatMessage | None) -> str:
         if result is None:
             return self._line("called", self._describe(call))
         if has_failed(result):
             return self.failure(call, result, "failed")
         return self._pair("called", self._describe(call), self._redact(result.text))
 
-    def failure(self, call: Call, result: Message, label: str) -> str:
+    def failure(self, call: ToolCall, result: ChatMessage, label: str) -> str:
         text = self._redact(result.text)
         if found := _COMPLAINT.search(text.lower()):
             text = text[text.rfind("\n", 0, found.start()) + 1 :]
@@ -125,10 +125,10 @@ class Entries:
                 lines.append(f"- changed: {span}")
         return lines
 
-    def _describe(self, call: Call) -> str:
+    def _describe(self, call: ToolCall) -> str:
         return self._redact(f"{call.name} {subject_of(call)}")
 
-    def _stamped(self, label: str, message: Message) -> str:
+    def _stamped(self, label: str, message: ChatMessage) -> str:
         if message.timestamp is None or self._limit < 120:
             return label
         return f"{iso_time(message.timestamp)} {label}"

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pondpool.compaction.cuts import Cut
-from pondpool.compaction.messages import Message
+from pondpool.compaction.messages import ChatMessage
 from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
@@ -40,7 +40,7 @@ class SummaryFile:
         except OSError:  # if it matters, saving will say so
             self._saved = b""
 
-    def cut_in(self, messages: Sequence[Message]) -> Cut:
+    def cut_in(self, messages: Sequence[ChatMessage]) -> Cut:
         """The saved cut, if it was made in this conversation. The text is never trusted."""
         mark = self._mark()
         if mark is None:

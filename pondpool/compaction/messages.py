@@ -16,19 +16,19 @@ _FRAME_TOKENS = 4
 _IMAGE_TOKENS = 1600
 
 
-class Call(Struct, frozen=True, gc=False):
+class ToolCall(Struct, frozen=True, gc=False):
     id: str | None
     name: str
     arguments: Any
 
 
-class Message(Struct, frozen=True, gc=False):
+class ChatMessage(Struct, frozen=True, gc=False):
     role: str
     timestamp: int | None
     text: str
     chars: int
     tokens: int
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
     answers: str | None = None
     """For a tool result, the id of its call."""
     is_error: bool = False
@@ -61,7 +61,7 @@ _DECODER = msgspec.json.Decoder(list[_Given])
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_messages(data: bytes | str) -> list[Message]:
+def read_messages(data: bytes | str) -> list[ChatMessage]:
     try:
         try:
             given = _DECODER.decode(data)
@@ -97,10 +97,10 @@ def _mended(data: bytes | str) -> str:
     return _SURROGATE.sub("\ufffd", json.dumps(parse_json(data), ensure_ascii=False))
 
 
-def _weigh(given: _Given) -> Message:
+def _weigh(given: _Given) -> ChatMessage:
     said = [text for text in (given.summary, given.command, given.output) if text]
     unsaid: list[str] = []
-    calls: list[Call] = []
+    calls: list[ToolCall] = []
     images = 0
     blocks = given.content if isinstance(given.content, list) else [given.content]
     for block in filter(None, blocks):
@@ -112,7 +112,7 @@ def _weigh(given: _Given) -> Message:
             unsaid.append(block.thinking)
         elif block.type in ("toolCall", "toolUse", "functionCall"):
             arguments = block.input if block.arguments is None else block.arguments
-            calls.append(Call(block.id, block.name or "tool", arguments))
+            calls.append(ToolCall(block.id, block.name or "tool", arguments))
             unsaid += (block.name or "", msgspec.json.encode(arguments).decode())
         elif block.type == "image":
             said.append("[image]")
@@ -122,7 +122,7 @@ def _weigh(given: _Given) -> Message:
             unsaid.append(msgspec.json.encode((block.input, block.content)).decode())
     text = "\n".join(said)
     whole = "".join((text, *unsaid))
-    return Message(
+    return ChatMessage(
         role=given.role,
         timestamp=_milliseconds(given.timestamp),
         text=text or given.error_message or "",

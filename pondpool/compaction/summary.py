@@ -12,7 +12,7 @@ from pondpool.compaction.entries import (
     quote,
     subject_of,
 )
-from pondpool.compaction.messages import BYTES_PER_TOKEN, Call, Message, size_of, tokens_of
+from pondpool.compaction.messages import BYTES_PER_TOKEN, ChatMessage, ToolCall, size_of, tokens_of
 
 FRAME_TOKENS = 32
 """What the host wraps around a summary."""
@@ -32,7 +32,7 @@ def smallest_summary(session_id: str | None) -> int:
 
 
 def summarise(
-    messages: Sequence[Message], session_id: str | None, allowance: int, entries: Entries
+    messages: Sequence[ChatMessage], session_id: str | None, allowance: int, entries: Entries
 ) -> str:
     spare = (allowance - smallest_summary(session_id)) * BYTES_PER_TOKEN
     starts = _range_starts(len(messages), most=1 + spare // 6 // _LONGEST_HEADING)
@@ -69,7 +69,7 @@ def _range_starts(length: int, most: int) -> list[int]:
     return [0, *reversed(starts)]
 
 
-def _heading(messages: Sequence[Message], start: int, stop: int) -> str:
+def _heading(messages: Sequence[ChatMessage], start: int, stop: int) -> str:
     times = [each.timestamp for each in messages[start:stop] if each.timestamp is not None]
     when = f", {iso_time(min(times))} to {iso_time(max(times))}" if times else ""
     calls = sum(len(each.calls) for each in messages[start:stop])
@@ -93,13 +93,13 @@ def _take(offers: "_Offers", spare: int) -> dict[Place, str]:
 class _Offers:
     """Entries, most valuable first. They are written on demand, since few may be taken."""
 
-    def __init__(self, messages: Sequence[Message], entries: Entries) -> None:
+    def __init__(self, messages: Sequence[ChatMessage], entries: Entries) -> None:
         self._messages = messages
         self._entries = entries
-        self._results: dict[Place, Message] = {}
-        self._failures: dict[tuple[str, str], tuple[Call, Message]] = {}
+        self._results: dict[Place, ChatMessage] = {}
+        self._failures: dict[tuple[str, str], tuple[ToolCall, ChatMessage]] = {}
         self._changed: dict[str, None] = {}
-        waiting: dict[str | None, tuple[Place, Call]] = {}
+        waiting: dict[str | None, tuple[Place, ToolCall]] = {}
         for index, message in enumerate(messages):
             for rank, call in enumerate(message.calls, 1):
                 waiting[call.id] = (index, rank), call
@@ -108,7 +108,7 @@ class _Offers:
                 self._results[place] = message
                 self._note(call, message)
 
-    def _note(self, call: Call, result: Message) -> None:
+    def _note(self, call: ToolCall, result: ChatMessage) -> None:
         attempt = call.name, subject_of(call)
         self._failures.pop(attempt, None)
         if has_failed(result):
@@ -165,5 +165,5 @@ class _Offers:
             if message.text and message.role not in told_elsewhere:
                 yield (index, 0), self._entries.speech(message)
 
-    def _newest_first(self) -> Iterator[tuple[int, Message]]:
+    def _newest_first(self) -> Iterator[tuple[int, ChatMessage]]:
         return zip(reversed(range(len(self._messages))), reversed(self._messages), strict=True)

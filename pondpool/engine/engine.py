@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from pondpool.engine.search import Searcher
     from pondpool.engine.vectors.embedder import Embedder
 
-_CATALOG_BEHIND = partial_note("the catalog is not up to date; `pondpool sync` brings it level")
+_CATALOG_BEHIND = partial_note("the catalog is not up to date; run `pondpool sync`")
 _DAMAGED = partial_note("part of the archive is damaged; run `pondpool verify`")
 
 
@@ -111,7 +111,7 @@ class Engine:
         notes = [_DAMAGED] if UNREPORTED_DAMAGE in self._catalog.meta else []
         if self._catalog.importing:
             return [*notes, IMPORTING]
-        return notes if self._catalog.is_level else [*notes, _CATALOG_BEHIND]
+        return notes if self._catalog.is_current else [*notes, _CATALOG_BEHIND]
 
     def _run(self, request: Request, scope: Scope, ids: Ids) -> Answer:
         match request:
@@ -133,10 +133,10 @@ class Engine:
 
     def _sql(self, request: SqlRequest, scope: Scope) -> Table:
         from pondpool.engine.sql.query import run
-        from pondpool.engine.sql.tables import Rows
+        from pondpool.engine.sql.tables import VisibleRows
 
         notes: list[str] = []
-        rows = Rows(
+        rows = VisibleRows(
             self._catalog,
             self._visible.sessions(scope),
             lambda terms, all_words: self._searcher.fts(

@@ -42,8 +42,8 @@ def test_common_words_in_a_row_are_found_again_by_their_ids(studio, monkeypatch)
 
 def test_standing_alone_orders_matches_that_score_alike(studio, monkeypatch):
     expected = answers(studio)
-    best = reader.View.best
-    monkeypatch.setattr(reader.View, "best", lambda *given: best(*given[:4]))
+    best = reader.IndexView.best
+    monkeypatch.setattr(reader.IndexView, "best", lambda *given: best(*given[:4]))
     assert answers(studio) == expected
 
 

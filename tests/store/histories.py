@@ -76,7 +76,7 @@ def said(config, session):
     """The text of each message, in order."""
     with closing(Catalog(config)) as catalog, catalog.snapshot():
         found = catalog.db.execute(
-            "SELECT block, slot FROM message m JOIN session s ON s.id = m.session"
+            "SELECT text_id, slot FROM message m JOIN session s ON s.id = m.session"
             " WHERE session_id = ? ORDER BY position",
             (session,),
         )
@@ -127,7 +127,7 @@ def traces(config, word):
     found += ["a block" for block in blocks if word.encode() in block.lower()]
     with closing(Catalog(config)) as catalog, catalog.snapshot():
         texts = [
-            catalog.parts(*row) for row in catalog.db.execute("SELECT block, slot FROM message")
+            catalog.parts(*row) for row in catalog.db.execute("SELECT text_id, slot FROM message")
         ]
     found += ["a message" for parts in texts if word in repr(parts).lower()]
     index = searcher(config)

@@ -43,7 +43,7 @@ def test_a_reader_starts_empty_and_follows_imports_and_rebuilds(config, home):
 
     def look():
         with catalog.snapshot():
-            found = catalog.db.execute("SELECT block, slot FROM message").fetchall()
+            found = catalog.db.execute("SELECT text_id, slot FROM message").fetchall()
             seen.append((catalog.version, [catalog.parts(*row)[0].text for row in found]))
 
     look()
@@ -63,7 +63,7 @@ def test_a_snapshot_holds_still_while_a_writer_commits(config, home):
     with closing(Catalog(config)) as catalog, catalog.snapshot():
         append(path, line(2, "two"))
         assert sync(config).messages == 1
-        [row] = catalog.db.execute("SELECT block, slot FROM message")
+        [row] = catalog.db.execute("SELECT text_id, slot FROM message")
         assert catalog.parts(*row)[0].text == "one"
 
 

@@ -45,7 +45,7 @@ def kept_despite(*entries):
 def forgotten_with(config, project):
     sync(config)
     return {
-        each.source.session_id
+        each.archived.session_id
         for each in plan(config, ForgetRequest(project=str(project))).selections
     }
 

@@ -110,7 +110,7 @@ def test_forgetting_works_on_every_harness(config, public):
     for word in words.values():
         made = plan(config, ForgetRequest(matching=word))
         carry_out(config, made)
-        gone = {(each.source.session_id, m) for each in made.selections for m in each.messages}
+        gone = {(each.archived.session_id, m) for each in made.selections for m in each.messages}
         expected = {row for row in expected if (row[0], row[3]) not in gone}
         assert gone
         assert traces(config, word) == [], word

@@ -196,7 +196,7 @@ def test_a_reader_never_fails_while_the_catalog_is_made_and_made_again(config, h
             assert len(said(config, "s")) in (0, 5)
             with kept.snapshot():
                 builds.add(kept.build)
-                for row in kept.db.execute("SELECT block, slot FROM message"):
+                for row in kept.db.execute("SELECT text_id, slot FROM message"):
                     assert kept.parts(*row)[0].text.startswith("sx")
             time.sleep(0.001)
     assert (child.returncode, len(builds) > 1) == (0, True)

@@ -20,8 +20,8 @@ def work(monkeypatch, folder, job, size):
     counted = []
     real_parts, real_db = Catalog.parts, Catalog.db.fget
 
-    def parts(catalog, block, slot):
-        found = real_parts(catalog, block, slot)
+    def parts(catalog, text_id, slot):
+        found = real_parts(catalog, text_id, slot)
         counted.extend(20 + len(part.text) // BYTES_PER_STEP for part in found)
         return found
 

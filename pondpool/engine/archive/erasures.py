@@ -17,7 +17,7 @@ from pondpool.config import Places
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import forgotten
-from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.archive.store import Archive, ArchivedSession, printable
 
 _SUFFIX = ".erasure"
 _APPLIED = "applied "
@@ -45,12 +45,15 @@ def folder(places: Places) -> Path:
 
 
 def record(
-    places: Places, archive: Archive, sessions: Mapping[Source, Set[bytes]], everywhere: Set[bytes]
+    places: Places,
+    archive: Archive,
+    sessions: Mapping[ArchivedSession, Set[bytes]],
+    everywhere: Set[bytes],
 ) -> None:
     """Write the file. The caller gives the archive the same digests in this transaction."""
     erased = [
-        Erased(source.session_id, source.harness, source.agent, forgotten.pack(digests))
-        for source, digests in sessions.items()
+        Erased(archived.session_id, archived.harness, archived.agent, forgotten.pack(digests))
+        for archived, digests in sessions.items()
     ]
     data = msgspec.msgpack.encode(Erasure(erased, forgotten.pack(everywhere)))
     name = _name(data)
@@ -85,8 +88,8 @@ def reconcile(places: Places, archive: Archive) -> None:
     kept, applied = _kept(places), _applied(archive)
     if applied - kept or (not applied and archive.value("SELECT count(*) FROM forgotten")):
         with suppress(RecallError):  # the archive still has them, and the next batch tries again
-            sources = archive.sources("id IN (SELECT session FROM forgotten)")
-            sessions = {source: forgotten.load(archive, source.id) for source in sources}
+            erased = archive.sessions("id IN (SELECT session FROM forgotten)")
+            sessions = {archived: forgotten.load(archive, archived.id) for archived in erased}
             everywhere = forgotten.load(archive, forgotten.EVERY_SESSION)
             record(places, archive, sessions, everywhere)
             for name in applied - _kept(places):
@@ -95,8 +98,8 @@ def reconcile(places: Places, archive: Archive) -> None:
         _apply(archive, _read(folder(places) / name))
         archive.set_meta(_APPLIED + name, 1)
     if kept - applied:
-        for source in archive.sources():  # any of them may be a fork
-            archive.redo(source.id)
+        for archived in archive.sessions():  # any of them may be a fork
+            archive.redo(archived.id)
         archive.set_meta("erasure", "all")
 
 

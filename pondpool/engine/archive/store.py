@@ -26,7 +26,7 @@ _BLOCKS = """
 """
 
 
-class Source(Struct, frozen=True):
+class ArchivedSession(Struct, frozen=True):
     """A session as the archive knows it."""
 
     id: int
@@ -92,9 +92,9 @@ class Archive(Database):
         self.db.execute("UPDATE session SET epoch = epoch + 1 WHERE id = ?", (session,))
         self.touch(session)
 
-    def sources(self, where: str = "1", *bindings: str | int) -> list[Source]:
+    def sessions(self, where: str = "1", *bindings: str | int) -> list[ArchivedSession]:
         sql = f"SELECT id, session_id, harness, agent, epoch FROM session WHERE {where} ORDER BY id"
-        return [Source(*row) for row in self.db.execute(sql, bindings)]
+        return [ArchivedSession(*row) for row in self.db.execute(sql, bindings)]
 
     def stream_facts(self, session: int) -> list[Facts]:
         """What each stream's source knew, the least trusted first."""

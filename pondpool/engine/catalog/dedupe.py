@@ -7,7 +7,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pondpool.engine.catalog.rows import MessageRow, Rows, key
+from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, key
 from pondpool.engine.read.rows import as_list
 from pondpool.harnesses.events import Event, Message, Spend, Usage
 
@@ -30,9 +30,9 @@ class Deduper:
     def __init__(
         self,
         db: apsw.Connection,
-        rows: Rows,
+        rows: MessageBuffer,
         events: Iterable[Event],
-        namesakes: Iterable[MessageRow],
+        namesakes: Iterable[BufferedMessage],
         is_fork: Callable[[int], bool],
     ) -> None:
         """A fingerprint that is also the message's id needs no table: `namesakes` have those."""
@@ -57,7 +57,7 @@ class Deduper:
         self._new_originals: dict[int, int] = {}
         self._new_responses: dict[int, _Response] = {}
 
-    def link(self, row: MessageRow, fingerprint: str) -> None:
+    def link(self, row: BufferedMessage, fingerprint: str) -> None:
         """Make `row` an original, or a copy of one."""
         name = self._fingerprints.get(fingerprint, fingerprint)
         first = self._originals.get(name)
@@ -73,7 +73,7 @@ class Deduper:
         if isinstance(name, int):
             self._originals[name] = self._new_originals[name] = row.id
 
-    def count(self, row: MessageRow, usage: Usage) -> None:
+    def count(self, row: BufferedMessage, usage: Usage) -> None:
         """Count a response on `row`, unless another message already bears it."""
         digest = self._keys[usage.response]
         figures = (usage.input, usage.output, usage.cache_read, usage.cache_write)
@@ -101,7 +101,7 @@ class Deduper:
         responses = map(astuple, self._new_responses.values())
         self._db.executemany("REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?)", responses)
 
-    def _add(self, row: MessageRow, response: _Response, sign: int) -> None:
+    def _add(self, row: BufferedMessage, response: _Response, sign: int) -> None:
         row.input_tokens = (row.input_tokens or 0) + sign * response.input
         row.output_tokens = (row.output_tokens or 0) + sign * response.output
         row.cache_read_tokens = (row.cache_read_tokens or 0) + sign * response.cache_read
@@ -119,6 +119,6 @@ def _look_up(db: apsw.Connection, table: str, keys: Collection[int]) -> Iterable
     return db.execute(sql, (as_list(keys),)) if keys else ()
 
 
-def _clear_usage(row: MessageRow) -> None:
+def _clear_usage(row: BufferedMessage) -> None:
     row.input_tokens = row.output_tokens = row.cost_usd = None
     row.cache_read_tokens = row.cache_write_tokens = None

@@ -13,7 +13,7 @@ from pondpool.contract.reports import Problem
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import Damaged, Database
-from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog import sessions
 from pondpool.engine.catalog.message_writer import MessageWriter, SessionContext
 from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
@@ -21,7 +21,7 @@ from pondpool.engine.catalog.records import Record, RecordReader
 from pondpool.engine.catalog.redact import RowRedactor, merge
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.scrub import Scrubber
-from pondpool.engine.catalog.state import GenerationProgress, State
+from pondpool.engine.catalog.state import GenerationProgress, SessionState
 from pondpool.engine.catalog.texts import Texts
 from pondpool.harnesses.events import Event, Facts, Message
 
@@ -42,11 +42,11 @@ class Deriver:
     """Works inside the caller's transactions on both databases."""
 
     def __init__(
-        self, archive: Archive, catalog: Database, cleaner: RowRedactor, tally: Tally
+        self, archive: Archive, catalog: Database, redactor: RowRedactor, tally: Tally
     ) -> None:
         self.archive = archive
         self.catalog = catalog
-        self.cleaner = cleaner
+        self.redactor = redactor
         self.tally = tally
         self.texts = Texts(catalog, archive)
         self.forgotten = forgotten.Everywhere(archive)
@@ -56,19 +56,19 @@ class Deriver:
         """Derive about `budget` bytes of what is pending. True if that was all of it."""
         self.queue_changes()
         limit = self.tally.bytes + budget
-        sql = "SELECT source FROM derivation WHERE pending ORDER BY source LIMIT 1"
+        sql = "SELECT archived FROM derivation WHERE pending ORDER BY archived LIMIT 1"
         while (pending := self.catalog.value(sql)) and self.tally.bytes < limit:
-            _Derivation(self, self.archive.sources("id = ?", pending)[0]).advance(limit)
+            _Derivation(self, self.archive.sessions("id = ?", pending)[0]).advance(limit)
         if self.has_new_rows:
             sessions.adopt(self.catalog)
         return not pending
 
     def queue_changes(self) -> None:
-        changed = self.archive.sources("revision > ?", self.catalog.meta("revision"))
+        changed = self.archive.sessions("revision > ?", self.catalog.meta("revision"))
         self.catalog.db.executemany(
-            "INSERT INTO derivation (source, harness) VALUES (?, ?)"
+            "INSERT INTO derivation (archived, harness) VALUES (?, ?)"
             " ON CONFLICT DO UPDATE SET pending = 1",
-            [(source.id, source.harness) for source in changed],
+            [(archived.id, archived.harness) for archived in changed],
         )
         self.catalog.set_meta("revision", self.archive.revision)
 
@@ -78,21 +78,21 @@ class _OutOfOrder(Exception):
 
 
 class _Derivation:
-    def __init__(self, deriver: Deriver, source: Source) -> None:
+    def __init__(self, deriver: Deriver, archived: ArchivedSession) -> None:
         self._deriver = deriver
         self._archive, self._catalog = deriver.archive, deriver.catalog
-        self._source = source
-        sql = "SELECT session, skipped, state FROM derivation WHERE source = ?"
-        self._row, self._skipped, state = self._catalog.db.execute(sql, (source.id,)).get
-        self._state = State.decode(state)
-        self._generations = {each.id: each for each in self._archive.generations(source.id)}
-        self._scrubber = Scrubber(self._archive, source, deriver.forgotten)
-        self._account: SessionContext | None = None
+        self._archived = archived
+        sql = "SELECT session, skipped, state FROM derivation WHERE archived = ?"
+        self._row, self._skipped, state = self._catalog.db.execute(sql, (archived.id,)).get
+        self._state = SessionState.decode(state)
+        self._generations = {each.id: each for each in self._archive.generations(archived.id)}
+        self._scrubber = Scrubber(self._archive, archived, deriver.forgotten)
+        self._context: SessionContext | None = None
 
     def advance(self, limit: int) -> None:
         state = self._state
-        if state.epoch != self._source.epoch:
-            state.epoch, state.began = self._source.epoch, {}
+        if state.epoch != self._archived.epoch:
+            state.epoch, state.began = self._archived.epoch, {}
             return self._start_over()
         in_order = sorted(self._generations.values(), key=lambda g: state.began.get(g.id, _NEVER))
         try:
@@ -103,7 +103,11 @@ class _Derivation:
         if self._scrubber.learn(self._catalog, facts):
             self._deriver.queue_changes()
             return self._start_over()
-        if is_done and self._row and state.owner != (owner := sessions.owner(self._source, facts)):
+        if (
+            is_done
+            and self._row
+            and state.owner != (owner := sessions.owner(self._archived, facts))
+        ):
             state.owner = owner
             return self._start_over()
         if self._row:
@@ -111,8 +115,8 @@ class _Derivation:
         is_adopted = bool(facts.parent_key and not facts.parent_session_id)
         self._catalog.db.execute(
             "UPDATE derivation SET pending = ?, session = ?, adopted = ?, skipped = ?, state = ?"
-            " WHERE source = ?",
-            (not is_done, self._row, is_adopted, self._skipped, state.encode(), self._source.id),
+            " WHERE archived = ?",
+            (not is_done, self._row, is_adopted, self._skipped, state.encode(), self._archived.id),
         )
         return None
 
@@ -120,38 +124,40 @@ class _Derivation:
         if self._row:
             sessions.drop(self._catalog, self._row)
             self._deriver.tally.messages -= self._state.messages
-        sessions.restart(self._catalog, self._source.id, self._state)
+        sessions.restart(self._catalog, self._archived.id, self._state)
 
     def _facts(self) -> Facts:
         """What a source knows outside the records outweighs what they say."""
-        trails = self._state.trails
-        by_rank = sorted(trails, key=lambda number: self._generations[number].rank)
-        outside = map(self._deriver.cleaner.facts, self._archive.stream_facts(self._source.id))
-        facts = reduce(merge, [*(trails[number].facts for number in by_rank), *outside], Facts())
-        return facts if self._archive.is_sighted(self._source.id) else replace(facts, deleted=True)
+        progress = self._state.progress
+        by_rank = sorted(progress, key=lambda number: self._generations[number].rank)
+        outside = map(self._deriver.redactor.facts, self._archive.stream_facts(self._archived.id))
+        facts = reduce(merge, [*(progress[number].facts for number in by_rank), *outside], Facts())
+        return (
+            facts if self._archive.is_sighted(self._archived.id) else replace(facts, deleted=True)
+        )
 
     def _derive(self, generation: Generation, limit: int) -> bool:
-        trail = self._state.trails.setdefault(generation.id, GenerationProgress())
-        if trail.size == generation.size:
+        progress = self._state.progress.setdefault(generation.id, GenerationProgress())
+        if progress.size == generation.size:
             return True
-        if self._account:
-            self._account.twins = None
-        reading = RecordReader(self._source, generation, trail.bookmark)
+        if self._context:
+            self._context.twins = None
+        reader = RecordReader(self._archived, generation, progress.bookmark)
         is_done = True
-        for block in self._archive.blocks(generation.id, trail.bookmark.number):
+        for block in self._archive.blocks(generation.id, progress.bookmark.number):
             if self._deriver.tally.bytes >= limit:
                 is_done = False
                 break
-            reading = self._derive_block(generation, block, reading)
-            if reading.is_past(block):
-                trail.text = 0
-        trail.bookmark = reading.bookmark()
+            reader = self._derive_block(generation, block, reader)
+            if reader.is_past(block):
+                progress.text = 0
+        progress.bookmark = reader.bookmark()
         if is_done:
-            trail.size = generation.size
+            progress.size = generation.size
         return is_done
 
     def _derive_block(
-        self, generation: Generation, block: Block, reading: RecordReader
+        self, generation: Generation, block: Block, reader: RecordReader
     ) -> RecordReader:
         tally = self._deriver.tally
         try:
@@ -159,15 +165,15 @@ class _Derivation:
         except Damaged:
             self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
             fault = "the archive's copy is damaged here; run `pondpool verify`"
-            self._skip(generation, Record(reading.bookmark().line + 1, b"", fault=fault))
-            reading.records(block.closed(), b"")
-            return reading
-        before = reading.bookmark() if self._scrubber else None
-        records = reading.records(block, data)
+            self._skip(generation, Record(reader.bookmark().line + 1, b"", fault=fault))
+            reader.records(block.closed(), b"")
+            return reader
+        before = reader.bookmark() if self._scrubber else None
+        records = reader.records(block, data)
         if before and (scrubbed := self._scrubber.scrub(data, before, records)):
             self._archive.scrub_block(block.id, data := scrubbed)
-            reading = RecordReader(self._source, generation, before)
-            records = reading.records(block.closed(), data)
+            reader = RecordReader(self._archived, generation, before)
+            records = reader.records(block.closed(), data)
         events: list[Event] = []
         for record in records:
             events += record.events
@@ -176,16 +182,16 @@ class _Derivation:
                 self._skip(generation, record)
         tally.records += len(records)
         self._enter(generation, block, data, events)
-        return reading
+        return reader
 
     def _enter(
         self, generation: Generation, block: Block, data: bytes, events: list[Event]
     ) -> None:
         state, deriver = self._state, self._deriver
-        trail = state.trails[generation.id]
+        progress = state.progress[generation.id]
         for event in events:
             if isinstance(event, Facts):
-                trail.facts = merge(trail.facts, deriver.cleaner.facts(event))
+                progress.facts = merge(progress.facts, deriver.redactor.facts(event))
         first = next((event for event in events if isinstance(event, Message)), None)
         if first and generation.id not in state.began:
             is_earlier = any(first.timestamp < time for time in state.began.values())
@@ -194,39 +200,39 @@ class _Derivation:
                 raise _OutOfOrder
         if not events or not (first or self._row):
             return
-        self._account = self._account or self._open_account()
+        self._context = self._context or self._open_context()
         before = state.messages
-        MessageWriter(self._account, generation, events).enter(block.id, data)
+        MessageWriter(self._context, generation, events).enter(block.id, data)
         if added := state.messages - before:
             deriver.tally.messages += added
-            deriver.tally.sessions.add(self._source.id)
+            deriver.tally.sessions.add(self._archived.id)
 
-    def _open_account(self) -> SessionContext:
-        deriver, state, source = self._deriver, self._state, self._source
+    def _open_context(self) -> SessionContext:
+        deriver, state, archived = self._deriver, self._state, self._archived
         if not self._row:
-            state.owner = state.owner or sessions.owner(source, self._facts())
-            self._row = sessions.create(self._catalog, source, state.owner)
+            state.owner = state.owner or sessions.owner(archived, self._facts())
+            self._row = sessions.create(self._catalog, archived, state.owner)
             deriver.has_new_rows = True
 
         @cache
         def is_fork(other: int) -> bool:
             began = min(state.began.values())
-            return sessions.is_fork(self._catalog, other, source, self._facts(), began)
+            return sessions.is_fork(self._catalog, other, archived, self._facts(), began)
 
         db, generations = self._catalog.db, self._generations
         return SessionContext(
-            db, deriver.texts, deriver.cleaner, self._row, state, generations, is_fork
+            db, deriver.texts, deriver.redactor, self._row, state, generations, is_fork
         )
 
     def _skip(self, generation: Generation, record: Record) -> None:
-        tally, clean = self._deriver.tally, self._deriver.cleaner.text
+        tally, clean = self._deriver.tally, self._deriver.redactor.text
         tally.skipped += 1
         self._skipped += 1
         if self._skipped > _NAMED_PER_SESSION:
             return
         found = (clean(generation.where), record.line, clean(record.fault or "")[:300])
         self._catalog.db.execute(
-            "INSERT INTO skipped VALUES (?, ?, ?, ?)", (self._source.id, *found)
+            "INSERT INTO skipped VALUES (?, ?, ?, ?)", (self._archived.id, *found)
         )
         if len(tally.problems) < MOST_PROBLEMS:
-            tally.problems.append(skipped_record(self._source.harness, *found))
+            tally.problems.append(skipped_record(self._archived.harness, *found))

@@ -13,8 +13,8 @@ from pondpool.engine.catalog import texts
 from pondpool.engine.catalog.dedupe import Deduper
 from pondpool.engine.catalog.reader import id_key
 from pondpool.engine.catalog.redact import RowRedactor, title
-from pondpool.engine.catalog.rows import MessageRow, Rows, next_id
-from pondpool.engine.catalog.state import State
+from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, next_id
+from pondpool.engine.catalog.state import SessionState
 from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unused, Verdict
 
 
@@ -23,9 +23,9 @@ class SessionContext(Struct):
 
     db: apsw.Connection
     texts: texts.Texts
-    cleaner: RowRedactor
+    redactor: RowRedactor
     row: int
-    state: State
+    state: SessionState
     generations: dict[int, Generation]
     is_fork: Callable[[int], bool]
     twins: dict[tuple[int, str], list[int]] | None = None
@@ -34,24 +34,24 @@ class SessionContext(Struct):
 
 class MessageWriter:
     def __init__(
-        self, account: SessionContext, generation: Generation, events: Sequence[Event]
+        self, context: SessionContext, generation: Generation, events: Sequence[Event]
     ) -> None:
-        self._account = account
+        self._context = context
         self._generation = generation
-        self._trail = trail = account.state.trails[generation.id]
+        self._progress = progress = context.state.progress[generation.id]
         self._events = events
-        self._rows = Rows(account.db)
-        self._text = trail.text or next_id(account.db, "text")
-        self._slots = account.texts.slots(trail.text) if trail.text else []
+        self._rows = MessageBuffer(context.db)
+        self._text = progress.text or next_id(context.db, "text")
+        self._slots = context.texts.slots(progress.text) if progress.text else []
         self._parts: dict[int, tuple[Part, ...]] = {}
         """Those that are not yet saved, by slot."""
         messages = [event for event in events if isinstance(event, Message)]
         unique = [id_key(m.message_id) for m in messages if m.message_id == m.fingerprint]
         local = [id_key(m.message_id) for m in messages if m.message_id != m.fingerprint]
         namesakes = self._rows.named(unique)
-        known = namesakes + self._rows.named(local, account.row)
-        self._by_id = {row.message_id: row for row in known if row.session == account.row}
-        self._once = Deduper(account.db, self._rows, events, namesakes, account.is_fork)
+        known = namesakes + self._rows.named(local, context.row)
+        self._by_id = {row.message_id: row for row in known if row.session == context.row}
+        self._deduper = Deduper(context.db, self._rows, events, namesakes, context.is_fork)
 
     def enter(self, block: int, raw: bytes) -> None:
         """`raw` is all that the archive's block holds so far."""
@@ -64,37 +64,37 @@ class MessageWriter:
                 self._rewind(event)
             elif isinstance(event, Verdict | Unused):
                 self._amend(event)
-            elif isinstance(event, Reset) and not self._trail.is_stretch_empty:
-                self._trail.stretch += 1
-                self._trail.is_stretch_empty = True
-        account = self._account
+            elif isinstance(event, Reset) and not self._progress.is_stretch_empty:
+                self._progress.stretch += 1
+                self._progress.is_stretch_empty = True
+        context = self._context
         if self._parts:
-            self._trail.text = self._text
-            origin = (self._text, account.row, self._generation.id, block, len(raw))
-            account.db.execute(
+            self._progress.text = self._text
+            origin = (self._text, context.row, self._generation.id, block, len(raw))
+            context.db.execute(
                 "REPLACE INTO text VALUES (?, ?, ?, ?, ?, ?)",
                 (*origin, texts.pack(self._slots, raw)),
             )
-        self._once.save()
+        self._deduper.save()
         self._rows.save()
 
     def _message(self, message: Message) -> None:
-        parts = self._account.cleaner.parts(message.parts)
+        parts = self._context.redactor.parts(message.parts)
         row = self._earlier_form(message, parts)
         if row is None:
             row = self._add(message, parts, None)
         elif self._origin(row).rank <= self._generation.rank and self._parts_of(row) != parts:
             row = self._add(message, parts, row)
-        self._trail.is_stretch_empty = False
-        if message.role == "assistant" or not self._trail.latest_response:
-            self._trail.latest_response = row.id
+        self._progress.is_stretch_empty = False
+        if message.role == "assistant" or not self._progress.latest_response:
+            self._progress.latest_response = row.id
         if message.usage:
-            self._once.count(row, message.usage)
+            self._deduper.count(row, message.usage)
 
-    def _earlier_form(self, message: Message, parts: tuple[Part, ...]) -> MessageRow | None:
+    def _earlier_form(self, message: Message, parts: tuple[Part, ...]) -> BufferedMessage | None:
         """The row that this message already has, from this generation or another."""
         row = self._by_id.get(message.message_id)
-        if len(self._account.generations) == 1:
+        if len(self._context.generations) == 1:
             return row
         if row and self._is_same(row, message, parts):
             return row
@@ -109,7 +109,7 @@ class MessageWriter:
             self._rows.put(twin)
         return twin
 
-    def _is_same(self, row: MessageRow, message: Message, parts: tuple[Part, ...]) -> bool:
+    def _is_same(self, row: BufferedMessage, message: Message, parts: tuple[Part, ...]) -> bool:
         """Ids that come from positions name other messages once a source is rewritten."""
         origin = self._origin(row)
         if origin is self._generation or origin.format != self._generation.format:
@@ -118,41 +118,43 @@ class MessageWriter:
             row.timestamp == message.timestamp or self._parts_of(row) == parts
         )
 
-    def _twin(self, message: Message, parts: tuple[Part, ...]) -> MessageRow | None:
+    def _twin(self, message: Message, parts: tuple[Part, ...]) -> BufferedMessage | None:
         """The same message in another generation, under another id."""
-        account = self._account
-        if account.state.last_time is None or message.timestamp > account.state.last_time:
+        context = self._context
+        if context.state.last_time is None or message.timestamp > context.state.last_time:
             return None
-        if account.twins is None:
-            account.twins = {}
-            for row_id, time, role in account.db.execute(
-                "SELECT m.id, m.timestamp, m.role FROM message m JOIN text t ON t.id = m.block"
+        if context.twins is None:
+            context.twins = {}
+            for row_id, time, role in context.db.execute(
+                "SELECT m.id, m.timestamp, m.role FROM message m JOIN text t ON t.id = m.text_id"
                 " WHERE m.session = ? AND t.generation != ? ORDER BY m.position",
-                (account.row, self._generation.id),
+                (context.row, self._generation.id),
             ):
-                account.twins.setdefault((time, role), []).append(row_id)
-        candidates = account.twins.get((message.timestamp, message.role), [])
+                context.twins.setdefault((time, role), []).append(row_id)
+        candidates = context.twins.get((message.timestamp, message.role), [])
         for row_id in candidates:
             if (row := self._rows.get(row_id)) and self._parts_of(row) == parts:
                 candidates.remove(row_id)
                 return row
         return None
 
-    def _add(self, message: Message, parts: tuple[Part, ...], old: MessageRow | None) -> MessageRow:
-        account, name = self._account, self._account.cleaner.name
+    def _add(
+        self, message: Message, parts: tuple[Part, ...], old: BufferedMessage | None
+    ) -> BufferedMessage:
+        context, name = self._context, self._context.redactor.name
         is_taken = message.message_id in self._by_id
-        row = MessageRow(
+        row = BufferedMessage(
             self._rows.take_id(),
-            account.row,
-            account.state.messages,
+            context.row,
+            context.state.messages,
             None,
             self._spare_id(message) if is_taken else message.message_id,
             message.timestamp,
             message.role,
-            self._trail.stretch,
+            self._progress.stretch,
             message.sender and name(message.sender),
             model=message.model and name(message.model),
-            block=self._text,
+            text_id=self._text,
             slot=len(self._slots),
         )
         self._slots.append(msgspec.Raw(texts.encode_parts(parts)))
@@ -162,25 +164,25 @@ class MessageWriter:
             row.rewound, row.approved = old.rewound, old.approved
             self._rows.retire(old)
         else:
-            account.state.messages += 1
+            context.state.messages += 1
         row.id_key = id_key(row.message_id)
         self._tally(row, parts, is_new=old is None)
         self._rows.put(row)
         self._by_id[row.message_id] = row
         if speaker := message.speaker:
             sender = speaker.sender or Sender("")
-            account.db.execute(
+            context.db.execute(
                 "INSERT OR IGNORE INTO speaker VALUES (?, ?, ?, ?, ?)",
-                (account.row, row.stretch, sender.id, sender.channel, speaker.in_group),
+                (context.row, row.stretch, sender.id, sender.channel, speaker.in_group),
             )
         if message.files:
             self._rows.files(row).update(self._uses(message))
         if message.fingerprint:
-            self._once.link(row, message.fingerprint)
+            self._deduper.link(row, message.fingerprint)
         return row
 
-    def _tally(self, row: MessageRow, parts: tuple[Part, ...], *, is_new: bool) -> None:
-        state = self._account.state
+    def _tally(self, row: BufferedMessage, parts: tuple[Part, ...], *, is_new: bool) -> None:
+        state = self._context.state
         said = [part for part in parts if part.kind in ("text", "file")]
         if is_new and said:
             row.turn = state.spoken
@@ -196,9 +198,9 @@ class MessageWriter:
         if row.stretch > state.stretches:
             state.stretches = row.stretch
 
-    def _renumber_from(self, row: MessageRow, is_spoken: bool) -> None:
+    def _renumber_from(self, row: BufferedMessage, is_spoken: bool) -> None:
         """A new form of a message has gained or lost its speech. Turns must stay without gaps."""
-        state = self._account.state
+        state = self._context.state
         after = self._rows.span(row.session, row.position + 1, state.messages)
         later = [each for each in after if each.turn is not None]
         state.spoken += 1 if is_spoken else -1
@@ -209,20 +211,20 @@ class MessageWriter:
             each.turn = turn
 
     def _spend(self, spend: Spend) -> None:
-        row = self._rows.get(self._trail.latest_response)
+        row = self._rows.get(self._progress.latest_response)
         if row is None:  # it has been renewed
             last = "message m WHERE session = ? ORDER BY position DESC LIMIT 1"
-            row = next(iter(self._rows.select(last, self._account.row)), None)
+            row = next(iter(self._rows.select(last, self._context.row)), None)
         if row:
             if row.model is None and spend.usage.model:
-                row.model = self._account.cleaner.name(spend.usage.model)
-            self._once.count(row, spend.usage)
+                row.model = self._context.redactor.name(spend.usage.model)
+            self._deduper.count(row, spend.usage)
 
     def _rewind(self, rewind: Rewind) -> None:
         if first := self._find(rewind.first):
             until = self._find(rewind.until) if rewind.until else None
             if until or not rewind.until:
-                end = until.position if until else self._account.state.messages
+                end = until.position if until else self._context.state.messages
                 for row in self._rows.span(first.session, first.position, end):
                     row.rewound = rewind.rewound
                     self._rows.put(row)
@@ -236,25 +238,25 @@ class MessageWriter:
                 self._rows.put(row)
 
     def _uses(self, event: Message | Unused) -> set[tuple[str, str]]:
-        return {(self._account.cleaner.name(use.path), use.action) for use in event.files}
+        return {(self._context.redactor.name(use.path), use.action) for use in event.files}
 
-    def _find(self, message_id: str) -> MessageRow | None:
+    def _find(self, message_id: str) -> BufferedMessage | None:
         if message_id not in self._by_id:
-            for row in self._rows.named([id_key(message_id)], self._account.row):
+            for row in self._rows.named([id_key(message_id)], self._context.row):
                 self._by_id.setdefault(row.message_id, row)
         return self._by_id.get(message_id)
 
     def _spare_id(self, message: Message) -> str:
-        number = list(self._account.generations).index(self._generation.id) + 1
+        number = list(self._context.generations).index(self._generation.id) + 1
         return f"{message.message_id}~{number}"
 
-    def _parts_of(self, row: MessageRow) -> tuple[Part, ...]:
-        if row.block == self._text and row.slot in self._parts:
+    def _parts_of(self, row: BufferedMessage) -> tuple[Part, ...]:
+        if row.text_id == self._text and row.slot in self._parts:
             return self._parts[row.slot]
-        return self._account.texts.parts(row.block, row.slot)
+        return self._context.texts.parts(row.text_id, row.slot)
 
-    def _origin(self, row: MessageRow) -> Generation:
-        if row.block == self._text:
+    def _origin(self, row: BufferedMessage) -> Generation:
+        if row.text_id == self._text:
             return self._generation
         sql = "SELECT generation FROM text WHERE id = ?"
-        return self._account.generations[self._account.db.execute(sql, (row.block,)).get]
+        return self._context.generations[self._context.db.execute(sql, (row.text_id,)).get]

@@ -12,11 +12,11 @@ def skipped_record(harness: str, location: str, line: int, reason: str) -> Probl
     return Problem(harness, location, f"{reason}; the record is archived but not searchable", line)
 
 
-def standing(db: apsw.Connection) -> list[Problem]:
+def recorded(db: apsw.Connection) -> list[Problem]:
     """The latest first."""
     rows = db.execute(
         "SELECT d.harness, s.location, s.line, s.reason FROM skipped s"
-        " JOIN derivation d USING (source) ORDER BY s.rowid DESC LIMIT ?",
+        " JOIN derivation d USING (archived) ORDER BY s.rowid DESC LIMIT ?",
         (MOST_PROBLEMS,),
     )
     return [skipped_record(*row) for row in rows]

@@ -83,7 +83,7 @@ class Catalog:
         return bool(self.meta.get("importing"))
 
     @property
-    def is_level(self) -> bool:
+    def is_current(self) -> bool:
         """Whether it derives from the archive as that is now, and not from an earlier or other."""
         with self.snapshot():
             archive = self._opened_archive()
@@ -121,8 +121,8 @@ class Catalog:
                 if opened and opened.db.in_transaction:
                     opened.db.execute("ROLLBACK")
 
-    def parts(self, block: int, slot: int) -> tuple[Part, ...]:
-        """A message's redacted parts, from the `block` and `slot` of its row."""
+    def parts(self, text_id: int, slot: int) -> tuple[Part, ...]:
+        """A message's redacted parts, from the `text_id` and `slot` of its row."""
         if self._texts is None:
             with self.snapshot():
                 archive = self._opened_archive()
@@ -132,7 +132,7 @@ class Catalog:
         if self._meta is not None and self._archive and not self._archive.db.in_transaction:
             # It starts after the catalog's, so it holds every block that the catalog names.
             self._archive.db.execute("BEGIN")
-        return self._texts.parts(block, slot)
+        return self._texts.parts(text_id, slot)
 
     def close(self) -> None:
         """It opens again when it is next used."""

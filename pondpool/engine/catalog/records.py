@@ -8,7 +8,7 @@ from msgspec import Struct
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
-from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.problems import NO_MEMORY
 from pondpool.engine.catalog.shared_lines import split_line
 from pondpool.harnesses import FORMATS
@@ -41,14 +41,14 @@ class Record(Struct, gc=False):
 
 
 class RecordReader:
-    def __init__(self, source: Source, generation: Generation, start: Bookmark) -> None:
+    def __init__(self, archived: ArchivedSession, generation: Generation, start: Bookmark) -> None:
         if generation.format not in FORMATS:
             message = (
                 f"the archive holds {generation.format} sessions; upgrade pondpool to read them"
             )
             raise RecallError("unavailable", message)
         self._parser = FORMATS[generation.format].parser(
-            source.session_id, generation.name, start.parser
+            archived.session_id, generation.name, start.parser
         )
         self._number, self._offset = start.number, start.offset
         self._line, self._is_mid_line = start.line, start.is_mid_line
@@ -120,7 +120,9 @@ class RecordReader:
         return Record(number, data, events)
 
 
-def all_records(archive: Archive, source: Source, generation: Generation) -> Iterator[Record]:
-    reading = RecordReader(source, generation, Bookmark())
+def all_records(
+    archive: Archive, archived: ArchivedSession, generation: Generation
+) -> Iterator[Record]:
+    reader = RecordReader(archived, generation, Bookmark())
     for block in archive.blocks(generation.id):
-        yield from reading.records(block, archive.salvage(block))
+        yield from reader.records(block, archive.salvage(block))

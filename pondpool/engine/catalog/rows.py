@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from pondpool.engine.read.rows import as_list
 
 
-class MessageRow(Struct, gc=False):
+class BufferedMessage(Struct, gc=False):
     """The `message` table's columns, in its order."""
 
     id: int
@@ -30,12 +30,12 @@ class MessageRow(Struct, gc=False):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
-    block: int = 0
+    text_id: int = 0
     slot: int = 0
     id_key: int = 0
 
 
-_VALUES = f"INTO message VALUES ({', '.join('?' * len(MessageRow.__struct_fields__))})"
+_VALUES = f"INTO message VALUES ({', '.join('?' * len(BufferedMessage.__struct_fields__))})"
 
 
 def key(text: str) -> int:
@@ -46,13 +46,13 @@ def next_id(db: apsw.Connection, table: str) -> int:
     return (db.execute("SELECT seq FROM sqlite_sequence WHERE name = ?", (table,)).get or 0) + 1
 
 
-class Rows:
+class MessageBuffer:
     """Message rows are changed in memory and saved together, which is several times faster."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
         self._first_new = self._next = next_id(db, "message")
-        self._held: dict[int, MessageRow] = {}
+        self._held: dict[int, BufferedMessage] = {}
         self._changed: set[int] = set()
         self._retired: dict[int, int | None] = {}
         """With the row that inherits the references to it, if any does."""
@@ -62,23 +62,23 @@ class Rows:
         self._next += 1
         return self._next - 1
 
-    def select(self, rest: str, *bindings: str | int) -> list[MessageRow]:
+    def select(self, rest: str, *bindings: str | int) -> list[BufferedMessage]:
         """`rest` follows `SELECT m.* FROM`, and sees only what has been saved."""
         found = self._db.execute(f"SELECT m.* FROM {rest}", bindings)
         return [
-            self._held.setdefault(row[0], MessageRow(*row))
+            self._held.setdefault(row[0], BufferedMessage(*row))
             for row in found
             if row[0] not in self._retired
         ]
 
-    def named(self, keys: list[int], session: int | None = None) -> list[MessageRow]:
+    def named(self, keys: list[int], session: int | None = None) -> list[BufferedMessage]:
         """The saved messages with these id keys, in one session or in any."""
         sql = "json_each(?) j CROSS JOIN message m ON m.id_key = j.value"
         if session is None:
             return self.select(sql, as_list(keys)) if keys else []
         return self.select(f"{sql} AND m.session = ?", as_list(keys), session) if keys else []
 
-    def span(self, session: int, start: int, end: int) -> list[MessageRow]:
+    def span(self, session: int, start: int, end: int) -> list[BufferedMessage]:
         """A session's messages from position `start` and before `end`, in order."""
         self.select(
             "message m WHERE session = ? AND position >= ? AND position < ?", session, start, end
@@ -86,7 +86,7 @@ class Rows:
         found = (r for r in self._held.values() if r.session == session)
         return sorted((r for r in found if start <= r.position < end), key=lambda r: r.position)
 
-    def get(self, row_id: int) -> MessageRow | None:
+    def get(self, row_id: int) -> BufferedMessage | None:
         if row := self._held.get(row_id):
             return row
         if row_id in self._retired:
@@ -94,11 +94,11 @@ class Rows:
             return self.get(heir) if heir else None
         return next(iter(self.select("message m WHERE id = ?", row_id)), None)
 
-    def put(self, row: MessageRow) -> None:
+    def put(self, row: BufferedMessage) -> None:
         self._held[row.id] = row
         self._changed.add(row.id)
 
-    def files(self, row: MessageRow) -> set[tuple[str, str]]:
+    def files(self, row: BufferedMessage) -> set[tuple[str, str]]:
         """Its paths and actions, for the caller to change."""
         if row.id not in self._files:
             sql = "SELECT path, action FROM file WHERE message = ?"
@@ -106,13 +106,13 @@ class Rows:
             self._files[row.id] = set(self._db.execute(sql, (row.id,)) if is_saved else ())
         return self._files[row.id]
 
-    def retire(self, row: MessageRow, heir: int | None = None) -> None:
+    def retire(self, row: BufferedMessage, heir: int | None = None) -> None:
         self._retired[row.id] = heir
         self._changed.discard(row.id)
         del self._held[row.id]
         self._files[row.id] = set()
 
-    def renew(self, row: MessageRow, *, keep_references: bool) -> None:
+    def renew(self, row: BufferedMessage, *, keep_references: bool) -> None:
         """Give a row a new id, so that the index reads again what is about to change in it."""
         files, new = self.files(row), self.take_id()
         self.retire(row, new if keep_references else None)

@@ -6,7 +6,7 @@ from pondpool.engine.archive.database import Layout
 
 LAYOUT = Layout(
     name="catalog",
-    format=3,
+    format=4,
     application_id=int.from_bytes(b"ppCA"),
     schema=Path(__file__).with_name("schema.sql"),
     cache_kib=32_768,

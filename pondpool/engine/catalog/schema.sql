@@ -69,7 +69,7 @@ CREATE TABLE message (
     cache_read_tokens INTEGER,
     cache_write_tokens INTEGER,
     cost_usd REAL,
-    block INTEGER NOT NULL,               -- where `Catalog.parts` finds the text
+    text_id INTEGER NOT NULL,             -- its parts are in this slot of this `text` row
     slot INTEGER NOT NULL,
     id_key INTEGER NOT NULL               -- `reader.id_key(message_id)`: a far smaller index
 ) STRICT;
@@ -103,7 +103,7 @@ CREATE INDEX text_by_session ON text (session);
 
 -- How far each of the archive's sessions has been derived.
 CREATE TABLE derivation (
-    source INTEGER PRIMARY KEY,           -- the archive's session
+    archived INTEGER PRIMARY KEY,         -- the session's row in the archive
     harness TEXT NOT NULL,
     pending INTEGER NOT NULL DEFAULT 1,
     session INTEGER,                      -- its row here, from its first message on
@@ -111,17 +111,17 @@ CREATE TABLE derivation (
     skipped INTEGER NOT NULL DEFAULT 0,
     state BLOB
 ) STRICT;
-CREATE INDEX derivation_pending ON derivation (source) WHERE pending;
+CREATE INDEX derivation_pending ON derivation (archived) WHERE pending;
 CREATE INDEX derivation_by_session ON derivation (session, harness, skipped);
 
 -- The first few records of each session that could not be parsed.
 CREATE TABLE skipped (
-    source INTEGER NOT NULL,
+    archived INTEGER NOT NULL,
     location TEXT NOT NULL,
     line INTEGER NOT NULL,
     reason TEXT NOT NULL
 ) STRICT;
-CREATE INDEX skipped_by_source ON skipped (source);
+CREATE INDEX skipped_by_archived ON skipped (archived);
 
 -- By 64-bit digest: the message that forks copy, and the one on which a response is counted.
 -- A row whose message is gone counts as absent.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.database import Database
-from pondpool.engine.archive.store import Archive, Source
+from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.engine.catalog.records import Bookmark, Record
 from pondpool.harnesses.events import REVIEW, Facts, Message
 
@@ -13,7 +13,7 @@ _HAS_FORGOTTEN = """
     WHERE s.session_id = ? AND s.harness = ? AND s.agent = ?
 """
 _CHILDREN = """
-    SELECT d.source FROM session s JOIN derivation d ON d.session = s.id
+    SELECT d.archived FROM session s JOIN derivation d ON d.session = s.id
     WHERE s.parent_session_id = ?
 """
 
@@ -21,11 +21,13 @@ _CHILDREN = """
 class Scrubber:
     """Replaces a session's forgotten records with husks. It is false if there can be none."""
 
-    def __init__(self, archive: Archive, source: Source, everywhere: forgotten.Everywhere) -> None:
+    def __init__(
+        self, archive: Archive, archived: ArchivedSession, everywhere: forgotten.Everywhere
+    ) -> None:
         self._archive = archive
-        self._source = source
+        self._archived = archived
         self._everywhere = everywhere
-        self._own = forgotten.load(archive, source.id)
+        self._own = forgotten.load(archive, archived.id)
         self._met_copy = False
         self._new_names: set[bytes] = set()
 
@@ -45,27 +47,27 @@ class Scrubber:
         """Note what the session has turned out to be. True if it must then be derived again."""
         if not self:
             return False
-        archive, source = self._archive, self._source
+        archive, archived = self._archive, self._archived
         news = self._kinship(facts)
         is_heir = forgotten.HEIR in news or forgotten.HEIR in self._own
-        for title in filter(None, (each.title for each in archive.stream_facts(source.id))):
+        for title in filter(None, (each.title for each in archive.stream_facts(archived.id))):
             if any(forgotten.is_marked(marks, title) for marks in self._marks(is_heir=is_heir)):
                 news.add(forgotten.UNTITLED)
         news -= self._own
         if not (news or self._new_names):
             return False
-        forgotten.add(archive, source.id, news)
-        archive.redo(source.id)
+        forgotten.add(archive, archived.id, news)
+        archive.redo(archived.id)
         if self._new_names:
             self._everywhere.add(self._new_names)
         if self._met_copy:  # its own forks may have been derived, and indexed, before it
-            for (child,) in catalog.rows(_CHILDREN, source.session_id):
+            for (child,) in catalog.rows(_CHILDREN, archived.session_id):
                 archive.redo(child)
                 archive.set_meta("erasure", "all")
         return True
 
     def _kinship(self, facts: Facts) -> set[bytes]:
-        parent = (facts.parent_session_id, self._source.harness, self._source.agent)
+        parent = (facts.parent_session_id, self._archived.harness, self._archived.agent)
         if facts.parent_session_id and self._archive.value(_HAS_FORGOTTEN, *parent):
             return {forgotten.WHOLE if facts.source_agent == REVIEW else forgotten.HEIR}
         return {forgotten.HEIR} if self._met_copy else set()

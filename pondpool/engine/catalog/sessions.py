@@ -3,8 +3,8 @@
 import msgspec
 
 from pondpool.engine.archive.database import Database
-from pondpool.engine.archive.store import Source
-from pondpool.engine.catalog.state import Owner, State
+from pondpool.engine.archive.store import ArchivedSession
+from pondpool.engine.catalog.state import Owner, SessionState
 from pondpool.harnesses.events import Facts
 from pondpool.policy import keys
 
@@ -27,10 +27,10 @@ _ADOPT = """
 """
 
 
-def owner(source: Source, facts: Facts) -> Owner:
-    unknown = f"agent:{source.agent}" if source.agent else facts.cwd or ""
+def owner(archived: ArchivedSession, facts: Facts) -> Owner:
+    unknown = f"agent:{archived.agent}" if archived.agent else facts.cwd or ""
     return (
-        facts.source_agent or source.harness,
+        facts.source_agent or archived.harness,
         facts.project or unknown,
         facts.agent_id,
         facts.parent_key,
@@ -38,16 +38,16 @@ def owner(source: Source, facts: Facts) -> Owner:
     )
 
 
-def create(catalog: Database, source: Source, belongs_to: Owner) -> int:
+def create(catalog: Database, archived: ArchivedSession, belongs_to: Owner) -> int:
     catalog.db.execute(
         "INSERT INTO session (session_id, harness, source_agent, project, agent_id, parent_key,"
         " repo, created_at, updated_at) VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0)",
-        (source.session_id, source.harness, *belongs_to),
+        (archived.session_id, archived.harness, *belongs_to),
     )
     return catalog.db.last_insert_rowid()
 
 
-def update(catalog: Database, row: int, facts: Facts, state: State) -> None:
+def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> None:
     times = [time for time in (facts.created_at, state.first_time) if time is not None]
     catalog.db.execute(
         "UPDATE session SET parent_session_id = coalesce(?, parent_session_id),"
@@ -82,13 +82,15 @@ def adopt(catalog: Database) -> None:
     catalog.db.execute(_ADOPT)
 
 
-def is_fork(catalog: Database, other: int, source: Source, facts: Facts, began: int) -> bool:
-    """Whether the session in row `other`, which shares messages with `source`, is the copy."""
+def is_fork(
+    catalog: Database, other: int, archived: ArchivedSession, facts: Facts, began: int
+) -> bool:
+    """Whether the session in row `other`, which shares messages with `archived`, is the copy."""
     sql = "SELECT session_id, parent_session_id, created_at FROM session WHERE id = ?"
     session_id, parent, created_at = catalog.rows(sql, other)[0]
     if facts.parent_session_id == session_id:
         return False
-    return bool(parent == source.session_id or created_at > (facts.created_at or began))
+    return bool(parent == archived.session_id or created_at > (facts.created_at or began))
 
 
 def drop(catalog: Database, row: int) -> None:
@@ -110,14 +112,14 @@ def drop(catalog: Database, row: int) -> None:
             "DELETE FROM session WHERE id = ?",
             (row,) * 6,
         )
-        sql = "SELECT source, state FROM derivation WHERE session = ?"
-        for source, state in catalog.rows(sql, row):
-            restart(catalog, source, State.decode(state))
+        sql = "SELECT archived, state FROM derivation WHERE session = ?"
+        for archived, state in catalog.rows(sql, row):
+            restart(catalog, archived, SessionState.decode(state))
 
 
-def restart(catalog: Database, source: int, state: State) -> None:
+def restart(catalog: Database, archived: int, state: SessionState) -> None:
     catalog.db.execute(
         "UPDATE derivation SET pending = 1, session = NULL, skipped = 0, state = ?"
-        " WHERE source = ?; DELETE FROM skipped WHERE source = ?",
-        (state.afresh().encode(), source, source),
+        " WHERE archived = ?; DELETE FROM skipped WHERE archived = ?",
+        (state.afresh().encode(), archived, archived),
     )

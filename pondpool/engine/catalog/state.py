@@ -28,9 +28,9 @@ class GenerationProgress(Struct, array_like=True):
     """The `text` row of the open block."""
 
 
-class State(Struct, array_like=True):
+class SessionState(Struct, array_like=True):
     epoch: int = 0
-    trails: dict[int, GenerationProgress] = field(default_factory=dict)
+    progress: dict[int, GenerationProgress] = field(default_factory=dict)
     began: dict[int, int] = field(default_factory=dict)
     """The time of each generation's first message, which is the order they are derived in."""
     owner: Owner | None = None
@@ -49,6 +49,6 @@ class State(Struct, array_like=True):
     def encode(self) -> bytes:
         return zlib.compress(msgspec.msgpack.encode(self), 1)
 
-    def afresh(self) -> "State":
+    def afresh(self) -> "SessionState":
         """Start over, but with what was learnt of the owner and of the order."""
-        return State(self.epoch, began=self.began, owner=self.owner)
+        return SessionState(self.epoch, began=self.began, owner=self.owner)

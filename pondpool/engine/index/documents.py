@@ -17,13 +17,13 @@ _YEAR_MS = 365 * 86_400_000
 _CALL_TO_RESULT = 16  # messages
 
 _ROWS = """
-    SELECT m.id, m.session, m.stretch, m.turn, m.timestamp, m.role, m.sender, m.block, m.slot,
+    SELECT m.id, m.session, m.stretch, m.turn, m.timestamp, m.role, m.sender, m.text_id, m.slot,
            m.copy_of, s.source_agent, s.agent_id, s.project
     FROM message m JOIN session s ON s.id = m.session
     WHERE m.id > ? AND m.id <= ? ORDER BY m.id
 """
 _EARLIER = """
-    SELECT block, slot FROM message WHERE session = ? AND id < ? ORDER BY position DESC LIMIT ?
+    SELECT text_id, slot FROM message WHERE session = ? AND id < ? ORDER BY position DESC LIMIT ?
 """
 
 
@@ -31,10 +31,10 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
     """The messages in that range of row ids that hold something to search."""
     recall_calls: dict[int, set[str]] = {}
     for row in catalog.db.execute(_ROWS, (after, last)):
-        row_id, session, stretch, turn, time, role, sender, block, slot, origin = row[:10]
+        row_id, session, stretch, turn, time, role, sender, text_id, slot, origin = row[:10]
         if session not in recall_calls:
             recall_calls[session] = _earlier_recall_calls(catalog, session, row_id)
-        parts = _without_recall(catalog.parts(block, slot), recall_calls[session])
+        parts = _without_recall(catalog.parts(text_id, slot), recall_calls[session])
         fields = _text_fields(parts, time)
         if not fields:
             continue
@@ -113,6 +113,6 @@ def _earlier_recall_calls(catalog: Catalog, session: int, before: int) -> set[st
     """Our own tools' calls that were still unanswered when the last batch ended."""
     calls: set[str] = set()
     earlier = catalog.db.execute(_EARLIER, (session, before, _CALL_TO_RESULT)).fetchall()
-    for block, slot in reversed(earlier):
-        _without_recall(catalog.parts(block, slot), calls)
+    for text_id, slot in reversed(earlier):
+        _without_recall(catalog.parts(text_id, slot), calls)
     return calls

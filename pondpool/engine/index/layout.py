@@ -51,7 +51,7 @@ def _schema() -> SchemaBuilder:
 SCHEMA = _schema().build()
 
 
-class State(msgspec.Struct, frozen=True):
+class IndexState(msgspec.Struct, frozen=True):
     """Written after each commit. The index may be ahead of it, but is never behind."""
 
     format: int
@@ -62,7 +62,7 @@ class State(msgspec.Struct, frozen=True):
     """Those in `retired`, up to this entry, are dropped."""
 
 
-def marks(db: apsw.Connection) -> tuple[int, int]:
+def high_water(db: apsw.Connection) -> tuple[int, int]:
     """The highest row id that a message has had, and the last entry in `retired`."""
     given = dict(db.execute("SELECT name, seq FROM sqlite_sequence"))
     return given.get("message", 0), given.get("retired", 0)
@@ -81,7 +81,7 @@ def agrees(folder: Path, catalog: Catalog) -> bool:
     return catalog.agrees_with(msgspec.json.decode(mark_file(folder).read_bytes(), type=Mark))
 
 
-def read_state(top: Path, catalog: Catalog) -> State | None:
+def read_state(top: Path, catalog: Catalog) -> IndexState | None:
     """None if there is no index, or it is of a history that the catalog does not have."""
     try:
         written = msgspec.json.decode(state_file(top).read_bytes(), type=dict[str, object])
@@ -91,7 +91,7 @@ def read_state(top: Path, catalog: Catalog) -> State | None:
                 f"the search index in {top} is from a newer pondpool; upgrade, or delete that"
                 " folder and run `pondpool sync`",
             )
-        state = msgspec.convert(written, State)
+        state = msgspec.convert(written, IndexState)
         is_ours = state.format == FORMAT and state.folder.isalnum()
         return state if is_ours and agrees(top / state.folder, catalog) else None
     except (FileNotFoundError, NotADirectoryError, msgspec.MsgspecError, UnicodeDecodeError):

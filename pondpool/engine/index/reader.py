@@ -18,10 +18,10 @@ _TRUST_SECONDS = 0.1
 _COUNT = {"n": {"value_count": {"field": "asks"}}}
 
 
-class View:
+class IndexView:
     """One commit of the index."""
 
-    def __init__(self, searcher: tantivy.Searcher, state: layout.State) -> None:
+    def __init__(self, searcher: tantivy.Searcher, state: layout.IndexState) -> None:
         self.searcher = searcher
         self.state = state
 
@@ -74,17 +74,17 @@ def _read_only(folder: Path) -> tantivy.Searcher:
         return layout.open_index(Path(links)).searcher()
 
 
-class Views:
+class IndexReader:
     def __init__(self, top: Path, catalog: Catalog) -> None:
         self._top = top
         self._catalog = catalog
         self._state_file = layout.state_file(top)
         self._stamp: object = None
         self._index: tantivy.Index | None = None
-        self._view: View | None = None
+        self._view: IndexView | None = None
         self._trusted_until = 0.0
 
-    def current(self) -> View | None:
+    def current(self) -> IndexView | None:
         """None while there is no sound index of this catalog."""
         view = self._latest()
         if view and time.monotonic() > self._trusted_until:
@@ -95,7 +95,7 @@ class Views:
             self._trusted_until = time.monotonic() + _TRUST_SECONDS
         return view
 
-    def _latest(self) -> View | None:
+    def _latest(self) -> IndexView | None:
         if self._view and self._stamp == self._stamp_now():
             return self._view
         self._stamp = self._stamp_now()
@@ -103,10 +103,10 @@ class Views:
         if state is None:
             self.drop()
         elif self._view is None or self._view.state != state:
-            self._view = View(self._searcher(state), state)
+            self._view = IndexView(self._searcher(state), state)
         return self._view
 
-    def _searcher(self, state: layout.State) -> tantivy.Searcher:
+    def _searcher(self, state: layout.IndexState) -> tantivy.Searcher:
         if self._index and self._view and self._view.state.folder == state.folder:
             self._index.reload()
             return self._index.searcher()

@@ -21,7 +21,7 @@ from pondpool.contract.layouts.escape import counted
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents
-from pondpool.engine.index.layout import State, marks
+from pondpool.engine.index.layout import IndexState, high_water
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 100_000  # messages: the most that a kill can cost
@@ -31,7 +31,7 @@ _COMPARED_AT_ONCE = 20_000
 class Draft:
     """What the next commit is to change in the index."""
 
-    def __init__(self, top: Path, start: State) -> None:
+    def __init__(self, top: Path, start: IndexState) -> None:
         self._start = self.state = start
         self._folder = top / start.folder
         # A kept Index leaks the files of other processes' merges, so each commit opens its own.
@@ -50,7 +50,7 @@ class Draft:
         """Take in what the catalog has gained and retired. tantivy works on after it returns."""
         state, writer = self.state, self._writer
         with catalog.snapshot():
-            last, retired = marks(catalog.db)
+            last, retired = high_water(catalog.db)
             if not layout.agrees(self._folder, catalog):
                 raise ValueError("the catalog has lost commits that the index has")
             _replace(layout.mark_file(self._folder), catalog.mark)
@@ -108,8 +108,8 @@ def is_behind(config: Config, catalog: Catalog) -> bool:
     with catalog.snapshot():
         state = _usable_state(config.places.index, catalog)
         if state is None:
-            return marks(catalog.db) != (0, 0)
-        return (state.message, state.retired) != marks(catalog.db)
+            return high_water(catalog.db) != (0, 0)
+        return (state.message, state.retired) != high_water(catalog.db)
 
 
 def erase(config: Config, catalog: Catalog) -> None:
@@ -126,12 +126,12 @@ def check(config: Config, catalog: Catalog) -> list[str]:
         if state is None:
             return (
                 ["the search index is missing, or is of another catalog"]
-                if marks(catalog.db)[0]
+                if high_water(catalog.db)[0]
                 else []
             )
         if faults := files.faults(top / state.folder):
             return faults
-        if (state.message, state.retired) != marks(catalog.db):
+        if (state.message, state.retired) != high_water(catalog.db):
             return ["the search index is behind the catalog"]
         try:
             wrong = _differences(layout.open_index(top / state.folder).searcher(), catalog)
@@ -145,7 +145,7 @@ def check(config: Config, catalog: Catalog) -> list[str]:
 def _differences(searcher: Searcher, catalog: Catalog) -> int:
     """How many messages the index lacks, holds in another form, or should not hold."""
     wrong, unseen = 0, searcher.num_docs
-    for after in range(0, marks(catalog.db)[0], _COMPARED_AT_ONCE):
+    for after in range(0, high_water(catalog.db)[0], _COMPARED_AT_ONCE):
         last = after + _COMPARED_AT_ONCE
         hits = searcher.search(layout.between("id", after + 1, last + 1), _COMPARED_AT_ONCE).hits
         addresses = [address for _, address in hits]
@@ -157,7 +157,7 @@ def _differences(searcher: Searcher, catalog: Catalog) -> int:
     return wrong + unseen
 
 
-def _usable_state(top: Path, catalog: Catalog) -> State | None:
+def _usable_state(top: Path, catalog: Catalog) -> IndexState | None:
     state = layout.read_state(top, catalog)
     return state if state and files.look_whole(top / state.folder) else None
 
@@ -166,7 +166,7 @@ def _rebuild(top: Path, catalog: Catalog) -> None:
     """Readers keep a usable index until the new one is whole. With none, they watch it grow."""
     old = _usable_state(top, catalog)
     _remove_folders(private_folder(top), but=old)
-    empty = State(layout.FORMAT, os.urandom(6).hex(), retired=marks(catalog.db)[1])
+    empty = IndexState(layout.FORMAT, os.urandom(6).hex(), retired=high_water(catalog.db)[1])
     try:
         layout.open_index(private_folder(top / empty.folder), create=True)
         _replace(layout.mark_file(top / empty.folder), catalog.mark)
@@ -180,7 +180,7 @@ def _rebuild(top: Path, catalog: Catalog) -> None:
     _remove_folders(top, but=state)
 
 
-def _remove_folders(top: Path, but: State | None) -> None:
+def _remove_folders(top: Path, but: IndexState | None) -> None:
     if but is None:
         layout.state_file(top).unlink(missing_ok=True)
     for path in top.iterdir():
@@ -188,9 +188,9 @@ def _remove_folders(top: Path, but: State | None) -> None:
             shutil.rmtree(path)
 
 
-def _commits(top: Path, catalog: Catalog, state: State) -> Iterator[State]:
+def _commits(top: Path, catalog: Catalog, state: IndexState) -> Iterator[IndexState]:
     """Index what `state` lacks, and yield the state after each commit."""
-    while (state.message, state.retired) != marks(catalog.db):
+    while (state.message, state.retired) != high_water(catalog.db):
         with closing(Draft(top, state)) as draft:
             draft.follow(catalog)
             draft.commit()
@@ -205,7 +205,7 @@ def _tidy(folder: Path) -> None:
             path.chmod(0o600)
 
 
-def _record(top: Path, state: State) -> None:
+def _record(top: Path, state: IndexState) -> None:
     _replace(layout.state_file(top), state)
 
 

@@ -109,7 +109,9 @@ class Ids:
         """Forks copy a message with its id, so only matches that differ are ambiguous."""
         first, *others = found
         parts = self._catalog.parts
-        if any(parts(each.block, each.slot) != parts(first.block, first.slot) for each in others):
+        if any(
+            parts(each.text_id, each.slot) != parts(first.text_id, first.slot) for each in others
+        ):
             holders = [named for each in found for named in self._sessions("id = ?", each.session)]
             raise RecallError(
                 "invalid",

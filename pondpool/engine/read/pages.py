@@ -138,7 +138,7 @@ class Reader:
         )
 
     def _parts(self, message: MessageRow) -> tuple[Part, ...]:
-        return self._catalog.parts(message.block, message.slot)
+        return self._catalog.parts(message.text_id, message.slot)
 
     def _from(
         self, session: int, start: int, backwards: bool, condition: str, limit: int

@@ -20,7 +20,7 @@ class MessageRow(NamedTuple):
     sender: str | None
     rewound: int
     approved: int | None
-    block: int
+    text_id: int
     slot: int
     stretch: int
 

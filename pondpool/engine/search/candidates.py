@@ -17,8 +17,8 @@ from pondpool.engine.index.documents import standing
 from pondpool.engine.index.layout import TEXT_FIELDS, TextField
 from pondpool.engine.index.reader import Scored
 from pondpool.engine.search import clauses
-from pondpool.engine.search.plan import Plan, Word
-from pondpool.engine.search.ranking import Match
+from pondpool.engine.search.plan import QueryPlan, Word
+from pondpool.engine.search.ranking import MessageMatch
 from pondpool.engine.search.scoring import Scoring
 from pondpool.engine.search.subset import Subset
 
@@ -31,7 +31,7 @@ _NEWEST_ONLY = "These words are very common, so newer messages were preferred; a
 
 
 class Candidates:
-    def __init__(self, subset: Subset, plan: Plan, now: int) -> None:
+    def __init__(self, subset: Subset, plan: QueryPlan, now: int) -> None:
         self._subset = subset
         self._view = subset.view
         self._plan = plan
@@ -43,7 +43,7 @@ class Candidates:
         self._counted: dict[int, int] = {}
         self._has_all = not self._admitting
         """Whether every match has been fetched, so that the index need not count them."""
-        self.matches: dict[int, Match] = {}
+        self.matches: dict[int, MessageMatch] = {}
         self.notes: dict[str, None] = {}
 
     @cached_property
@@ -100,12 +100,14 @@ class Candidates:
     def add_newest(self, never: Sequence[Query] = ()) -> None:
         self._add(self._view.newest(self._within(self._matching, never=never), DEPTH["said"]))
 
-    def add_turns(self, turns: Sequence[int]) -> list[Match]:
-        """Those of these that the domain, the phrases and the exclusions allow."""
+    def add_turns(self, turns: Sequence[int]) -> list[MessageMatch]:
+        """Those of these that the subset, the phrases and the exclusions allow."""
         query = self._within(None, [clauses.one_of("turn", turns)])
         return self._add(self._view.newest(query, len(turns)))
 
-    def add_ids(self, ids: Sequence[int], field: TextField, *, scored: bool = True) -> list[Match]:
+    def add_ids(
+        self, ids: Sequence[int], field: TextField, *, scored: bool = True
+    ) -> list[MessageMatch]:
         """Those of these that are allowed, whether or not they have a word in that field."""
         scoring = self._scorings[field]
         words = scoring.rarest_first if scored else []
@@ -153,7 +155,7 @@ class Candidates:
         query, flat = self._scorings[field].led_by(leading, every=every)
         return self._view.best(self._within(query, must, never), field, self._depth[field], flat)
 
-    def _add_scored(self, found: Mapping[TextField, list[Scored]]) -> list[Match]:
+    def _add_scored(self, found: Mapping[TextField, list[Scored]]) -> list[MessageMatch]:
         matches = self._add([address for hits in found.values() for _, address in hits])
         unscored = iter(matches)
         for field, hits in found.items():
@@ -161,12 +163,12 @@ class Candidates:
                 setattr(match, field, score)
         return matches
 
-    def _add(self, addresses: list[DocAddress]) -> list[Match]:
+    def _add(self, addresses: list[DocAddress]) -> list[MessageMatch]:
         if not addresses:
             return []
         names = ("id", "origin", "stretch", "turn", "asks", "time")
         columns = [self._view.column(name, addresses) for name in names]
-        return list(map(self.matches.setdefault, columns[0], map(Match, *columns)))
+        return list(map(self.matches.setdefault, columns[0], map(MessageMatch, *columns)))
 
     def _within(
         self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()

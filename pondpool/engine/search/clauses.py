@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from tantivy import Occur, Query
 
 from pondpool.engine.index.layout import SCHEMA, TEXT_FIELDS
-from pondpool.engine.search.query import Unit
+from pondpool.engine.search.query import Keyword
 
 _GRID = 4096
 _UNION_BEATS_SET = 48  # values: a union skips ahead, while a set fills a bitmap of the whole index
@@ -69,10 +69,10 @@ def on_grid(score: float) -> float:
     return math.ceil(score * _GRID) / _GRID
 
 
-def holding(unit: Unit, fields: Iterable[str] = TEXT_FIELDS) -> Query:
+def holding(keyword: Keyword, fields: Iterable[str] = TEXT_FIELDS) -> Query:
     queries: list[Query] = []
     for field in fields:
-        queries += (in_a_row(field, form) for form in unit.forms)
-        if unit.prefix:  # a term is letters and digits, so it needs no escaping
-            queries.append(Query.regex_query(SCHEMA, field, f"{unit.prefix}.*"))
+        queries += (in_a_row(field, form) for form in keyword.forms)
+        if keyword.prefix:  # a term is letters and digits, so it needs no escaping
+            queries.append(Query.regex_query(SCHEMA, field, f"{keyword.prefix}.*"))
     return either(queries)

@@ -12,8 +12,8 @@ from pondpool.engine.index import layout
 from pondpool.engine.index.passages import is_speech, passage, searched
 from pondpool.engine.read.rows import as_list, labels
 from pondpool.engine.search.filters import Sessions
-from pondpool.engine.search.ranking import Match
-from pondpool.engine.search.snippets import Excerpt, Needle, excerpt
+from pondpool.engine.search.ranking import MessageMatch
+from pondpool.engine.search.snippets import Excerpt, Highlight, excerpt
 
 _USUAL_HITS = 10
 _LEAST_GROUPS = 3
@@ -22,12 +22,12 @@ _SNIPPET_CHARS = (360, 240, 160, 120)  # by rank
 _FEW_HITS = 4  # these can all have the longest
 
 _ROWS = """
-    SELECT id, session, stretch, message_id, role, sender, rewound, approved, block, slot
+    SELECT id, session, stretch, message_id, role, sender, rewound, approved, text_id, slot
     FROM message WHERE id IN (SELECT value FROM json_each(?))
 """
 
 
-class Row(Struct, frozen=True, gc=False):
+class HitRow(Struct, frozen=True, gc=False):
     id: int
     session: int
     stretch: int
@@ -36,17 +36,19 @@ class Row(Struct, frozen=True, gc=False):
     sender: str | None
     rewound: int
     approved: int | None
-    block: int
+    text_id: int
     slot: int
 
 
-def load_rows(db: apsw.Connection, matches: Iterable[Match], within: Sessions) -> dict[int, Row]:
+def load_rows(
+    db: apsw.Connection, matches: Iterable[MessageMatch], within: Sessions
+) -> dict[int, HitRow]:
     """A match that was retired since the index's last commit has none.
 
     Scope does not rest on the index alone: the catalog must put each row in the same stretch.
     """
     claimed = {match.id: match.stretch for match in matches}
-    rows = {row[0]: Row(*row) for row in db.execute(_ROWS, (as_list(claimed),))}
+    rows = {row[0]: HitRow(*row) for row in db.execute(_ROWS, (as_list(claimed),))}
     for row in rows.values():
         is_elsewhere = layout.stretch_key(row.session, row.stretch) != claimed[row.id]
         if is_elsewhere or (within is not None and row.session not in within):
@@ -58,9 +60,9 @@ def most_hits(limit: int) -> int:
     return max(_USUAL_HITS, limit)
 
 
-def choose(ranked: Sequence[Match], limit: int, *, drop_weak: bool) -> list[Match]:
+def choose(ranked: Sequence[MessageMatch], limit: int, *, drop_weak: bool) -> list[MessageMatch]:
     """The first hits of all, and the first of each further group that is worth its bytes."""
-    chosen: list[Match] = []
+    chosen: list[MessageMatch] = []
     groups: set[int] = set()
     room = most_hits(limit)
     for match in ranked:
@@ -76,9 +78,9 @@ def choose(ranked: Sequence[Match], limit: int, *, drop_weak: bool) -> list[Matc
     return chosen
 
 
-def spread(ranked: Sequence[Match], limit: int) -> list[Match]:
+def spread(ranked: Sequence[MessageMatch], limit: int) -> list[MessageMatch]:
     """The first of each group, and further hits only in the room that those leave."""
-    leaders: dict[int, Match] = {}
+    leaders: dict[int, MessageMatch] = {}
     for match in ranked:
         if len(leaders) < limit:
             leaders.setdefault(match.stretch, match)
@@ -89,7 +91,10 @@ def spread(ranked: Sequence[Match], limit: int) -> list[Match]:
 
 
 def hits(
-    catalog: Catalog, chosen: Sequence[Match], rows: Mapping[int, Row], needles: list[Needle]
+    catalog: Catalog,
+    chosen: Sequence[MessageMatch],
+    rows: Mapping[int, HitRow],
+    highlights: list[Highlight],
 ) -> tuple[dict[int, list[Hit]], tuple[str, ...]]:
     """The hits of each stretch, and the words in them that matched."""
     best = max((match.score for match in chosen), default=0) or 1
@@ -98,7 +103,7 @@ def hits(
     for rank, match in enumerate(chosen):
         row = rows[match.id]
         size = _SNIPPET_CHARS[min(rank, len(_SNIPPET_CHARS) - 1) if len(chosen) > _FEW_HITS else 0]
-        part, text, cut = _best_part(catalog.parts(row.block, row.slot), match, needles, size)
+        part, text, cut = _best_part(catalog.parts(row.text_id, row.slot), match, highlights, size)
         marked += cut.marked
         hit = Hit(
             message_id=row.message_id,
@@ -116,16 +121,16 @@ def hits(
 
 
 def _best_part(
-    parts: tuple[Part, ...], match: Match, needles: list[Needle], size: int
+    parts: tuple[Part, ...], match: MessageMatch, highlights: list[Highlight], size: int
 ) -> tuple[Part, str, Excerpt]:
     spoken = match.said >= match.work
     choices = [part for part in searched(parts) if is_speech(part) == spoken] or parts
     texts = [(part, passage(part)) for part in choices]
-    cuts = [(part, text, excerpt(text, needles, size)) for part, text in texts]
+    cuts = [(part, text, excerpt(text, highlights, size)) for part, text in texts]
     return max(cuts, key=lambda choice: choice[2].weight)
 
 
-def _kind_labels(part: Part, match: Match) -> tuple[str, ...]:
+def _kind_labels(part: Part, match: MessageMatch) -> tuple[str, ...]:
     tool = part.tool_name or "tool"
     match part.kind:
         case "text":

@@ -7,9 +7,9 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import analysis
 from pondpool.engine.index.passages import passage, searched
 from pondpool.engine.search.filters import Sessions
-from pondpool.engine.search.query import Wanted
-from pondpool.engine.search.ranking import Match
-from pondpool.engine.search.subset import Turn
+from pondpool.engine.search.query import ParsedQuery
+from pondpool.engine.search.ranking import MessageMatch
+from pondpool.engine.search.subset import OpenTurn
 
 ECHO_MS = 10 * 60_000
 _LONGEST_TURN_MS = 6 * 3_600_000
@@ -20,13 +20,13 @@ _LAST_PROMPT = """
     ORDER BY position DESC LIMIT 1
 """
 _LAST_MESSAGE = """
-    SELECT role, block, slot FROM message WHERE session = ? ORDER BY position DESC LIMIT 1
+    SELECT role, text_id, slot FROM message WHERE session = ? ORDER BY position DESC LIMIT 1
 """
 
 
 def current_turn(
     catalog: Catalog, visible: Sessions, request: SearchRequest, now: int
-) -> Turn | None:
+) -> OpenTurn | None:
     """The caller's latest prompt and all that follows it, unless that has been answered."""
     if request.asking_session:
         sql, values = "session_id = ?", (request.asking_session,)
@@ -44,30 +44,32 @@ def current_turn(
     return _open_turn(catalog, own[0]) if own else None
 
 
-def echoes(catalog: Catalog, matches: Iterable[Match], wanted: Wanted, now: int) -> list[Match]:
+def echoes(
+    catalog: Catalog, matches: Iterable[MessageMatch], parsed: ParsedQuery, now: int
+) -> list[MessageMatch]:
     """Messages of the last minutes that put the question, and hold no answer to it."""
     recent = [match for match in matches if abs(now - match.time) <= ECHO_MS]
     recent.sort(key=lambda match: match.said + match.work + match.meaning, reverse=True)
-    asked = {term for unit in (*wanted.words, *wanted.phrases) for term in unit.terms}
+    asked = {term for keyword in (*parsed.words, *parsed.phrases) for term in keyword.terms}
     return [match for match in recent[:_MOST_ECHOES] if _is_echo(catalog, match.id, asked)]
 
 
-def _open_turn(catalog: Catalog, session: int) -> Turn | None:
+def _open_turn(catalog: Catalog, session: int) -> OpenTurn | None:
     prompt = catalog.db.execute(_LAST_PROMPT, (session,)).get
     if prompt is None:
         return None
-    role, block, slot = catalog.db.execute(_LAST_MESSAGE, (session,)).get
-    kinds = {part.kind for part in catalog.parts(block, slot)}
+    role, text_id, slot = catalog.db.execute(_LAST_MESSAGE, (session,)).get
+    kinds = {part.kind for part in catalog.parts(text_id, slot)}
     answered = role == "assistant" and "text" in kinds and "tool_call" not in kinds
-    return None if answered else Turn(session, prompt)
+    return None if answered else OpenTurn(session, prompt)
 
 
 def _is_echo(catalog: Catalog, row_id: int, asked: set[str]) -> bool:
-    sql = "SELECT session, role, block, slot FROM message WHERE id = ?"
+    sql = "SELECT session, role, text_id, slot FROM message WHERE id = ?"
     if (row := catalog.db.execute(sql, (row_id,)).get) is None:
         return False
-    session, role, block, slot = row
-    text = "\n".join(map(passage, searched(catalog.parts(block, slot))))
+    session, role, text_id, slot = row
+    text = "\n".join(map(passage, searched(catalog.parts(text_id, slot))))
     held = set(analysis.terms(text[:4000]))
     if role == "tool" or 2 * len(held & asked) < len(asked):
         return False

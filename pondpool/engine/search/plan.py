@@ -1,4 +1,4 @@
-"""Weigh a query's words in the domain, and mend those that find nothing there."""
+"""Weigh a query's words in the subset, and mend those that find nothing there."""
 
 import math
 import re
@@ -12,9 +12,9 @@ from pondpool.engine import weights
 from pondpool.engine.index import analysis
 from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses
-from pondpool.engine.search.query import MOST_UNITS, Unit, Wanted, word_unit
+from pondpool.engine.search.query import MOST_KEYWORDS, Keyword, ParsedQuery, plain_keyword
 from pondpool.engine.search.spelling import halves, near_spellings
-from pondpool.engine.search.subset import Held, Subset
+from pondpool.engine.search.subset import Postings, Subset
 
 _MOST_WORDS = 24
 _MOST_PAIRS = 4
@@ -23,9 +23,9 @@ _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
 
 class Word(Struct, frozen=True, eq=False):
-    unit: Unit
+    keyword: Keyword
     weight: float
-    held: tuple[Held, Held]
+    held: tuple[Postings, Postings]
     """In each text field."""
     admits: bool = True
     """Whether it makes a match by itself, or only adds to one."""
@@ -56,7 +56,7 @@ class Pair(Struct, frozen=True):
         return weights.PAIR * (self.left.weight + self.right.weight) / 2
 
 
-class Plan(Struct, frozen=True):
+class QueryPlan(Struct, frozen=True):
     words: list[Word]
     pairs: list[Pair]
     senders: dict[str, float]
@@ -64,46 +64,48 @@ class Plan(Struct, frozen=True):
     must: list[Query]
     never: list[Query]
     notes: list[str]
-    corrections: dict[str, Unit]
+    corrections: dict[str, Keyword]
     """By the word that was typed."""
 
     def remarks(self, shown: Sequence[str]) -> list[str]:
         """`shown` has the words that matched in the hits."""
         return self.notes + [
-            f'No message has "{typed}"; searched for "{_as_written(unit, shown)}".'
-            for typed, unit in self.corrections.items()
+            f'No message has "{typed}"; searched for "{_as_written(keyword, shown)}".'
+            for typed, keyword in self.corrections.items()
         ]
 
 
-def make_plan(wanted: Wanted, subset: Subset) -> Plan:
+def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
     notes: list[str] = []
-    never = [clauses.holding(unit) for unit in wanted.excluded]
-    must = [clauses.holding(unit) for unit in wanted.phrases]
-    if wanted.excluded:
-        notes.append(f"Left out messages with {_listed(wanted.excluded)}.")
+    never = [clauses.holding(keyword) for keyword in parsed.excluded]
+    must = [clauses.holding(keyword) for keyword in parsed.phrases]
+    if parsed.excluded:
+        notes.append(f"Left out messages with {_listed(parsed.excluded)}.")
     # Quotes in a question or a pasted error are often no demand.
-    if must and wanted.words and not subset.view.count(subset.within(None, must, never)):
-        notes.append(f"No message has {_listed(wanted.phrases)} exactly; searched for the words.")
-        must, units = [], [*wanted.phrases, *wanted.words]
+    if must and parsed.words and not subset.view.count(subset.within(None, must, never)):
+        notes.append(f"No message has {_listed(parsed.phrases)} exactly; searched for the words.")
+        must, keywords = [], [*parsed.phrases, *parsed.words]
     else:
-        units = list(wanted.words)
-    words = [_weighed(unit, subset) for unit in wanted.phrases if must]
-    sent = {unit.text: subset.sent_by(unit.text) for unit in units}
+        keywords = list(parsed.words)
+    words = [_weighed(keyword, subset) for keyword in parsed.phrases if must]
+    sent = {keyword.text: subset.sent_by(keyword.text) for keyword in keywords}
     senders = {name: rarity(count, subset.size) for name, count in sent.items() if count}
-    units = [unit for unit in units if unit.text not in senders or subset.count(unit)]
-    corrections: dict[str, Unit] = {}
-    words += _found(units, subset, corrections)
+    keywords = [
+        keyword for keyword in keywords if keyword.text not in senders or subset.count(keyword)
+    ]
+    corrections: dict[str, Keyword] = {}
+    words += _found(keywords, subset, corrections)
     words = _strongest([word for word in words if word.total])
-    if (verbatim := wanted.verbatim) and words and subset.count(verbatim):
+    if (verbatim := parsed.verbatim) and words and subset.count(verbatim):
         worth = weights.VERBATIM * sum(word.weight for word in words)
         words.append(Word(verbatim, worth, subset.held(verbatim), admits=False))
     pairs = [
         Pair(left, right)
         for left, right in pairwise(word for word in words if word.admits)
-        if all(len(word.unit.terms) == 1 and not word.unit.prefix for word in (left, right))
+        if all(len(word.keyword.terms) == 1 and not word.keyword.prefix for word in (left, right))
     ]
     pairs.sort(key=lambda pair: -pair.weight)
-    return Plan(words, pairs[:_MOST_PAIRS], senders, must, never, notes, corrections)
+    return QueryPlan(words, pairs[:_MOST_PAIRS], senders, must, never, notes, corrections)
 
 
 def rarity(count: int, among: int) -> float:
@@ -112,45 +114,49 @@ def rarity(count: int, among: int) -> float:
     return math.log(1 + (among - count + 0.5) / (count + 0.5))
 
 
-def _weighed(unit: Unit, subset: Subset, share: float = 1, *, admits: bool = True) -> Word:
-    extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(unit.terms) - 1))
-    weight = share * (1 + extra) * rarity(subset.count(unit), subset.size)
-    return Word(unit, weight, subset.held(unit), admits)
+def _weighed(keyword: Keyword, subset: Subset, share: float = 1, *, admits: bool = True) -> Word:
+    extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(keyword.terms) - 1))
+    weight = share * (1 + extra) * rarity(subset.count(keyword), subset.size)
+    return Word(keyword, weight, subset.held(keyword), admits)
 
 
-def _found(units: list[Unit], subset: Subset, corrections: dict[str, Unit]) -> list[Word]:
+def _found(keywords: list[Keyword], subset: Subset, corrections: dict[str, Keyword]) -> list[Word]:
     words: list[Word] = []
     tries = _MOST_CORRECTIONS
-    waiting = units[::-1]
-    while waiting and len(words) < MOST_UNITS:
-        unit = waiting.pop()
-        if subset.count(unit):
-            words.append(_weighed(unit, subset))
-            if len(units) > 1:  # alone, it is in every match, and its parts with it
-                words += (_weighed(part, subset, weights.PART, admits=False) for part in unit.parts)
-        elif len(unit.terms) > 1:
-            waiting += unit.parts[::-1]
-        elif _SHORT_HASH.fullmatch(unit.text):
-            words.append(_weighed(Unit(unit.text, unit.forms, prefix=unit.text), subset))
-        elif tries and not unit.text.endswith("*"):
+    waiting = keywords[::-1]
+    while waiting and len(words) < MOST_KEYWORDS:
+        keyword = waiting.pop()
+        if subset.count(keyword):
+            words.append(_weighed(keyword, subset))
+            if len(keywords) > 1:  # alone, it is in every match, and its parts with it
+                words += (
+                    _weighed(part, subset, weights.PART, admits=False) for part in keyword.parts
+                )
+        elif len(keyword.terms) > 1:
+            waiting += keyword.parts[::-1]
+        elif _SHORT_HASH.fullmatch(keyword.text):
+            words.append(
+                _weighed(Keyword(keyword.text, keyword.forms, prefix=keyword.text), subset)
+            )
+        elif tries and not keyword.text.endswith("*"):
             tries -= 1
-            is_alone = len(units) == 1
-            if better := _corrected(unit, subset, is_alone=is_alone) or _parted(unit, subset):
-                corrections[unit.text] = better
+            is_alone = len(keywords) == 1
+            if better := _corrected(keyword, subset, is_alone=is_alone) or _parted(keyword, subset):
+                corrections[keyword.text] = better
                 words.append(_weighed(better, subset, weights.CORRECTED))
             else:
-                waiting += unit.parts[::-1]
+                waiting += keyword.parts[::-1]
     return words
 
 
-def _corrected(unit: Unit, subset: Subset, *, is_alone: bool) -> Unit | None:
-    spellings = near_spellings(unit.text.lower(), is_alone=is_alone)
+def _corrected(keyword: Keyword, subset: Subset, *, is_alone: bool) -> Keyword | None:
+    spellings = near_spellings(keyword.text.lower(), is_alone=is_alone)
     by_term: dict[str, str] = {}
     for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
         by_term.setdefault(term, spelling)
     frequency = subset.view.searcher.doc_freq
     known = [
-        word_unit(spelling)
+        plain_keyword(spelling)
         for term, spelling in by_term.items()
         if frequency("said", term) or frequency("work", term)
     ]
@@ -158,17 +164,17 @@ def _corrected(unit: Unit, subset: Subset, *, is_alone: bool) -> Unit | None:
     return best if best and subset.count(best) else None
 
 
-def _as_written(unit: Unit, shown: Sequence[str]) -> str:
+def _as_written(keyword: Keyword, shown: Sequence[str]) -> str:
     """The index holds stems, so a correction may be no word: `linke` finds `linked`."""
-    forms = [word.lower() for word in shown if tuple(analysis.terms(word)) == unit.terms]
-    return forms[0] if forms and unit.text not in forms else unit.text
+    forms = [word.lower() for word in shown if tuple(analysis.terms(word)) == keyword.terms]
+    return forms[0] if forms and keyword.text not in forms else keyword.text
 
 
-def _parted(unit: Unit, subset: Subset) -> Unit | None:
+def _parted(keyword: Keyword, subset: Subset) -> Keyword | None:
     """`leftpad` may have been written `left-pad`."""
-    for left, right in halves(unit.text.lower()):
-        parts = word_unit(left), word_unit(right)
-        parted = Unit(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
+    for left, right in halves(keyword.text.lower()):
+        parts = plain_keyword(left), plain_keyword(right)
+        parted = Keyword(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
         if all(subset.count(each) for each in (*parts, parted)):
             return parted
     return None
@@ -179,10 +185,10 @@ def _strongest(words: list[Word]) -> list[Word]:
     ranked = sorted(words, key=lambda word: (not word.admits, -word.weight))
     best: dict[object, Word] = {}
     for word in ranked:
-        best.setdefault((word.unit.terms, word.unit.prefix), word)
+        best.setdefault((word.keyword.terms, word.keyword.prefix), word)
     kept = list(best.values())[:_MOST_WORDS]
     return [word for word in words if word in kept]
 
 
-def _listed(units: tuple[Unit, ...]) -> str:
-    return ", ".join(f'"{unit.text[:60]}"' for unit in units[:5])
+def _listed(keywords: tuple[Keyword, ...]) -> str:
+    return ", ".join(f'"{keyword.text[:60]}"' for keyword in keywords[:5])

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pondpool.engine.index import analysis
 
 MOST_CHARS = 8_000
-MOST_UNITS = 64
+MOST_KEYWORDS = 64
 _MOST_TERMS = 32  # of one phrase
 
 
@@ -42,7 +42,7 @@ _COMPILER_FLAG = re.compile(r"-(?:W(?:all|error|extra|no-|unused)|D[A-Z_]{2}|X[m
 _VERSION = re.compile(r"v?(\d+)")
 
 
-class Unit(Struct, frozen=True):
+class Keyword(Struct, frozen=True):
     """One thing to look for: a word, or several that must stand in a row."""
 
     text: str
@@ -50,7 +50,7 @@ class Unit(Struct, frozen=True):
     """Sequences of terms, of which any one is a match. The first is as typed."""
     prefix: str | None = None
     """Whatever starts so matches too."""
-    parts: tuple["Unit", ...] = ()
+    parts: tuple["Keyword", ...] = ()
     """The words of an identifier, a path or a phrase."""
 
     @property
@@ -58,40 +58,40 @@ class Unit(Struct, frozen=True):
         return self.forms[0]
 
 
-class Wanted(Struct, frozen=True):
-    words: tuple[Unit, ...] = ()
-    phrases: tuple[Unit, ...] = ()
-    excluded: tuple[Unit, ...] = ()
-    verbatim: Unit | None = None
+class ParsedQuery(Struct, frozen=True):
+    words: tuple[Keyword, ...] = ()
+    phrases: tuple[Keyword, ...] = ()
+    excluded: tuple[Keyword, ...] = ()
+    verbatim: Keyword | None = None
     """All of it in a row, as a pasted error or command stood where it came from."""
 
 
-def parse(query: str) -> Wanted:
+def parse(query: str) -> ParsedQuery:
     query = query[:MOST_CHARS].encode(errors="replace").decode()
     pieces = list(_PIECE.finditer(query))
     flags = _flags([piece[0] for piece in pieces])
-    words: list[Unit] = []
-    phrases: list[Unit] = []
-    excluded: list[Unit] = []
+    words: list[Keyword] = []
+    phrases: list[Keyword] = []
+    excluded: list[Keyword] = []
     for piece in pieces:
         if piece[2] is not None:
             (excluded if piece[1] else phrases).extend(_whole(piece[2]))
         elif piece[0].startswith("-") and piece[0] not in flags:
-            excluded += _units(piece[0][1:])
+            excluded += _keywords(piece[0][1:])
         else:
-            words += _units(piece[0])
+            words += _keywords(piece[0])
     if not words and not phrases:  # nothing to exclude them from, so they were pasted
         words, excluded = excluded, []
-    telling = [unit for unit in words if not _is_stop(unit)]
-    units = _distinct(telling if telling or phrases else words)
+    telling = [keyword for keyword in words if not _is_stop(keyword)]
+    keywords = _distinct(telling if telling or phrases else words)
     is_plain = len(words) + len(phrases) > 1 and not excluded
     terms = tuple(analysis.terms(query)[:_MOST_TERMS]) if is_plain else ()
-    verbatim = Unit(query[:80].strip(), (terms,)) if terms else None
-    return Wanted(units, _distinct(phrases), _distinct(excluded), verbatim)
+    verbatim = Keyword(query[:80].strip(), (terms,)) if terms else None
+    return ParsedQuery(keywords, _distinct(phrases), _distinct(excluded), verbatim)
 
 
-def word_unit(word: str) -> Unit:
-    return Unit(word, (tuple(analysis.ANALYZER.analyze(word)),))
+def plain_keyword(word: str) -> Keyword:
+    return Keyword(word, (tuple(analysis.ANALYZER.analyze(word)),))
 
 
 def _flags(pieces: list[str]) -> set[str]:
@@ -121,29 +121,29 @@ def _looks_like_flag(name: str) -> bool:
     return len(name) <= 3 or name in _LONG_FLAGS or not name.islower() or not set(name) & {*"aeiou"}
 
 
-def _units(piece: str) -> list[Unit]:
+def _keywords(piece: str) -> list[Keyword]:
     starred = _PREFIX.search(piece)
     bare = _CLITIC.sub("", piece[: starred.start()] if starred else piece)
-    units = [unit for chunk in _APART.split(bare) for unit in _whole(chunk)]
-    if starred and units:
-        units[-1:] = _starred(units[-1])
-    return units
+    keywords = [keyword for chunk in _APART.split(bare) for keyword in _whole(chunk)]
+    if starred and keywords:
+        keywords[-1:] = _starred(keywords[-1])
+    return keywords
 
 
-def _whole(text: str) -> list[Unit]:
+def _whole(text: str) -> list[Keyword]:
     terms = tuple(analysis.terms(text))[:_MOST_TERMS]
     if not terms:
         return []
     words = analysis.words(text)[:_MOST_TERMS]
     humps = [part for word in re.findall(r"[^\W_]+", text) for part in analysis.parts(word)]
     if len(terms) == 1 and not humps:
-        return [Unit(words[0], ((terms[0],),), prefix=analysis.root(text))]
+        return [Keyword(words[0], ((terms[0],),), prefix=analysis.root(text))]
     forms = [terms, *_respelt(words, terms)]
     if len(terms) == 1:
         forms.append(tuple(analysis.terms(" ".join(humps))))
     smaller = [*(words if len(terms) > 1 else ()), *(hump.lower() for hump in humps)]
-    parts = _distinct([unit for unit in map(word_unit, smaller) if not _is_stop(unit)])
-    return [Unit(text.strip(" \t\n.:?!'`*-"), tuple(forms), parts=parts)]
+    parts = _distinct([keyword for keyword in map(plain_keyword, smaller) if not _is_stop(keyword)])
+    return [Keyword(text.strip(" \t\n.:?!'`*-"), tuple(forms), parts=parts)]
 
 
 def _respelt(words: list[str], terms: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -159,24 +159,27 @@ def _respelt(words: list[str], terms: tuple[str, ...]) -> list[tuple[str, ...]]:
     return []
 
 
-def _starred(unit: Unit) -> list[Unit]:
-    *before, last = analysis.words(unit.text)[:_MOST_TERMS] or [""]
+def _starred(keyword: Keyword) -> list[Keyword]:
+    *before, last = analysis.words(keyword.text)[:_MOST_TERMS] or [""]
     if analysis.is_unspaced(last) or len(last) < 2:
-        return [unit]
+        return [keyword]
     # The index holds stems, and `configura*` is longer than that of `configuration`.
     endings = ("", "e", "y", "g", "d", "n", "s", "t", "l", "ed", "ng", "on", "ing", "ion", "tion")
     stems = {stem for ending in endings for stem in analysis.terms(last + ending)}
-    forms = [word_unit(last).terms, *((stem,) for stem in sorted(stems) if last.startswith(stem))]
-    starred = Unit(f"{last}*", tuple(dict.fromkeys(forms)), prefix=last)
+    forms = [
+        plain_keyword(last).terms,
+        *((stem,) for stem in sorted(stems) if last.startswith(stem)),
+    ]
+    starred = Keyword(f"{last}*", tuple(dict.fromkeys(forms)), prefix=last)
     return [*_whole(" ".join(before)), starred]
 
 
-def _is_stop(unit: Unit) -> bool:
-    return unit.text in STOP_WORDS or not unit.terms
+def _is_stop(keyword: Keyword) -> bool:
+    return keyword.text in STOP_WORDS or not keyword.terms
 
 
-def _distinct(units: list[Unit]) -> tuple[Unit, ...]:
-    first: dict[object, Unit] = {}
-    for unit in units:
-        first.setdefault((unit.terms, unit.prefix), unit)
-    return tuple(first.values())[:MOST_UNITS]
+def _distinct(keywords: list[Keyword]) -> tuple[Keyword, ...]:
+    first: dict[object, Keyword] = {}
+    for keyword in keywords:
+        first.setdefault((keyword.terms, keyword.prefix), keyword)
+    return tuple(first.values())[:MOST_KEYWORDS]

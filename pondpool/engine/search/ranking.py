@@ -10,7 +10,7 @@ from pondpool.engine import weights
 from pondpool.engine.search.dates import DAY_MS, Span
 
 
-class Match(Struct, gc=False):
+class MessageMatch(Struct, gc=False):
     id: int
     origin: int
     """The message that this is a fork's copy of, else 0."""
@@ -26,7 +26,7 @@ class Match(Struct, gc=False):
     score: float = 0
 
 
-class Stretch(Struct, frozen=True):
+class StretchFacts(Struct, frozen=True):
     """What is known of a run of messages as a whole."""
 
     length: int
@@ -50,17 +50,17 @@ def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
     }
 
 
-def without_copies(matches: list[Match]) -> list[Match]:
+def without_copies(matches: list[MessageMatch]) -> list[MessageMatch]:
     """One of each message that forks share: the first to be stored."""
     if not any(match.origin for match in matches):
         return matches
-    first: dict[int, Match] = {}
+    first: dict[int, MessageMatch] = {}
     for match in sorted(matches, key=lambda match: match.id):
         first.setdefault(match.origin or match.id, match)
     return list(first.values())
 
 
-def mute(echoes: Iterable[Match]) -> None:
+def mute(echoes: Iterable[MessageMatch]) -> None:
     """So that they neither set the scale nor lift their neighbours."""
     for echo in echoes:
         echo.said *= weights.ECHO
@@ -68,7 +68,7 @@ def mute(echoes: Iterable[Match]) -> None:
         echo.meaning *= weights.ECHO
 
 
-def lent_credit(matches: Iterable[Match]) -> dict[int, float]:
+def lent_credit(matches: Iterable[MessageMatch]) -> dict[int, float]:
     """What each turn gets from the matches around it: an answer seldom repeats its question."""
     credit: dict[int, float] = defaultdict(float)
     shares = weights.NEIGHBOURS.items()
@@ -82,7 +82,7 @@ def lent_credit(matches: Iterable[Match]) -> dict[int, float]:
     return credit
 
 
-def share_meaning(matches: Sequence[Match]) -> None:
+def share_meaning(matches: Sequence[MessageMatch]) -> None:
     """A turn is about what the turns beside it are about. The nearest keeps a score of 1."""
     own = {match.turn: match.meaning for match in matches if match.meaning}
     for match in matches:
@@ -93,7 +93,9 @@ def share_meaning(matches: Sequence[Match]) -> None:
         match.meaning /= best
 
 
-def score_turns(matches: Sequence[Match], credit: Mapping[int, float], span: Span | None) -> None:
+def score_turns(
+    matches: Sequence[MessageMatch], credit: Mapping[int, float], span: Span | None
+) -> None:
     """Score each by its own words, its neighbours', its meaning and its date."""
     is_hybrid = any(match.meaning for match in matches)
     for match in matches:
@@ -120,7 +122,9 @@ def nearness(time: int, span: Span) -> float:
 
 
 def topicality(
-    stretches: Mapping[int, Stretch], words: Sequence[float], spread: Sequence[Mapping[int, int]]
+    stretches: Mapping[int, StretchFacts],
+    words: Sequence[float],
+    spread: Sequence[Mapping[int, int]],
 ) -> dict[int, float]:
     """BM25 of whole stretches, from each word's weight and its messages in each. The best has 1."""
     usual = sum(stretch.length for stretch in stretches.values()) / len(stretches) or 1
@@ -134,7 +138,9 @@ def topicality(
 
 
 def score_in_context(
-    matches: Iterable[Match], stretches: Mapping[int, Stretch], topical: Mapping[int, float]
+    matches: Iterable[MessageMatch],
+    stretches: Mapping[int, StretchFacts],
+    topical: Mapping[int, float],
 ) -> None:
     factors = {key: _factor(stretch) for key, stretch in stretches.items()}
     for match in matches:
@@ -142,7 +148,9 @@ def score_in_context(
         match.score *= (1 + weights.SESSION * topical[key]) * factors[key]
 
 
-def demote_rewound(group: Sequence[Match], rewound: set[int], roles: Mapping[int, str]) -> None:
+def demote_rewound(
+    group: Sequence[MessageMatch], rewound: set[int], roles: Mapping[int, str]
+) -> None:
     """Put each abandoned message below the next one in its role that stood."""
     stood = sorted((match for match in group if match.id not in rewound), key=lambda m: m.id)
     for match in group:
@@ -152,7 +160,7 @@ def demote_rewound(group: Sequence[Match], rewound: set[int], roles: Mapping[int
             match.score = min(match.score * weights.REWOUND, ceiling)
 
 
-def put_last(ranked: list[Match], echoes: set[int]) -> None:
+def put_last(ranked: list[MessageMatch], echoes: set[int]) -> None:
     """Whatever its neighbours and its session gave it, an echo is no answer."""
     lowest = min((match.score for match in ranked if match.id not in echoes), default=1)
     for match in ranked:
@@ -160,19 +168,19 @@ def put_last(ranked: list[Match], echoes: set[int]) -> None:
             match.score = min(match.score, 0.99 * lowest)
 
 
-def best_first(matches: Iterable[Match]) -> list[Match]:
+def best_first(matches: Iterable[MessageMatch]) -> list[MessageMatch]:
     return sorted(matches, key=attrgetter("score", "time"), reverse=True)
 
 
-def by_stretch(matches: Iterable[Match]) -> dict[int, list[Match]]:
+def by_stretch(matches: Iterable[MessageMatch]) -> dict[int, list[MessageMatch]]:
     """Groups in the order of their best, each with its best first."""
-    groups: dict[int, list[Match]] = {}
+    groups: dict[int, list[MessageMatch]] = {}
     for match in best_first(matches):
         groups.setdefault(match.stretch, []).append(match)
     return groups
 
 
-def thin_background(groups: Mapping[int, list[Match]], background: set[int]) -> None:
+def thin_background(groups: Mapping[int, list[MessageMatch]], background: set[int]) -> None:
     """A job that runs every hour says the same each time, so each further run counts for less."""
     factor = 1.0
     for key, group in groups.items():
@@ -182,6 +190,6 @@ def thin_background(groups: Mapping[int, list[Match]], background: set[int]) -> 
             factor *= weights.CROWDING
 
 
-def _factor(stretch: Stretch) -> float:
+def _factor(stretch: StretchFacts) -> float:
     own = weights.OWN_REPO if stretch.is_own_repo else 1
     return own * (weights.BACKGROUND if stretch.is_background else 1)

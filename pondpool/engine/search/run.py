@@ -16,7 +16,7 @@ from pondpool.engine.search.candidates import MOST_SCORED, Candidates
 from pondpool.engine.search.dates import DAY_MS, named_span
 from pondpool.engine.search.plan import make_plan
 from pondpool.engine.search.query import parse
-from pondpool.engine.search.ranking import Match, Stretch
+from pondpool.engine.search.ranking import MessageMatch, StretchFacts
 from pondpool.engine.search.stretches import Stretches
 from pondpool.engine.search.subset import Repo, Subset
 
@@ -25,10 +25,10 @@ _TOPICAL_WORDS = 4
 _QUESTION_WORDS = 3
 _MOST_REPLIES = 16
 
-WithRows = tuple[list[Match], dict[int, hits.Row]]
+WithRows = tuple[list[MessageMatch], dict[int, hits.HitRow]]
 
 
-class Run:
+class SearchRun:
     def __init__(
         self, catalog: Catalog, subset: Subset, request: SearchRequest, now: int, repo: Repo | None
     ) -> None:
@@ -39,9 +39,9 @@ class Run:
         self._repo = repo
         self._by_words = request.mode != "vector"
         self._by_score = request.sort_by == "relevance"
-        self._wanted = parse(request.query)
+        self._parsed = parse(request.query)
         self._span = named_span(request.query, now)
-        self._plan = make_plan(self._wanted, subset)
+        self._plan = make_plan(self._parsed, subset)
         self._candidates = Candidates(subset, self._plan, now)
         self._stretches = Stretches(catalog.db, repo.sessions if repo else frozenset())
 
@@ -57,8 +57,8 @@ class Run:
                 match.meaning = meaning[match.id]
         matches = ranking.without_copies(list(self._candidates.matches.values()))
         chosen, rows = self._rank(matches) if self._by_score else self._newest(matches)
-        needles = snippets.needles((word.unit, word.weight) for word in self._plan.words)
-        found, marked = hits.hits(self._catalog, chosen, rows, needles)
+        highlights = snippets.highlights((word.keyword, word.weight) for word in self._plan.words)
+        found, marked = hits.hits(self._catalog, chosen, rows, highlights)
         remarks = self._plan.remarks(marked) if self._by_words else []
         return SearchAnswer(
             groups=self._groups(found),
@@ -73,21 +73,21 @@ class Run:
         return self._candidates.total if self._by_words else 0
 
     def _gather_best(self) -> None:
-        gathering = self._candidates
-        gathering.add_best()
-        if len(gathering.matches) >= self._matched:
+        candidates = self._candidates
+        candidates.add_best()
+        if len(candidates.matches) >= self._matched:
             return
-        leaders = list(dict.fromkeys(match.stretch for match in gathering.matches.values()))
+        leaders = list(dict.fromkeys(match.stretch for match in candidates.matches.values()))
         first = self._stretches.of(leaders[:_SHORTLIST]).values()
         # The best by words alone may leave out those that other credit would lift.
         if span := self._span:
             start, end = span.start - weights.DAYS_BEFORE * DAY_MS, span.end
-            gathering.add_best([layout.between("time", start, end + weights.DAYS_AFTER * DAY_MS)])
+            candidates.add_best([layout.between("time", start, end + weights.DAYS_AFTER * DAY_MS)])
         if self._repo and not all(stretch.is_own_repo for stretch in first):
-            gathering.add_best([self._repo.query])
+            candidates.add_best([self._repo.query])
         if 2 * sum(stretch.is_background for stretch in first) > len(first):
-            gathering.add_best(never=[clauses.term("tag", layout.BACKGROUND_TAG)])
-        self._widen(gathering.add_any)
+            candidates.add_best(never=[clauses.term("tag", layout.BACKGROUND_TAG)])
+        self._widen(candidates.add_any)
 
     def _widen(self, gather: Callable[[list[Query]], None]) -> None:
         """Look past the stretches seen so far, until there are enough: one may have filled all."""
@@ -101,10 +101,10 @@ class Run:
             if len(matches) == before:
                 return
 
-    def _rank(self, matches: list[Match]) -> WithRows:
+    def _rank(self, matches: list[MessageMatch]) -> WithRows:
         echoes = []
         if not self._subset.hides_a_turn:
-            echoes = own_turn.echoes(self._catalog, matches, self._wanted, self._now)
+            echoes = own_turn.echoes(self._catalog, matches, self._parsed, self._now)
             ranking.mute(echoes)
         # Credit is for words that are spread over several turns.
         credit = ranking.lent_credit(matches) if len(self._plan.words) > 1 else {}
@@ -120,7 +120,7 @@ class Run:
             return hits.spread(ranked, self._request.limit), rows  # one word asks "where?"
         return hits.choose(ranked, self._request.limit, drop_weak=True), rows
 
-    def _replies(self, credit: Mapping[int, float]) -> list[Match]:
+    def _replies(self, credit: Mapping[int, float]) -> list[MessageMatch]:
         """Turns with none of a question's words, which their neighbours lift past weak matches."""
         is_question = sum(word.admits for word in self._plan.words) >= _QUESTION_WORDS
         if not is_question or self._matched <= hits.most_hits(self._request.limit):
@@ -129,7 +129,7 @@ class Run:
         lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
         return self._candidates.add_turns(lifted)
 
-    def _rank_in_context(self, matches: list[Match]) -> WithRows:
+    def _rank_in_context(self, matches: list[MessageMatch]) -> WithRows:
         limit = self._request.limit
         groups = ranking.by_stretch(matches)
         stretches = self._stretches.shortlist(list(groups), max(_SHORTLIST, limit + limit // 5))
@@ -147,7 +147,7 @@ class Run:
             ranking.thin_background(ranking.by_stretch(kept), background)
         return kept, rows
 
-    def _topicality(self, stretches: dict[int, Stretch]) -> dict[int, float]:
+    def _topicality(self, stretches: dict[int, StretchFacts]) -> dict[int, float]:
         telling = [word for word in self._plan.words if word.admits and self._by_words]
         if len(telling) > 1:  # a lone word's spread is counted anyway, for the groups' headings
             telling = [word for word in telling if word.total <= MOST_SCORED]
@@ -156,7 +156,7 @@ class Run:
         spread = self._candidates.spread(list(stretches), words)
         return ranking.topicality(stretches, [word.weight for word in words], spread)
 
-    def _newest(self, matches: list[Match]) -> WithRows:
+    def _newest(self, matches: list[MessageMatch]) -> WithRows:
         matches.sort(key=lambda match: (match.time, match.id), reverse=True)
         newest = hits.choose(matches, self._request.limit, drop_weak=False)
         rows = hits.load_rows(self._catalog.db, newest, self._subset.sessions)

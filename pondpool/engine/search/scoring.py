@@ -7,7 +7,7 @@ from tantivy import Query
 from pondpool.engine import weights
 from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses
-from pondpool.engine.search.plan import Pair, Plan, Word
+from pondpool.engine.search.plan import Pair, QueryPlan, Word
 
 
 class Led(NamedTuple):
@@ -17,7 +17,7 @@ class Led(NamedTuple):
 
 
 class Scoring:
-    def __init__(self, plan: Plan, field: TextField, most_paired: int) -> None:
+    def __init__(self, plan: QueryPlan, field: TextField, most_paired: int) -> None:
         """Closeness counts only where one of the two words is in at most `most_paired` messages."""
         self._field = field
         self._senders = plan.senders
@@ -52,6 +52,6 @@ class Scoring:
         credit = [(word.query(self._field), word.weight) for word in self._words if word not in but]
         credit += ((clauses.term("sender", name), worth) for name, worth in self._senders.items())
         for pair in self._pairs:
-            terms = (*pair.left.unit.terms, *pair.right.unit.terms)
+            terms = (*pair.left.keyword.terms, *pair.right.keyword.terms)
             credit.append((clauses.in_a_row(self._field, terms, weights.PAIR_GAP), pair.weight))
         return [clauses.worth(query, weight) for query, weight in credit]

@@ -14,21 +14,21 @@ from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.contract.scope import Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.index.reader import View, Views
+from pondpool.engine.index.reader import IndexReader, IndexView
 from pondpool.engine.read.visibility import Visible
 from pondpool.engine.search import clauses, own_turn
 from pondpool.engine.search.filters import Sessions, filtered_sessions
 from pondpool.engine.search.listing import list_sessions, sessions_of
 from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
-from pondpool.engine.search.run import Run
-from pondpool.engine.search.subset import Domains, Subset, message_filters
+from pondpool.engine.search.run import SearchRun
+from pondpool.engine.search.subset import Subset, SubsetCache, message_filters
 
 T = TypeVar("T")
 Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
 """Gives the scores of the messages nearest in meaning (None if it cannot), and notes."""
 
-_INDEX_BEHIND = partial_note("the search index is not up to date; `pondpool sync` brings it level")
+_INDEX_BEHIND = partial_note("the search index is not up to date; run `pondpool sync`")
 _EMBEDDINGS_OFF = (
     "Embeddings are off, so this searched by words. To search by meaning, run `pondpool model`"
     " and set vector.enabled = true."
@@ -39,8 +39,8 @@ class Searcher:
     def __init__(self, config: Config, catalog: Catalog, visible: Visible) -> None:
         self._catalog = catalog
         self._visible = visible
-        self._views = Views(config.places.index, catalog)
-        self._domains = Domains(catalog)
+        self._index = IndexReader(config.places.index, catalog)
+        self._subsets = SubsetCache(catalog)
 
     def search(
         self, request: SearchRequest, scope: Scope, nearest: Nearest | None = None
@@ -55,7 +55,7 @@ class Searcher:
         """The row id and score of every message that matches, best first. It adds to `notes`."""
 
         def work() -> list[tuple[int, float]]:
-            view = self._views.current()
+            view = self._index.current()
             if notes is not None:
                 notes.extend(self._lag_notes(view))
             return self._every_match(view, terms, scope, all_words)
@@ -64,8 +64,8 @@ class Searcher:
 
     def rest(self) -> None:
         """Give back the memory that the mapped index and the caches hold."""
-        self._domains = Domains(self._catalog)
-        self._views.drop()
+        self._subsets = SubsetCache(self._catalog)
+        self._index.drop()
 
     def _guarded(self, work: Callable[[], T]) -> T:
         """A rebuild may take the files away under a reader, so a fault gets a second try."""
@@ -84,14 +84,14 @@ class Searcher:
     def _search(
         self, request: SearchRequest, scope: Scope, nearest: Nearest | None
     ) -> SearchAnswer:
-        view = self._views.current()
+        view = self._index.current()
         notes = self._lag_notes(view)
         if view is None:
             return SearchAnswer((), 0, 0, notes=tuple(notes))
         now = time.time_ns() // 1_000_000
-        visible, stretches = self._in_reach(request, scope)
+        visible, stretches = self._in_scope(request, scope)
         turn = own_turn.current_turn(self._catalog, visible, request, now)
-        subset = self._domains.get(view, visible, request, turn, stretches)
+        subset = self._subsets.get(view, visible, request, turn, stretches)
         meaning = None
         if request.mode != "fts":
             meaning, said = nearest(subset) if nearest else (None, [_EMBEDDINGS_OFF])
@@ -99,21 +99,21 @@ class Searcher:
         if meaning is None:
             request = replace(request, mode="fts")
         folder = request.asking_folder
-        repo = self._domains.repo_of(view, folder) if folder else None
-        return Run(self._catalog, subset, request, now, repo).answer(meaning or {}, notes)
+        repo = self._subsets.repo_of(view, folder) if folder else None
+        return SearchRun(self._catalog, subset, request, now, repo).answer(meaning or {}, notes)
 
     def _list(self, request: SearchRequest, scope: Scope) -> SessionList:
-        visible, stretches = self._in_reach(request, scope)
+        visible, stretches = self._in_scope(request, scope)
         if message_filters(request):
-            view = self._views.current()
+            view = self._index.current()
             notes = self._lag_notes(view)
-            subset = view and self._domains.get(view, visible, request, stretches=stretches)
+            subset = view and self._subsets.get(view, visible, request, stretches=stretches)
             chosen = sessions_of(subset) if subset else frozenset()
             return list_sessions(self._catalog.db, chosen, request, tuple(notes))
         sessions = filtered_sessions(self._catalog.db, visible, request)
         return list_sessions(self._catalog.db, sessions, request, ())
 
-    def _in_reach(self, request: SearchRequest, scope: Scope) -> tuple[Sessions, frozenset[int]]:
+    def _in_scope(self, request: SearchRequest, scope: Scope) -> tuple[Sessions, frozenset[int]]:
         """The sessions, and the keys of the stretches to which some of them are limited."""
         whole = self._visible.sessions(scope)
         # The file filter judges a session whole, and would tell of its other stretches.
@@ -124,22 +124,22 @@ class Searcher:
         return whole.union(partly), frozenset(keys)
 
     def _every_match(
-        self, view: View | None, terms: str, scope: Scope, all_words: bool
+        self, view: IndexView | None, terms: str, scope: Scope, all_words: bool
     ) -> list[tuple[int, float]]:
-        wanted = parse(terms)
-        units = (*wanted.phrases, *wanted.words)
-        if view is None or not units:
+        parsed = parse(terms)
+        keywords = (*parsed.phrases, *parsed.words)
+        if view is None or not keywords:
             return []
-        subset = self._domains.get(view, self._visible.sessions(scope), SearchRequest())
-        must = [clauses.holding(unit) for unit in (units if all_words else wanted.phrases)]
-        never = [clauses.holding(unit) for unit in wanted.excluded]
+        subset = self._subsets.get(view, self._visible.sessions(scope), SearchRequest())
+        must = [clauses.holding(keyword) for keyword in (keywords if all_words else parsed.phrases)]
+        never = [clauses.holding(keyword) for keyword in parsed.excluded]
         scores: dict[int, float] = {}
         for field in layout.TEXT_FIELDS:
             scoring = clauses.either(
                 clauses.worth(
-                    clauses.holding(unit, [field]), rarity(subset.count(unit), subset.size)
+                    clauses.holding(keyword, [field]), rarity(subset.count(keyword), subset.size)
                 )
-                for unit in units
+                for keyword in keywords
             )
             query = subset.within(scoring, must, never)
             hits = view.best(query, field, view.count(query))
@@ -149,8 +149,8 @@ class Searcher:
                 scores[row_id] = max(scores.get(row_id, 0), score)
         return sorted(scores.items(), key=lambda found: -found[1])
 
-    def _lag_notes(self, view: View | None) -> list[str]:
-        message, retired = layout.marks(self._catalog.db)
+    def _lag_notes(self, view: IndexView | None) -> list[str]:
+        message, retired = layout.high_water(self._catalog.db)
         indexed, dropped = (view.state.message, view.state.retired) if view else (0, retired)
         if indexed >= message and dropped >= retired:
             return []

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pondpool.engine.index import analysis
 from pondpool.engine.index.passages import WHOLE_CHARS
-from pondpool.engine.search.query import Unit
+from pondpool.engine.search.query import Keyword
 
 _MOST_PLACES = 48  # for each word
 _MOST_TRIES = 400
@@ -20,7 +20,7 @@ _HUMP = re.compile("(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z][a-z]")
 _PART_END = re.compile(f"{_HUMP.pattern}|[0-9]+\\b")
 
 
-class Needle(Struct, frozen=True):
+class Highlight(Struct, frozen=True):
     start: str
     """How every form of the word begins, in lower case."""
     term: str | None
@@ -28,10 +28,10 @@ class Needle(Struct, frozen=True):
     weight: float
 
 
-class Place(Struct, frozen=True, order=True, gc=False):
+class Occurrence(Struct, frozen=True, order=True, gc=False):
     start: int
     end: int
-    needle: int
+    highlight: int
 
 
 class Excerpt(Struct, frozen=True):
@@ -41,30 +41,30 @@ class Excerpt(Struct, frozen=True):
     marked: tuple[str, ...]
 
 
-def needles(weighed: Iterable[tuple[Unit, float]]) -> list[Needle]:
+def highlights(weighed: Iterable[tuple[Keyword, float]]) -> list[Highlight]:
     found = []
-    for unit, weight in weighed:
-        if unit.prefix:
-            found.append(Needle(unit.prefix, None, weight))
-        if unit.parts or len(unit.terms) > 1:
-            found.append(Needle(_folded(unit.text), None, weight))
-            found += needles((part, weight / 2 / len(unit.parts)) for part in unit.parts)
-        if len(unit.terms) == 1:
-            word, term = _folded(unit.text), unit.terms[0]
+    for keyword, weight in weighed:
+        if keyword.prefix:
+            found.append(Highlight(keyword.prefix, None, weight))
+        if keyword.parts or len(keyword.terms) > 1:
+            found.append(Highlight(_folded(keyword.text), None, weight))
+            found += highlights((part, weight / 2 / len(keyword.parts)) for part in keyword.parts)
+        if len(keyword.terms) == 1:
+            word, term = _folded(keyword.text), keyword.terms[0]
             start = next(word[:n] for n in range(len(word), -1, -1) if term[:n] == word[:n])
-            found.append(Needle(start, term, weight))
+            found.append(Highlight(start, term, weight))
             if signed := analysis.signed(term):
-                found.append(Needle(signed, None, weight))
+                found.append(Highlight(signed, None, weight))
     return found
 
 
-def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
+def excerpt(text: str, wanted: list[Highlight], size: int) -> Excerpt:
     folded = _folded(text)
     places = sorted(
-        Place(start, end, number)
-        for number, needle in enumerate(wanted)
-        if needle.start in folded
-        for start, end in _places(text, folded, needle)
+        Occurrence(start, end, number)
+        for number, highlight in enumerate(wanted)
+        if highlight.start in folded
+        for start, end in _places(text, folded, highlight)
     )
     if not places and not text.isascii():
         places = _respelt_places(text, wanted)
@@ -75,54 +75,56 @@ def excerpt(text: str, wanted: list[Needle], size: int) -> Excerpt:
     return Excerpt(start, end, weight, tuple(dict.fromkeys(marked)))
 
 
-def _places(text: str, folded: str, needle: Needle) -> Iterator[tuple[int, int]]:
+def _places(text: str, folded: str, highlight: Highlight) -> Iterator[tuple[int, int]]:
     at, found = -1, 0
-    unspaced = not needle.start.isascii() and analysis.is_unspaced(needle.start)
-    for _ in range(_MOST_TRIES if needle.start else 0):
-        at = folded.find(needle.start, at + 1)
+    unspaced = not highlight.start.isascii() and analysis.is_unspaced(highlight.start)
+    for _ in range(_MOST_TRIES if highlight.start else 0):
+        at = folded.find(highlight.start, at + 1)
         if at < 0 or found == _MOST_PLACES:
             return
-        end = at + len(needle.start) if unspaced else _word_end(text, at, needle)
+        end = at + len(highlight.start) if unspaced else _word_end(text, at, highlight)
         if end:
             found += 1
             yield at, end
 
 
-def _respelt_places(text: str, wanted: list[Needle]) -> list[Place]:
+def _respelt_places(text: str, wanted: list[Highlight]) -> list[Occurrence]:
     """The slow way, for words whose length changes as they are folded, such as `Straße`."""
-    numbers = {needle.term: number for number, needle in enumerate(wanted)}
+    numbers = {highlight.term: number for number, highlight in enumerate(wanted)}
     foreign = (word for word in _CHUNK.finditer(text[:WHOLE_CHARS]) if not word[0].isascii())
     return [
-        Place(word.start(), word.end(), numbers[term])
+        Occurrence(word.start(), word.end(), numbers[term])
         for word in foreign
         for term in analysis.terms(word[0])
         if term in numbers
     ][:_MOST_PLACES]
 
 
-def _word_end(text: str, at: int, needle: Needle) -> int | None:
+def _word_end(text: str, at: int, highlight: Highlight) -> int | None:
     """Where the word ends, if one starts here and is the one wanted."""
     before = text[at - 1 : at]
     if before.isalnum() and not _HUMP.match(text, at) and not analysis.is_unspaced(before):
         return None
-    least = at + len(needle.start)
+    least = at + len(highlight.start)
     end = _WORD_END.match(text, least).end()  # type: ignore[union-attr]
-    if needle.term is None or _first_term(text[at:end]) == needle.term:
+    if highlight.term is None or _first_term(text[at:end]) == highlight.term:
         return end
     hump = _PART_END.search(text, least, end)
-    return hump.start() if hump and _first_term(text[at : hump.start()]) == needle.term else None
+    return hump.start() if hump and _first_term(text[at : hump.start()]) == highlight.term else None
 
 
-def _densest(places: list[Place], wanted: list[Needle], size: int) -> tuple[float, int, int]:
+def _densest(
+    places: list[Occurrence], wanted: list[Highlight], size: int
+) -> tuple[float, int, int]:
     """The span of at most `size` whose distinct words weigh the most; the tightest of equals."""
     if len(places) == 1:
-        return wanted[places[0].needle].weight, places[0].start, places[0].end
+        return wanted[places[0].highlight].weight, places[0].start, places[0].end
     best = (0.0, 0, 0)
-    inside: dict[int, Place] = {}
+    inside: dict[int, Occurrence] = {}
     for place in places:
-        inside[place.needle] = place
+        inside[place.highlight] = place
         near = [other for other in inside.values() if place.end - other.start <= size] or [place]
-        weight = sum(wanted[other.needle].weight for other in near)
+        weight = sum(wanted[other.highlight].weight for other in near)
         if weight >= best[0]:
             start, end = min(near).start, max(other.end for other in near)
             if weight > best[0] or end - start < best[2] - best[1]:

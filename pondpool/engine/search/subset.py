@@ -1,6 +1,6 @@
 """The messages that one search may see: its scope, less what its filters take away.
 
-Every count, weight and correction is taken inside the domain, and so tells nothing of the rest.
+Every count, weight and correction is taken inside the subset, and so tells nothing of the rest.
 """
 
 from bisect import bisect_left
@@ -18,26 +18,26 @@ from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.requests import SearchRequest
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import analysis, layout
-from pondpool.engine.index.reader import View
+from pondpool.engine.index.reader import IndexView
 from pondpool.engine.search import clauses
 from pondpool.engine.search.filters import Sessions, filtered_sessions
-from pondpool.engine.search.query import Unit
+from pondpool.engine.search.query import Keyword
 
-_MOST_DOMAINS = 16
-_MOST_UNITS = 1024
+_MOST_SUBSETS = 16
+_MOST_KEYWORDS = 1024
 _COMMON = 2_000  # messages
 _MOST_LISTED = 400
 
 
-class Turn(Struct, frozen=True):
+class OpenTurn(Struct, frozen=True):
     """A session's messages from one row id on."""
 
     session: int
     first: int
 
 
-class Held(Struct, frozen=True):
-    """The messages that hold a unit in one text field."""
+class Postings(Struct, frozen=True):
+    """The messages that hold a keyword in one text field."""
 
     count: int
     query: Query
@@ -51,7 +51,7 @@ class Repo(Struct, frozen=True):
 class Subset:
     def __init__(
         self,
-        view: View,
+        view: IndexView,
         catalog: Catalog,
         sessions: Sessions,
         must: list[Query],
@@ -68,7 +68,7 @@ class Subset:
         self._must = must
         self._never = never
         self._is_everything = not must and not never
-        self._held: dict[Unit, tuple[Held, Held]] = {}
+        self._held: dict[Keyword, tuple[Postings, Postings]] = {}
         self.size = view.searcher.num_docs if self._is_everything else view.count(self.within(None))
 
     def within(
@@ -80,16 +80,19 @@ class Subset:
         """The messages that hold speech, past a row id."""
         return self.within(layout.between("id", after + 1), [layout.between("turn", 0)])
 
-    def held(self, unit: Unit) -> tuple[Held, Held]:
+    def held(self, keyword: Keyword) -> tuple[Postings, Postings]:
         """One for each text field."""
-        if (known := self._held.get(unit)) is None:
-            if len(self._held) >= _MOST_UNITS:
+        if (known := self._held.get(keyword)) is None:
+            if len(self._held) >= _MOST_KEYWORDS:
                 self._held.clear()
-            known = self._held[unit] = self._look_up(unit, "said"), self._look_up(unit, "work")
+            known = self._held[keyword] = (
+                self._look_up(keyword, "said"),
+                self._look_up(keyword, "work"),
+            )
         return known
 
-    def count(self, unit: Unit) -> int:
-        said, work = self.held(unit)
+    def count(self, keyword: Keyword) -> int:
+        said, work = self.held(keyword)
         return said.count + work.count
 
     def sent_by(self, name: str) -> int:
@@ -113,23 +116,23 @@ class Subset:
         ]
         return [row[1] for row in rows], list(accumulate(row[2] for row in rows))
 
-    def _look_up(self, unit: Unit, field: layout.TextField) -> Held:
-        query = clauses.holding(unit, [field])
+    def _look_up(self, keyword: Keyword, field: layout.TextField) -> Postings:
+        query = clauses.holding(keyword, [field])
         frequency = partial(self.view.searcher.doc_freq, field)
-        if len(unit.forms) == len(unit.terms) == 1 and not unit.prefix:
-            anywhere = frequency(unit.terms[0])
+        if len(keyword.forms) == len(keyword.terms) == 1 and not keyword.prefix:
+            anywhere = frequency(keyword.terms[0])
             # That figure takes in retired messages, so a small one may be all wrong.
             if not anywhere or (self._is_everything and anywhere > 8):
-                return Held(anywhere, query)
-        elif len(unit.terms) > 1 and all(frequency(term) > _COMMON for term in unit.terms):
+                return Postings(anywhere, query)
+        elif len(keyword.terms) > 1 and all(frequency(term) > _COMMON for term in keyword.terms):
             # Common words in a row are slow to find, so a search finds them only once.
             count, ids = self.view.count_with_ids(self.within(query), _MOST_LISTED)
-            return Held(count, clauses.one_of("id", ids) if count == len(ids) else query)
-        return Held(self.view.count(self.within(query)), query)
+            return Postings(count, clauses.one_of("id", ids) if count == len(ids) else query)
+        return Postings(self.view.count(self.within(query)), query)
 
 
-class Domains:
-    """Makes domains, and keeps the latest for as long as nothing changes."""
+class SubsetCache:
+    """Makes subsets, and keeps the latest for as long as nothing changes."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -140,19 +143,19 @@ class Domains:
 
     def get(
         self,
-        view: View,
+        view: IndexView,
         visible: Sessions,
         request: SearchRequest,
-        hidden: Turn | None = None,
+        hidden: OpenTurn | None = None,
         stretches: frozenset[int] = frozenset(),
     ) -> Subset:
-        """`stretches` has the keys of those in reach, of sessions that are only partly so."""
+        """`stretches` has the keys of those in scope, of sessions that are only partly so."""
         self._follow(view)
         by_session = request.project, request.session_id, request.source_agent, request.repo
         by_message = request.since, request.until, request.role, request.tool, request.sender
         key = (visible, by_session, request.file, by_message, hidden, stretches)
         if key not in self._made:
-            if len(self._made) >= _MOST_DOMAINS:
+            if len(self._made) >= _MOST_SUBSETS:
                 del self._made[next(iter(self._made))]
             sessions = filtered_sessions(self._catalog.db, visible, request)
             must, never = message_filters(request), []
@@ -169,7 +172,7 @@ class Domains:
             self._made[key] = Subset(view, self._catalog, sessions, must, never, whole=whole)
         return self._made[key]
 
-    def repo_of(self, view: View, folder: str) -> Repo | None:
+    def repo_of(self, view: IndexView, folder: str) -> Repo | None:
         """The sessions of the repository that a folder belongs to, if it has any."""
         self._follow(view)
         if folder not in self._repos:
@@ -179,16 +182,16 @@ class Domains:
             self._repos[folder] = Repo(own, self._covering(view, own)) if own else None
         return self._repos[folder]
 
-    def _follow(self, view: View) -> None:
+    def _follow(self, view: IndexView) -> None:
         stamp = (view, self._catalog.version)
-        if self._stamp != stamp or len(self._repos) > _MOST_DOMAINS:
+        if self._stamp != stamp or len(self._repos) > _MOST_SUBSETS:
             self._stamp = stamp
             self._made.clear()
             self._repos.clear()
 
-    def _covering(self, view: View, sessions: frozenset[int]) -> Query:
+    def _covering(self, view: IndexView, sessions: frozenset[int]) -> Query:
         """Match just these sessions, by as few terms as can be."""
-        last, retired = layout.marks(self._catalog.db)
+        last, retired = layout.high_water(self._catalog.db)
         ahead = clauses.narrowed(layout.between("id", last + 1))
         if len(sessions) < 8 or view.state.retired != retired or view.count(ahead):
             # The index may hold sessions that this snapshot lacks, and a tag would take them in.

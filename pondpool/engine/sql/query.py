@@ -13,7 +13,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import SqlRequest
 from pondpool.contract.rows import ANSWER_BYTES, Cell, Table
 from pondpool.engine.sql import functions
-from pondpool.engine.sql.tables import TABLES, Rows
+from pondpool.engine.sql.tables import TABLES, VisibleRows
 from pondpool.engine.sql.virtual import VirtualTable
 
 _COUNTING_SECONDS = 1
@@ -27,7 +27,7 @@ _ONLY_READING = "only one read-only SELECT or WITH over sessions, messages, part
 
 
 def run(
-    request: SqlRequest, rows: Rows, memory_mib: int, is_cancelled: Callable[[], bool]
+    request: SqlRequest, rows: VisibleRows, memory_mib: int, is_cancelled: Callable[[], bool]
 ) -> Table:
     if request.format == "parquet":
         raise RecallError("invalid", "format must be text or ndjson on the built-in engine")
@@ -45,7 +45,7 @@ def run(
     return Table(columns, tuple(kept), seen + rest, elapsed_ms, uncounted)
 
 
-def _connect(rows: Rows) -> apsw.Connection:
+def _connect(rows: VisibleRows) -> apsw.Connection:
     db = apsw.Connection(":memory:")
     db.pragma("temp_store", "memory")  # a sort must neither fill the disk nor leave text on it
     functions.register(db)

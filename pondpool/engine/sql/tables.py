@@ -24,19 +24,19 @@ class Column(msgspec.Struct, frozen=True):
     type: str = "TEXT"
     stored: str | None = None
     """Its expression over the catalog's `session s`, `message m` and `file f`."""
-    shown: Callable[["Rows", Row, Any], Any] | None = None
+    shown: Callable[["VisibleRows", Row, Any], Any] | None = None
     """Works the value out, when a query reads it, from the row and from `stored`."""
     cost: float | None = None
     """How many rows `column = ?` leaves, roughly. Set only where it is worth passing on."""
 
 
-class Table(msgspec.Struct, frozen=True):
+class PublicTable(msgspec.Struct, frozen=True):
     name: str
     source: str
     columns: tuple[Column, ...]
 
 
-class Rows:
+class VisibleRows:
     """The catalog, as one caller may see it."""
 
     def __init__(self, catalog: Catalog, visible: frozenset[int] | None, search: Search) -> None:
@@ -50,7 +50,9 @@ class Rows:
     def close(self) -> None:
         self._calls.close()
 
-    def scan(self, table: Table, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
+    def scan(
+        self, table: PublicTable, used: Sequence[str], equal: Mapping[str, Any]
+    ) -> Iterator[Row]:
         """Rows with the stored columns in `used`. `equal` is a hint: SQLite checks it again."""
         if table is FTS:
             return self._matches(used, equal)
@@ -79,7 +81,7 @@ class Rows:
 
     def _select(
         self,
-        table: Table,
+        table: PublicTable,
         used: Sequence[str],
         equal: Mapping[str, Any],
         message: int | None = None,
@@ -95,7 +97,7 @@ class Rows:
             conditions["m.id_key"] = id_key(message_id)  # the id itself has no index
         if message is not None:
             conditions["m.id"] = message
-        place = "0, 0" if table is SESSIONS else "m.block, m.slot"
+        place = "0, 0" if table is SESSIONS else "m.text_id, m.slot"
         where = " AND ".join(f"{expression} = ?" for expression in conditions) or "true"
         rows = self._catalog.db.execute(
             f"SELECT {', '.join(('s.id', place, *used))} FROM {table.source} WHERE {where}",
@@ -162,15 +164,15 @@ def _time(alias: str, name: str) -> Column:
     return Column(name, "TEXT COLLATE instant", f"{alias}.{name}", lambda _, __, at: as_iso(at))
 
 
-def _if_parent_is_seen(rows: Rows, row: Row, value: str | None) -> str | None:
+def _if_parent_is_seen(rows: VisibleRows, row: Row, value: str | None) -> str | None:
     return value if value and rows.sees_parent(row) else None
 
 
-def _content(rows: Rows, row: Row, role: str) -> str | None:
+def _content(rows: VisibleRows, row: Row, role: str) -> str | None:
     return "\n".join(part.text for part in rows.parts_of(row)) if role == "system" else None
 
 
-def _search_text(rows: Rows, row: Row, _: None) -> str | None:
+def _search_text(rows: VisibleRows, row: Row, _: None) -> str | None:
     parts = rows.parts_of(row)
     files = [part.text for part in parts if part.kind == "file"]
     return "\n".join(filter(None, [speech(parts), *files])) or None
@@ -193,7 +195,7 @@ def _variant_data(part: Part) -> str:
     return msgspec.json.encode(data).decode()
 
 
-def _of_part(value_of: Callable[[Part], object]) -> Callable[[Rows, Row, None], object]:
+def _of_part(value_of: Callable[[Part], object]) -> Callable[[VisibleRows, Row, None], object]:
     return lambda rows, row, _: value_of(row[-1])
 
 
@@ -209,7 +211,7 @@ _SOURCE = Column("source_agent", stored="s.source_agent", cost=300_000)
 _PROJECT = Column("project", stored="s.project", cost=100_000)
 _NO_OPTIONS = Column("options", stored="'{}'")
 
-SESSIONS = Table(
+SESSIONS = PublicTable(
     "sessions",
     "session s",
     (
@@ -219,14 +221,14 @@ SESSIONS = Table(
         *_plain("s", "TEXT", "source_agent"),
         _time("s", "created_at"),
         *_plain("s", "TEXT", "project"),
-        Column("options", stored="s.options", shown=Rows.options_of),
+        Column("options", stored="s.options", shown=VisibleRows.options_of),
         _time("s", "updated_at"),
         *_plain("s", "TEXT", "title", "cwd", "repo", "branch"),
         *_plain("s", "INTEGER", "deleted"),
     ),
 )
 
-MESSAGES = Table(
+MESSAGES = PublicTable(
     "messages",
     _MESSAGES_OF_SESSIONS,
     (
@@ -248,7 +250,7 @@ MESSAGES = Table(
     ),
 )
 
-PARTS = Table(
+PARTS = PublicTable(
     "parts",
     _MESSAGES_OF_SESSIONS,
     (
@@ -273,13 +275,13 @@ PARTS = Table(
     ),
 )
 
-FILES = Table(
+FILES = PublicTable(
     "files",
     "file f JOIN message m ON m.id = f.message JOIN session s ON s.id = m.session",
     (_SESSION_ID, _MESSAGE_ID, *_plain("f", "TEXT", "path", "action")),
 )
 
-FTS = Table(
+FTS = PublicTable(
     "fts",
     _MESSAGES_OF_SESSIONS,
     (

@@ -1,4 +1,4 @@
-"""SQLite's virtual table protocol, whose method names these are, over `Rows`."""
+"""SQLite's virtual table protocol, whose method names these are, over `VisibleRows`."""
 
 # ruff: noqa: N802
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import apsw
 
-from pondpool.engine.sql.tables import FTS, SESSIONS, Column, Row, Rows, Table
+from pondpool.engine.sql.tables import FTS, SESSIONS, Column, PublicTable, Row, VisibleRows
 
 _FIRST_STORED = 3
 # Guesses, not counts: a plan must not tell how many rows lie out of reach.
@@ -17,7 +17,7 @@ _SESSION_ROWS, _OTHER_ROWS = 5000, 1_000_000
 class VirtualTable:
     """Both the module and its one table."""
 
-    def __init__(self, table: Table, rows: Rows) -> None:
+    def __init__(self, table: PublicTable, rows: VisibleRows) -> None:
         self._table = table
         self._rows = rows
         self._plans: list[_Plan] = []
@@ -70,7 +70,7 @@ class _Plan:
 
 
 class _Cursor:
-    def __init__(self, table: Table, rows: Rows, plans: Sequence[_Plan]) -> None:
+    def __init__(self, table: PublicTable, rows: VisibleRows, plans: Sequence[_Plan]) -> None:
         self._table = table
         self._rows = rows
         self._plans = plans

@@ -30,7 +30,7 @@ def blamed_on_source() -> Iterator[None]:
         raise SourceError(f"cannot be read ({type(error).__name__}: {error})") from error
 
 
-class Chunks:
+class ByteReader:
     """Reads from pieces of any size."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
@@ -56,16 +56,16 @@ class Chunks:
         self._buffer[:0] = data
 
 
-def from_rows(records: Iterable[bytes]) -> Chunks:
-    return Chunks(record + b"\n" for record in records)
+def from_rows(records: Iterable[bytes]) -> ByteReader:
+    return ByteReader(record + b"\n" for record in records)
 
 
-def from_file(file: IO[bytes], start: int = 0) -> Chunks:
+def from_file(file: IO[bytes], start: int = 0) -> ByteReader:
     """`start` is for a file that is not compressed."""
     file.seek(start)
     if is_compressed(Path(file.name)):
-        return Chunks(_unpacked(file))
-    return Chunks(iter(lambda: file.read(8 * io.DEFAULT_BUFFER_SIZE), b""))
+        return ByteReader(_unpacked(file))
+    return ByteReader(iter(lambda: file.read(8 * io.DEFAULT_BUFFER_SIZE), b""))
 
 
 def is_compressed(path: Path) -> bool:

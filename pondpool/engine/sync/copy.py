@@ -10,7 +10,7 @@ from pondpool.engine.archive.appender import Appender
 from pondpool.engine.archive.store import Archive, Generation
 from pondpool.engine.sync.chunks import (
     CHUNK_BYTES,
-    Chunks,
+    ByteReader,
     blamed_on_source,
     from_file,
     from_rows,
@@ -22,7 +22,7 @@ COMPARED_WHOLE_BYTES = 1024 * 1024
 """Up to this size, a file that grows is checked for edits throughout."""
 
 
-class Copier:
+class StreamCopier:
     """Its methods yield the bytes just stored, wherever the batch may end."""
 
     def __init__(self, archive: Archive, session: int, stream: int) -> None:
@@ -100,7 +100,7 @@ class Copier:
         with blamed_on_source():
             return all(b.came_from(os.pread(file.fileno(), b.size, at)) for b, at in spots)
 
-    def _match_file(self, file: IO[bytes], own: Generation | None) -> tuple[int, Chunks] | None:
+    def _match_file(self, file: IO[bytes], own: Generation | None) -> tuple[int, ByteReader] | None:
         """A file that was moved or compressed continues the generation of its former self."""
         latest = {generation.location: generation for generation in self._generations}
         others = [own] if own else list(latest.values())
@@ -113,7 +113,7 @@ class Copier:
         target = self._place(chunks, last, is_own=own is not None)
         return None if target is None else (target, chunks)
 
-    def _place(self, chunks: Chunks, old: Generation | None, *, is_own: bool) -> int | None:
+    def _place(self, chunks: ByteReader, old: Generation | None, *, is_own: bool) -> int | None:
         """The generation to which the rest of `chunks` belongs. None if they are a stale copy."""
         if old is None:
             return self._archive.add_generation(self._stream)
@@ -125,7 +125,7 @@ class Copier:
         self._archive.touch(self._session)
         return self._archive.add_generation(self._stream, old.id, shared)
 
-    def _agreement(self, chunks: Chunks, generation: Generation) -> tuple[int, bool]:
+    def _agreement(self, chunks: ByteReader, generation: Generation) -> tuple[int, bool]:
         """Read past the blocks that match: how many, and whether that is all of them."""
         count = 0
         for block in self._archive.blocks(generation.id):
@@ -139,7 +139,7 @@ class Copier:
             count += 1
         return count, True
 
-    def _ends_within(self, chunks: Chunks, generation: Generation, number: int) -> bool:
+    def _ends_within(self, chunks: ByteReader, generation: Generation, number: int) -> bool:
         block = next(self._archive.blocks(generation.id, number))
         rest = chunks.read(block.size)
         chunks.unread(rest)
@@ -147,7 +147,7 @@ class Copier:
             return False
         return self._archive.read(block.id).startswith(rest)
 
-    def _append(self, generation: int, chunks: Chunks) -> Iterator[int]:
+    def _append(self, generation: int, chunks: ByteReader) -> Iterator[int]:
         data = chunks.read(CHUNK_BYTES)
         if not data:
             self._archive.set_unfinished(generation, b"")

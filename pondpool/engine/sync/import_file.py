@@ -14,9 +14,9 @@ from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog.redact import merge
 from pondpool.engine.sync.chunks import blamed_on_source
-from pondpool.engine.sync.copy import Copier
+from pondpool.engine.sync.copy import StreamCopier
 from pondpool.engine.sync.exclusion import is_excluded
-from pondpool.engine.sync.scan import Job, excluding
+from pondpool.engine.sync.scan import ImportJob, excluding
 from pondpool.harnesses.base import BadContent, FileStream, RowStream, SourceError, Unit
 from pondpool.harnesses.events import Facts
 
@@ -31,9 +31,9 @@ _LAST_ROWS = """
 """
 
 
-class FileImport:
+class UnitImport:
     def __init__(
-        self, config: Config, archive: Archive, job: Job, redact: Callable[[str], str]
+        self, config: Config, archive: Archive, job: ImportJob, redact: Callable[[str], str]
     ) -> None:
         self._config = config
         self._archive = archive
@@ -107,7 +107,7 @@ class FileImport:
         archive.db.execute("INSERT OR IGNORE INTO sighting VALUES (?, ?)", (session, unit))
         if archive.db.changes():
             archive.touch(session)
-        copier = Copier(archive, session, self._stream(session, stream))
+        copier = StreamCopier(archive, session, self._stream(session, stream))
         if isinstance(stream, FileStream):
             yield from copier.copy_file(stream, job.root)
         else:

@@ -10,7 +10,7 @@ from pondpool.config import Config
 from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.sync.import_file import FileImport, drop_unit
+from pondpool.engine.sync.import_file import UnitImport, drop_unit
 from pondpool.engine.sync.room import low_disk
 from pondpool.engine.sync.scan import Scan, is_due, last_reads
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
@@ -19,7 +19,7 @@ _BATCH_SECONDS = 1.0
 """Reading many tiny or slow sources must not keep other writers out for long."""
 
 
-class Import:
+class BatchedImport:
     def __init__(
         self,
         config: Config,
@@ -44,7 +44,7 @@ class Import:
                 while not self.is_complete and not (paused := low_disk(self._config)):
                     with writer.batch() as batch:
                         batch.has_more = self._fill(batch)
-                    self.is_complete = batch.is_level and not batch.has_more
+                    self.is_complete = batch.is_current and not batch.has_more
                     self._tell(writer.tally.bytes)
                     if self._deadline is not None and time.monotonic() >= self._deadline:
                         break
@@ -96,9 +96,9 @@ class Import:
         path = fsencode(job.unit.path)
         last = last_reads(batch.archive, job.harness.name, [path]).get(path)
         if is_due(self._config, job.unit, last):  # or another process got there first
-            intake = FileImport(self._config, batch.archive, job, batch.cleaner.text)
-            yield from intake.run()
-            self._problems += intake.problems
+            unit_import = UnitImport(self._config, batch.archive, job, batch.redactor.text)
+            yield from unit_import.run()
+            self._problems += unit_import.problems
 
     def _stop_reading(self) -> None:
         if self._reading:

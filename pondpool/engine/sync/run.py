@@ -14,7 +14,7 @@ from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog import stamp
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.sync.scan import Job, Scan, harnesses, survey
+from pondpool.engine.sync.scan import ImportJob, Scan, harnesses, survey
 from pondpool.harnesses.base import Harness
 from pondpool.policy.redaction import Redactor
 
@@ -48,7 +48,7 @@ def sync(
             found = survey(config, archive, changed)
             if had_archive and archive is None:
                 found.problems.append(Problem("archive", printable(config.places.archive), _LOST))
-            is_idle = not (found.jobs or found.vanished) and _is_level(config, archive)
+            is_idle = not (found.jobs or found.vanished) and _is_current(config, archive)
         if is_idle:
             report = SyncReport(problems=tuple(found.problems))
         else:
@@ -69,7 +69,7 @@ def take(
     config: Config, harness: Harness, root: Path, *, progress: Progress | None = None
 ) -> SyncReport:
     """Import a root that sync does not look after. `FORMATS` must know the harness's name."""
-    found = Scan([Job(harness, root, unit) for unit in harness.units(root)])
+    found = Scan([ImportJob(harness, root, unit) for unit in harness.units(root)])
     with explained(config.places.data), locks.syncing(config.places.data):
         return _work(config, found, None, progress)[0]
 
@@ -82,13 +82,13 @@ def sync_time_file(config: Config, harness: str) -> Path:
 def _work(
     config: Config, found: Scan, deadline: float | None, progress: Progress | None
 ) -> tuple[SyncReport, bool]:
-    from pondpool.engine.sync.importing import Import
+    from pondpool.engine.sync.importing import BatchedImport
 
-    work = Import(config, found, deadline, progress)
+    work = BatchedImport(config, found, deadline, progress)
     return work.run(), work.is_complete
 
 
-def _is_level(config: Config, archive: Archive | None) -> bool:
+def _is_current(config: Config, archive: Archive | None) -> bool:
     """Whether all that derives from the archive is up to date."""
     if archive is None:
         return not config.places.catalog.exists()

@@ -26,7 +26,7 @@ class LastRead(Struct, frozen=True, gc=False):
     problems: str | None
 
 
-class Job(Struct, frozen=True):
+class ImportJob(Struct, frozen=True):
     harness: Harness
     root: Path
     unit: Unit
@@ -40,7 +40,7 @@ class Job(Struct, frozen=True):
 
 
 class Scan(Struct):
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[ImportJob] = field(default_factory=list)
     vanished: list[tuple[str, bytes]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -84,7 +84,7 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
         known = last_reads(archive, name, wanted) if archive else {}
         for path, (root, unit) in listed.items():
             if is_due(config, unit, last := known.pop(path, None)):
-                found.jobs.append(Job(harness, root, unit))
+                found.jobs.append(ImportJob(harness, root, unit))
             elif last and last.problems:
                 found.problems += decode_problems(last.problems)
         found.vanished += [(name, path) for path in known if _is_gone(path)]

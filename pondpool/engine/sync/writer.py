@@ -46,12 +46,12 @@ class Batch(Struct):
 
     archive: Archive
     catalog: Database
-    cleaner: RowRedactor
+    redactor: RowRedactor
     redaction: str
     """The fingerprint of the cleaner's patterns."""
     has_more: bool = False
     """The caller's to set: another batch is to follow."""
-    is_level: bool = False
+    is_current: bool = False
     """Set at the end: all that is archived has been derived."""
 
 
@@ -61,7 +61,7 @@ class Writer:
         self._places = config.places
         self._archive: Archive | None = None
         self._catalog: Database | None = None
-        self._cleaner: tuple[tuple[str, ...], Redactor, RowRedactor] | None = None
+        self._redaction: tuple[tuple[str, ...], Redactor, RowRedactor] | None = None
         self._indexer = Indexer(config)
         self._has_rebuilt = False
         self.tally = Tally()
@@ -87,7 +87,7 @@ class Writer:
         while True:
             with self.batch() as batch:
                 pass
-            if batch.is_level:
+            if batch.is_current:
                 return
 
     def finish(self) -> None:
@@ -131,16 +131,16 @@ class Writer:
         archive = self._archive = self._archive or Archive(self._places.archive, writable=True)
         archive.format()  # a newer pondpool may have migrated it since the last batch
         in_force = patterns.wanted(patterns.stored(archive), self._config)
-        if self._cleaner is None or self._cleaner[0] != tuple(in_force):
+        if self._redaction is None or self._redaction[0] != tuple(in_force):
             redactor = Redactor(tuple(in_force))
-            self._cleaner = tuple(in_force), redactor, RowRedactor(redactor)
-        _, redactor, cleaner = self._cleaner
+            self._redaction = tuple(in_force), redactor, RowRedactor(redactor)
+        _, redactor, for_rows = self._redaction
         catalog = self._fitting_catalog(archive, redactor.fingerprint)
         archive.db.execute("BEGIN IMMEDIATE")
         patterns.store(archive, in_force)
         erasures.reconcile(self._places, archive)
         catalog.db.execute("BEGIN IMMEDIATE")
-        return Batch(archive, catalog, cleaner, redactor.fingerprint)
+        return Batch(archive, catalog, for_rows, redactor.fingerprint)
 
     def _fitting_catalog(self, archive: Archive, redaction: str) -> Database:
         with suppress(*_SIGNS_OF_DAMAGE):
@@ -170,15 +170,15 @@ class Writer:
     def _derive(self, batch: Batch) -> None:
         archive, catalog = batch.archive, batch.catalog
         # Deriving comes before the archive's commit, since it scrubs what must not come back.
-        deriver = Deriver(archive, catalog, batch.cleaner, self.tally)
-        batch.is_level = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
-        catalog.set_meta("importing", int(batch.has_more or not batch.is_level))
+        deriver = Deriver(archive, catalog, batch.redactor, self.tally)
+        batch.is_current = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
+        catalog.set_meta("importing", int(batch.has_more or not batch.is_current))
         history.extend(catalog)
 
     def _publish(self, batch: Batch) -> None:
         """Commit, and index. The last batch is searchable when this returns."""
-        is_last = batch.is_level and not batch.has_more
-        erasure = batch.archive.meta("erasure") if batch.is_level else None
+        is_last = batch.is_current and not batch.has_more
+        erasure = batch.archive.meta("erasure") if batch.is_current else None
         if not erasure and (self._indexer.is_running or not is_last):
             with locks.holding_catalog(self._places.data):
                 _commit(batch)

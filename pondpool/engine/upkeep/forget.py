@@ -15,7 +15,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine import projects
 from pondpool.engine.archive import erasures, forgotten, locks
 from pondpool.engine.archive.database import explained
-from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.archive.store import Archive, ArchivedSession, printable
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.catalog.redact import merge
 from pondpool.engine.sync.writer import Writer
@@ -23,12 +23,12 @@ from pondpool.engine.upkeep.backup import known_backups
 from pondpool.engine.upkeep.drafts import clear_abandoned
 from pondpool.engine.upkeep.kin import Family
 from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
-from pondpool.engine.upkeep.selection import Needle, Probe, Rule, Selection, select
+from pondpool.engine.upkeep.selection import ForgetRule, Needle, Probe, Selection, select
 from pondpool.harnesses.events import Facts, Message
 
 _REPEATS = "repeats the text; --matching erases those too"
 _MESSAGES = """
-    SELECT d.source, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
+    SELECT d.archived, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
     FROM message m JOIN derivation d ON d.session = m.session
 """
 
@@ -51,7 +51,7 @@ class Leftover(Struct, frozen=True):
     note: str
 
 
-class Plan(Struct):
+class ForgetPlan(Struct):
     """What goes from each session, what no session may hold, and what stays."""
 
     selections: list[Selection] = field(default_factory=list)
@@ -59,50 +59,52 @@ class Plan(Struct):
     remains: list[Leftover] = field(default_factory=list)
 
 
-def plan(config: Config, wish: ForgetRequest) -> Plan:
+def plan(config: Config, request: ForgetRequest) -> ForgetPlan:
     with explained(config.places.data):
         archive = Archive.existing(config.places.archive)
         if archive is None:
-            if wish.session:
-                raise unknown_session(wish.session)
-            return Plan()
+            if request.session:
+                raise unknown_session(request.session)
+            return ForgetPlan()
         with closing(archive), archive.db, closing(Catalog(config)) as catalog, catalog.snapshot():
-            sources = _sources(archive, catalog, wish)
-            if wish.message:
-                rules = _message_rules(archive, catalog, sources, printable(wish.message))
+            sessions = _sessions(archive, catalog, request)
+            if request.message:
+                rules = _message_rules(archive, catalog, sessions, printable(request.message))
             else:
-                rule = Rule(wish.before, Needle(wish.matching) if wish.matching else None)
-                rules = dict.fromkeys(sources, rule)
+                rule = ForgetRule(
+                    request.before, Needle(request.matching) if request.matching else None
+                )
+                rules = dict.fromkeys(sessions, rule)
             family = Family(archive, catalog, rules)
-            if wish.message:
+            if request.message:
                 family.take_originals()
             family.take_copies()
-            made = Plan([found for found in family.selections.values() if found.digests])
+            made = ForgetPlan([found for found in family.selections.values() if found.digests])
             for found in made.selections:
                 made.everywhere |= family.gone(found) | found.marks
             if made.selections:
                 made.remains = _remains(config, archive, made) + _quotations(family)
-                is_everywhere = wish.matching and not (wish.session or wish.project)
-                if wish.message:
+                is_everywhere = request.matching and not (request.session or request.project)
+                if request.message:
                     made.remains += _quotations_elsewhere(archive, family)
                 elif not is_everywhere:
                     made.remains += _relatives(family)
     return made
 
 
-def carry_out(config: Config, made: Plan) -> list[Leftover]:
+def carry_out(config: Config, made: ForgetPlan) -> list[Leftover]:
     """Returns what remains, beyond that which the plan lists."""
     data = config.places.data
     clear_abandoned(config.places)
     with explained(data), locks.syncing(data), closing(Writer(config)) as writer:
         with writer.batch() as batch:
-            sessions = {selection.source: selection.digests for selection in made.selections}
+            sessions = {selection.archived: selection.digests for selection in made.selections}
             erasures.record(config.places, batch.archive, sessions, made.everywhere)
             for selection in made.selections:
                 _record(batch.archive, selection)
             forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
             batch.archive.set_meta("erasure", "all")
-        if not batch.is_level:
+        if not batch.is_current:
             writer.settle()
         if batch.archive.meta("erasure"):
             note = "a reader is still in the databases' logs; the next sync empties them"
@@ -111,7 +113,7 @@ def carry_out(config: Config, made: Plan) -> list[Leftover]:
 
 
 def _record(archive: Archive, selection: Selection) -> None:
-    session = selection.source.id
+    session = selection.archived.id
     forgotten.add(archive, session, selection.digests)
     for generation in selection.unfinished:
         archive.set_unfinished(generation, b"")
@@ -120,30 +122,30 @@ def _record(archive: Archive, selection: Selection) -> None:
     archive.redo(session)
 
 
-def _sources(archive: Archive, catalog: Catalog, wish: ForgetRequest) -> list[Source]:
-    sources = archive.sources()
-    if wish.session:
-        named = find_session(archive, wish.session)
+def _sessions(archive: Archive, catalog: Catalog, request: ForgetRequest) -> list[ArchivedSession]:
+    sessions = archive.sessions()
+    if request.session:
+        named = find_session(archive, request.session)
         parts = starting_with(archive, f"{named.session_id}/")  # Claude Code's subagents
-        sources = [named, *(source for source in parts if source.harness == named.harness)]
-    if wish.project:
+        sessions = [named, *(archived for archived in parts if archived.harness == named.harness)]
+    if request.project:
         derived = projects.places(catalog.db)
-        rows = dict(catalog.db.execute("SELECT source, session FROM derivation"))
+        rows = dict(catalog.db.execute("SELECT archived, session FROM derivation"))
         known = {
-            source.id: derived.get(rows.get(source.id, 0))
-            or projects.Place.of(reduce(merge, archive.stream_facts(source.id), Facts()))
-            for source in archive.sources()
+            archived.id: derived.get(rows.get(archived.id, 0))
+            or projects.Place.of(reduce(merge, archive.stream_facts(archived.id), Facts()))
+            for archived in archive.sessions()
         }
-        within = projects.in_folder(wish.project, known)
-        sources = [source for source in sources if source.id in within]
-    return sources
+        within = projects.in_folder(request.project, known)
+        sessions = [archived for archived in sessions if archived.id in within]
+    return sessions
 
 
 def _message_rules(
-    archive: Archive, catalog: Catalog, sources: list[Source], message_id: str
-) -> dict[Source, Rule]:
+    archive: Archive, catalog: Catalog, sessions: list[ArchivedSession], message_id: str
+) -> dict[ArchivedSession, ForgetRule]:
     """The message, and its copies in forks."""
-    within = {source.id: source for source in sources}
+    within = {archived.id: archived for archived in sessions}
     sql = f"{_MESSAGES} WHERE m.id_key = ? AND m.message_id = ?"
     rows = catalog.db.execute(sql, (id_key(message_id), message_id))
     named = [row for row in rows if row[0] in within]
@@ -157,24 +159,24 @@ def _message_rules(
             "invalid", f"several sessions have a message {message_id}; name one of {names} too"
         )
 
-    def rule(known_as: str, timestamp: int, role: str) -> Rule:
+    def rule(known_as: str, timestamp: int, role: str) -> ForgetRule:
         ids = (known_as, known_as.rpartition("~")[0])  # a rewrite's message may have a spare id
 
         def picks(message: Message) -> bool:
             is_then = message.timestamp == timestamp or not ids[1]
             return message.message_id in ids and message.role == role and is_then
 
-        return Rule(picks=picks)
+        return ForgetRule(picks=picks)
 
     family = catalog.db.execute(f"{_MESSAGES} WHERE m.id = ?1 OR m.copy_of = ?1", (named[0][4],))
-    return {archive.sources("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
+    return {archive.sessions("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
 
 
-def _remains(config: Config, archive: Archive, made: Plan) -> list[Leftover]:
+def _remains(config: Config, archive: Archive, made: ForgetPlan) -> list[Leftover]:
     locations = dict.fromkeys(
         generation.location
         for selection in made.selections
-        for generation in archive.generations(selection.source.id)
+        for generation in archive.generations(selection.archived.id)
     )
     remains = [
         Leftover("source", printable(location), "the harness's own copy")
@@ -198,7 +200,7 @@ def _quotations(family: Family) -> list[Leftover]:
         quoting = sorted(found.quoting - found.messages)
         remains += (Leftover("message", name, _REPEATS) for name in quoting)
         for place in dict.fromkeys(found.mentions):
-            name = f"{found.source.session_id}, {place}"
+            name = f"{found.archived.session_id}, {place}"
             remains.append(Leftover("record", name, _REPEATS))
     return remains
 
@@ -206,15 +208,17 @@ def _quotations(family: Family) -> list[Leftover]:
 def _quotations_elsewhere(archive: Archive, family: Family) -> list[Leftover]:
     """An unrelated session may have had the message pasted into it, or recalled it."""
     starts = {start for found in family.selections.values() for start in found.probes}
-    rules = [Rule(needle=probe) for probe in map(Probe, starts) if probe.is_telling]
-    strangers = (source for source in archive.sources() if source not in family.selections)
-    quoting = (select(archive, source, rule).messages for source in strangers for rule in rules)
+    rules = [ForgetRule(needle=probe) for probe in map(Probe, starts) if probe.is_telling]
+    strangers = (archived for archived in archive.sessions() if archived not in family.selections)
+    quoting = (select(archive, archived, rule).messages for archived in strangers for rule in rules)
     return [Leftover("message", name, _REPEATS) for name in sorted(set[str]().union(*quoting))]
 
 
 def _relatives(family: Family) -> list[Leftover]:
-    whole = {source for source, found in family.selections.items() if found.is_whole}
+    whole = {archived for archived, found in family.selections.items() if found.is_whole}
     notes = {
-        source.session_id: note for source, note in family.notes.items() if source not in whole
+        archived.session_id: note
+        for archived, note in family.notes.items()
+        if archived not in whole
     }
     return [Leftover("session", *note) for note in sorted(notes.items())]

@@ -1,26 +1,28 @@
 """Find the session that the operator means, from the archive alone."""
 
 from pondpool.contract.errors import RecallError
-from pondpool.engine.archive.store import Archive, Source, printable
+from pondpool.engine.archive.store import Archive, ArchivedSession, printable
 
 _SHORTEST_PREFIX = 8
 _MOST_LISTED = 20
 
 
-def qualified(source: Source) -> str:
-    return f"{source.session_id}@{source.agent or source.harness}"
+def qualified(archived: ArchivedSession) -> str:
+    return f"{archived.session_id}@{archived.agent or archived.harness}"
 
 
-def starting_with(archive: Archive, prefix: str) -> list[Source]:
-    return archive.sources("session_id > ? AND session_id < ?", prefix, prefix + "\U0010ffff")
+def starting_with(archive: Archive, prefix: str) -> list[ArchivedSession]:
+    return archive.sessions("session_id > ? AND session_id < ?", prefix, prefix + "\U0010ffff")
 
 
-def find_session(archive: Archive, given: str) -> Source:
+def find_session(archive: Archive, given: str) -> ArchivedSession:
     """By its id, by `id@agent` or `id@harness`, or by the start of its id."""
     given = printable(given)
     bare = given.rpartition("@")[0]
-    found = archive.sources("session_id = ?", given) or [
-        source for source in archive.sources("session_id = ?", bare) if qualified(source) == given
+    found = archive.sessions("session_id = ?", given) or [
+        archived
+        for archived in archive.sessions("session_id = ?", bare)
+        if qualified(archived) == given
     ]
     if not found and len(given) >= _SHORTEST_PREFIX:
         found = [s for s in starting_with(archive, given) if "/" not in s.session_id[len(given) :]]

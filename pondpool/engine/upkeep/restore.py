@@ -14,7 +14,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.erasures import require_applied
 from pondpool.engine.archive.forgotten import load, without_husks
-from pondpool.engine.archive.store import Archive, Generation, Source, printable
+from pondpool.engine.archive.store import Archive, ArchivedSession, Generation, printable
 from pondpool.engine.upkeep.drafts import new_file
 from pondpool.engine.upkeep.naming import find_session, unknown_session
 
@@ -34,15 +34,15 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
             raise unknown_session(session)
         with closing(archive), archive.db:
             require_applied(config.places, archive)
-            source = find_session(archive, session)
-            generations = archive.generations(source.id)
-            if _is_forgotten(archive, source, generations):
-                raise RecallError("not_found", f"session {source.session_id} has been forgotten")
+            archived = find_session(archive, session)
+            generations = archive.generations(archived.id)
+            if _is_forgotten(archive, archived, generations):
+                raise RecallError("not_found", f"session {archived.session_id} has been forgotten")
             latest = {generation.stream: generation for generation in generations}
             chosen = sorted(latest.values(), key=lambda generation: generation.rank, reverse=True)
             if all_generations:
                 chosen += [generation for generation in generations if generation not in chosen]
-            targets = {folder / path: generation for path, generation in _paths(source, chosen)}
+            targets = {folder / path: generation for path, generation in _paths(archived, chosen)}
             if taken := next(filter(os.path.lexists, targets), None):
                 raise RecallError(
                     "invalid",
@@ -50,21 +50,27 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
                 )
             _write(config, archive, targets)
     files = tuple(map(printable, targets))
-    return Restored(source.session_id, files, len(generations) - len(chosen))
+    return Restored(archived.session_id, files, len(generations) - len(chosen))
 
 
-def _is_forgotten(archive: Archive, source: Source, generations: Iterable[Generation]) -> bool:
+def _is_forgotten(
+    archive: Archive, archived: ArchivedSession, generations: Iterable[Generation]
+) -> bool:
     contents = (data for generation in generations for data in archive.contents(generation.id))
     kept = without_husks(contents, keep_headers=False)
-    return bool(load(archive, source.id)) and not any(map(bytes.strip, kept))
+    return bool(load(archive, archived.id)) and not any(map(bytes.strip, kept))
 
 
-def _paths(source: Source, generations: Iterable[Generation]) -> Iterator[tuple[Path, Generation]]:
+def _paths(
+    archived: ArchivedSession, generations: Iterable[Generation]
+) -> Iterator[tuple[Path, Generation]]:
     taken: set[Path] = set()
     for generation in generations:
         path = Path(os.fsdecode(generation.origin or b"").removesuffix(".zst"))
         if not path.name or path.is_absolute() or ".." in path.parts:
-            path = Path(re.sub(r"[^\w-]", "_", source.session_id, flags=re.ASCII)[:200] + ".jsonl")
+            path = Path(
+                re.sub(r"[^\w-]", "_", archived.session_id, flags=re.ASCII)[:200] + ".jsonl"
+            )
         if path in taken:  # with an ending that no harness takes for a transcript
             path = path.with_name(f"{path.name}.generation-{generation.id}")
         taken.add(path)

@@ -79,11 +79,11 @@ def _keep_aside(archive: Path) -> Path:
 def _unfilled(archive: Archive, losses: Losses) -> Iterator[str]:
     emptied = [session for session in losses.emptied if not archive.generations(session)]
     for session in emptied:
-        yield f"session {archive.sources('id = ?', session)[0].session_id} is lost"
+        yield f"session {archive.sessions('id = ?', session)[0].session_id} is lost"
     for gap in losses.gaps:
-        for source in archive.sources("id = ?", gap.session):
+        for archived in archive.sessions("id = ?", gap.session):
             if not _refill(archive, gap):
-                yield f"part of session {source.session_id} is lost, and no source has it"
+                yield f"part of session {archived.session_id} is lost, and no source has it"
 
 
 def _refill(archive: Archive, gap: Gap) -> bool:

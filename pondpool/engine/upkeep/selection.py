@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct, field
 
 from pondpool.engine.archive import forgotten
-from pondpool.engine.archive.store import Archive, Generation, Source
+from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.records import Record, all_records
 from pondpool.harnesses.events import Event, Facts, Message
 
@@ -66,24 +66,24 @@ def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-class Legacy(Struct, frozen=True):
+class Traces(Struct, frozen=True):
     """How to tell echoes of what goes from the sessions that this one drew on."""
 
     marks: frozenset[bytes] = frozenset()
     probes: frozenset[str] = frozenset()
 
-    def __or__(self, other: "Legacy") -> "Legacy":
-        return Legacy(self.marks | other.marks, self.probes | other.probes)
+    def __or__(self, other: "Traces") -> "Traces":
+        return Traces(self.marks | other.marks, self.probes | other.probes)
 
 
-class Rule(Struct, frozen=True):
+class ForgetRule(Struct, frozen=True):
     """What to forget within a session. With nothing set, all of it."""
 
     before: int | None = None
     needle: Needle | None = None
     picks: Callable[[Message], bool] | None = None
     copies: frozenset[bytes] | None = None
-    legacy: Legacy = Legacy()
+    inherited: Traces = Traces()
 
     @property
     def takes_all(self) -> bool:
@@ -93,7 +93,7 @@ class Rule(Struct, frozen=True):
 class Selection(Struct):
     """What goes from one session, and what is known to stay."""
 
-    source: Source
+    archived: ArchivedSession
     is_whole: bool = False
     digests: set[bytes] = field(default_factory=set)
     marks: set[bytes] = field(default_factory=set)
@@ -117,19 +117,19 @@ class Selection(Struct):
     """Other places that stay, as they may hold a common word by chance."""
 
 
-def select(archive: Archive, source: Source, rule: Rule) -> Selection:
-    return _Selector(archive, source, rule).run()
+def select(archive: Archive, archived: ArchivedSession, rule: ForgetRule) -> Selection:
+    return _Selector(archive, archived, rule).run()
 
 
 class _Selector:
     """Reads a session twice: for what the rule picks, then for the echoes of that."""
 
-    def __init__(self, archive: Archive, source: Source, rule: Rule) -> None:
+    def __init__(self, archive: Archive, archived: ArchivedSession, rule: ForgetRule) -> None:
         self._archive = archive
-        self._source = source
+        self._archived = archived
         self._rule = rule
-        self._generations = archive.generations(source.id)
-        self._found = Selection(source, is_whole=rule.takes_all)
+        self._generations = archive.generations(archived.id)
+        self._found = Selection(archived, is_whole=rule.takes_all)
         self._telling: list[Needle] = [rule.needle] if rule.needle else []
         self._common: list[Needle] = []
         self._keeps_any = False
@@ -140,9 +140,9 @@ class _Selector:
             for generation in self._generations:
                 self._pick(generation)
         if rule.before is not None and found.messages and not self._keeps_any:
-            return select(self._archive, self._source, Rule())
-        if not rule.takes_all and (found.digests or rule.legacy.marks):
-            for probe in map(Probe, {*found.probes, *rule.legacy.probes}):
+            return select(self._archive, self._archived, ForgetRule())
+        if not rule.takes_all and (found.digests or rule.inherited.marks):
+            for probe in map(Probe, {*found.probes, *rule.inherited.probes}):
                 (self._telling if probe.is_telling else self._common).append(probe)
             self._sweep()
         for generation in self._generations:
@@ -153,7 +153,7 @@ class _Selector:
                 found.unfinished.append(generation.id)
                 found.digests.add(forgotten.record_digest(line))
                 found.records += 1
-        for facts in filter(self._loses_title, self._archive.stream_facts(self._source.id)):
+        for facts in filter(self._loses_title, self._archive.stream_facts(self._archived.id)):
             found.digests.add(forgotten.UNTITLED)
             self._mark_titles([facts])
         found.digests |= found.marks
@@ -168,7 +168,7 @@ class _Selector:
         return False
 
     def _records(self, generation: Generation) -> Iterator[tuple[Record, list[Message]]]:
-        for record in all_records(self._archive, self._source, generation):
+        for record in all_records(self._archive, self._archived, generation):
             if record.data.strip() and not record.data.startswith(forgotten.HUSK):
                 yield record, [event for event in record.events if isinstance(event, Message)]
 
@@ -244,7 +244,7 @@ class _Selector:
     def _sweep(self) -> None:
         """Harnesses repeat a message in events, titles and summaries. Those go with it."""
         found = self._found
-        known = found.digests | found.marks | self._rule.legacy.marks
+        known = found.digests | found.marks | self._rule.inherited.marks
         for generation in self._generations:
             for record, messages in self._records(generation):
                 ids = {message.message_id for message in messages}
@@ -268,7 +268,7 @@ class _Selector:
         found, title = self._found, facts.title or ""
         if self._rule.takes_all:
             return bool(found.digests or found.damaged or facts.title or facts.options)
-        if title and forgotten.is_marked(found.marks | self._rule.legacy.marks, title):
+        if title and forgotten.is_marked(found.marks | self._rule.inherited.marks, title):
             return True
         said = f"{title} {list((facts.options or {}).values())}"
         if any(probe.is_in(said) for probe in self._telling):

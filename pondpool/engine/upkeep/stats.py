@@ -27,7 +27,7 @@ def stats(config: Config) -> ArchiveStats:
     with explained(config.places.data), closing(Catalog(config)) as catalog, catalog.snapshot():
         counts = dict.fromkeys(harnesses(config), (0, 0, 0))
         counts |= {row[0]: row[1:] for row in catalog.db.execute(_BY_HARNESS)}
-        found = [low_disk(config), *_failing_units(config), *problems.standing(catalog.db)]
+        found = [low_disk(config), *_failing_units(config), *problems.recorded(catalog.db)]
         return ArchiveStats(
             sources=tuple(
                 SourceStats(name, *figures, last_sync=_mtime(sync_time_file(config, name)))

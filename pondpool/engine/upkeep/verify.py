@@ -35,7 +35,7 @@ _MISCOUNTED = """
 _WAY_BACK = "go back to a backup, as docs/archive.md shows"
 
 
-class Verdict(Struct):
+class VerifyReport(Struct):
     sessions: int = 0
     blocks: int = 0
     repaired: list[str] = field(default_factory=list)
@@ -43,12 +43,14 @@ class Verdict(Struct):
     """What could not be repaired."""
 
 
-def verify(config: Config, *, rebuild: bool = False, progress: Progress | None = None) -> Verdict:
-    verdict = Verdict()
+def verify(
+    config: Config, *, rebuild: bool = False, progress: Progress | None = None
+) -> VerifyReport:
+    report = VerifyReport()
     with explained(config.places.data):
         if rebuild and (cramped := low_disk(config)):
-            return Verdict(faults=[f"nothing was rebuilt, because {cramped.message}"])
-        damaged, losses = _check_or_salvage(config, verdict, progress)
+            return VerifyReport(faults=[f"nothing was rebuilt, because {cramped.message}"])
+        damaged, losses = _check_or_salvage(config, report, progress)
         if rebuild:
             _reset_patterns(config)
         fault = "a rebuild was asked for" if rebuild else _catalog_fault(config)
@@ -58,34 +60,36 @@ def verify(config: Config, *, rebuild: bool = False, progress: Progress | None =
         if (edited := _edited(config)) or damaged:
             _mark(config, damaged, edited)
         if not fault:
-            verdict.repaired += _mend_index(config)
+            report.repaired += _mend_index(config)
         if paused := [p for p in sync(config, progress=progress).problems if p.stops_all]:
-            verdict.faults.append(paused[0].message)
+            report.faults.append(paused[0].message)
         if losses:
-            _report_losses(config, losses, verdict)
+            _report_losses(config, losses, report)
         elif fault and _is_built(config):
-            verdict.repaired.append(f"{fault}: built the catalog and the index anew")
+            report.repaired.append(f"{fault}: built the catalog and the index anew")
         if damaged:
-            _report_blocks(config, damaged, verdict)
+            _report_blocks(config, damaged, report)
             with closing(Writer(config)) as writer, writer.batch() as batch:
                 batch.catalog.db.execute("DELETE FROM meta WHERE name = ?", (UNREPORTED_DAMAGE,))
-    return verdict
+    return report
 
 
 def _check_or_salvage(
-    config: Config, verdict: Verdict, progress: Progress | None
+    config: Config, report: VerifyReport, progress: Progress | None
 ) -> tuple[dict[int, str], Losses | None]:
     try:
-        return _check_archive(config, verdict, progress), None
+        return _check_archive(config, report, progress), None
     except _UNREADABLE as error:
         aside, losses = salvage(config)
         done = f"salvaged what could be read, and kept the damaged file as {aside}"
-        verdict.repaired.append(f"the archive was damaged ({error}): {done}")
-    verdict.sessions = verdict.blocks = 0
-    return _check_archive(config, verdict, progress), losses
+        report.repaired.append(f"the archive was damaged ({error}): {done}")
+    report.sessions = report.blocks = 0
+    return _check_archive(config, report, progress), losses
 
 
-def _check_archive(config: Config, verdict: Verdict, progress: Progress | None) -> dict[int, str]:
+def _check_archive(
+    config: Config, report: VerifyReport, progress: Progress | None
+) -> dict[int, str]:
     """The blocks that are damaged, each with the source that it came from."""
     archive = Archive.existing(config.places.archive)
     if archive is None:
@@ -94,23 +98,23 @@ def _check_archive(config: Config, verdict: Verdict, progress: Progress | None) 
     with closing(archive), archive.db:
         if (found := archive.value("PRAGMA integrity_check(1)")) != "ok":
             raise apsw.CorruptError(" ".join(found.split()))
-        sources = archive.sources()
-        for source in sources:
-            for generation in archive.generations(source.id):
-                for block in _blocks(archive, generation, verdict):
+        sessions = archive.sessions()
+        for archived in sessions:
+            for generation in archive.generations(archived.id):
+                for block in _blocks(archive, generation, report):
                     if not _is_sound(archive, block):
-                        damaged[block.id] = f"session {source.session_id} ({generation.where})"
-            verdict.sessions += 1
+                        damaged[block.id] = f"session {archived.session_id} ({generation.where})"
+            report.sessions += 1
             if progress:
-                progress(verdict.sessions, len(sources))
+                progress(report.sessions, len(sessions))
     return damaged
 
 
-def _blocks(archive: Archive, generation: Generation, verdict: Verdict) -> Iterator[Block]:
+def _blocks(archive: Archive, generation: Generation, report: VerifyReport) -> Iterator[Block]:
     size = 0
     for block in archive.blocks(generation.id):
         size += block.size
-        verdict.blocks += 1
+        report.blocks += 1
         yield block
     if size != generation.size:
         raise apsw.CorruptError(f"blocks of {generation.where} are missing")
@@ -148,14 +152,14 @@ def _is_whole(catalog: Catalog) -> bool:
     db = catalog.db
     if not catalog.meta or db.execute("PRAGMA integrity_check(1)").get != "ok":
         return False
-    for block, slot in db.execute("SELECT block, max(slot) FROM message GROUP BY block"):
-        catalog.parts(block, slot)
+    for text_id, slot in db.execute("SELECT text_id, max(slot) FROM message GROUP BY text_id"):
+        catalog.parts(text_id, slot)
     return not db.execute(_MISCOUNTED).get
 
 
 def _is_built(config: Config) -> bool:
     with closing(Catalog(config)) as catalog, catalog.snapshot():
-        return bool(catalog.meta) and catalog.is_level and not catalog.importing
+        return bool(catalog.meta) and catalog.is_current and not catalog.importing
 
 
 def _mend_index(config: Config) -> list[str]:
@@ -206,21 +210,21 @@ def _mark(config: Config, damaged: dict[int, str], edited: list[int]) -> None:
             batch.archive.read_again(generation)
 
 
-def _report_losses(config: Config, losses: Losses, verdict: Verdict) -> None:
-    verdict.faults += [f"{loss}; {_WAY_BACK}" for loss in settle_losses(config, losses)]
+def _report_losses(config: Config, losses: Losses, report: VerifyReport) -> None:
+    report.faults += [f"{loss}; {_WAY_BACK}" for loss in settle_losses(config, losses)]
     if losses.lacks_digests:
-        verdict.faults.append(
+        report.faults.append(
             "the list of what was forgotten is damaged, so a source may bring some of it back;"
             " forget it again"
         )
 
 
-def _report_blocks(config: Config, damaged: dict[int, str], verdict: Verdict) -> None:
+def _report_blocks(config: Config, damaged: dict[int, str], report: VerifyReport) -> None:
     with closing(Archive(config.places.archive)) as archive:
         left = {block for (block,) in archive.rows("SELECT id FROM block WHERE damaged")}
     for block, origin in damaged.items():
         if block in left:
             lost = f"a block of {origin} is damaged, and its source no longer has it"
-            verdict.faults.append(f"{lost}; {_WAY_BACK}")
+            report.faults.append(f"{lost}; {_WAY_BACK}")
         else:
-            verdict.repaired.append(f"a block of {origin} was damaged: read it from its source")
+            report.repaired.append(f"a block of {origin} was damaged: read it from its source")

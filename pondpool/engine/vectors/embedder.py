@@ -68,7 +68,7 @@ class Embedder:
             state = self._fill(model, state, time.monotonic() + seconds)
             return store.waiting(self._catalog, state.message)
 
-    def _fill(self, model: "Model", state: store.State, deadline: float) -> store.State:
+    def _fill(self, model: "Model", state: store.VectorState, deadline: float) -> store.VectorState:
         from pondpool.engine.vectors.scan import encode
 
         keys: list[tuple[int, int]] = []
@@ -84,7 +84,7 @@ class Embedder:
             return state
         return store.append(self._top, state, encode(keys, vectors), last, self._catalog.mark)
 
-    def _nearest(self, query: str, domain: Subset) -> tuple[Mapping[int, float] | None, list[str]]:
+    def _nearest(self, query: str, subset: Subset) -> tuple[Mapping[int, float] | None, list[str]]:
         try:
             model, scanner = self._load()
         except RecallError as error:
@@ -93,11 +93,11 @@ class Embedder:
 
         state = self._state(model.fingerprint)
         embedded = state.message if state else 0
-        notes = [_PARTIAL] if domain.view.count(domain.spoken(embedded)) else []
+        notes = [_PARTIAL] if subset.view.count(subset.spoken(embedded)) else []
         if state is None:
             return None, notes
-        sessions = None if domain.sessions is None else mask_of(domain.sessions)
-        messages = None if domain.whole_sessions else mask_of(domain.view.ids(domain.spoken()))
+        sessions = None if subset.sessions is None else mask_of(subset.sessions)
+        messages = None if subset.whole_sessions else mask_of(subset.view.ids(subset.spoken()))
         return closeness(scanner.nearest(state, model.of_query(query), sessions, messages)), notes
 
     def _is_full(self) -> bool:
@@ -105,7 +105,7 @@ class Embedder:
         state = self._state(files.fingerprint()) if files else None
         return state is not None and not store.waiting(self._catalog, state.message)
 
-    def _state(self, fingerprint: str) -> store.State | None:
+    def _state(self, fingerprint: str) -> store.VectorState | None:
         """None if the vectors are of another model, or of another history of the catalog."""
         state = store.read_state(self._top)
         ours = (download.model_name(self._config), fingerprint)

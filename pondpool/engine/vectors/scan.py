@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from pondpool.engine.vectors.model import Vector
-from pondpool.engine.vectors.store import KEY_BYTES, State
+from pondpool.engine.vectors.store import KEY_BYTES, VectorState
 
 _BLOCK_ROWS = 65_536  # small enough that a block's working arrays stay in the processor's cache
 _RESCORED = 800
@@ -18,7 +18,7 @@ _UNSEEN = np.iinfo(np.uint16).max
 Mask = NDArray[np.bool_]
 
 
-class Block(Struct, frozen=True):
+class SignBlock(Struct, frozen=True):
     messages: NDArray[np.uint32]
     sessions: NDArray[np.uint32]
     signs: NDArray[np.uint64]
@@ -48,10 +48,10 @@ class Scanner:
     def __init__(self, top: Path) -> None:
         self._top = top
         self._generation = ""
-        self._blocks: list[Block] = []
+        self._blocks: list[SignBlock] = []
 
     def nearest(
-        self, state: State, query: Vector, sessions: Mask | None, messages: Mask | None
+        self, state: VectorState, query: Vector, sessions: Mask | None, messages: Mask | None
     ) -> list[tuple[int, float]]:
         """Messages that the masks allow, with their cosines, best first. One may come twice."""
         self._catch_up(state)
@@ -69,7 +69,9 @@ class Scanner:
         order = np.argsort(np.concatenate(distances), kind="stable")[:_RESCORED]
         return self._rescored(state, query, np.concatenate(rows)[order].tolist())
 
-    def _rescored(self, state: State, query: Vector, rows: list[int]) -> list[tuple[int, float]]:
+    def _rescored(
+        self, state: VectorState, query: Vector, rows: list[int]
+    ) -> list[tuple[int, float]]:
         size = state.dimensions
         with (self._top / "values").open("rb", buffering=0) as file:
             descriptor = file.fileno()
@@ -80,7 +82,7 @@ class Scanner:
         ids = [int(self._blocks[row // _BLOCK_ROWS].messages[row % _BLOCK_ROWS]) for row in rows]
         return sorted(zip(ids, cosines, strict=True), key=lambda found: -found[1])
 
-    def _catch_up(self, state: State) -> None:
+    def _catch_up(self, state: VectorState) -> None:
         if self._generation != state.generation:
             self._generation, self._blocks = state.generation, []
         if sum(len(block.messages) for block in self._blocks) == state.rows:
@@ -93,7 +95,9 @@ class Scanner:
             signs = np.fromfile(
                 self._top / "signs", np.uint64, words * count, offset=first * words * 8
             )
-            self._blocks.append(Block(keys[::2], keys[1::2], signs.reshape(count, words).T.copy()))
+            self._blocks.append(
+                SignBlock(keys[::2], keys[1::2], signs.reshape(count, words).T.copy())
+            )
 
 
 def _signs(vectors: Vector) -> NDArray[np.uint64]:
@@ -102,7 +106,7 @@ def _signs(vectors: Vector) -> NDArray[np.uint64]:
 
 
 def _distances(
-    block: Block, signs: NDArray[np.uint64], sessions: Mask | None, messages: Mask | None
+    block: SignBlock, signs: NDArray[np.uint64], sessions: Mask | None, messages: Mask | None
 ) -> NDArray[np.uint16]:
     allowed = block.messages != 0  # erased
     for mask, ids in ((sessions, block.sessions), (messages, block.messages)):

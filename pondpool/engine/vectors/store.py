@@ -28,7 +28,7 @@ _COUNTED = 10_000
 _SPOKEN = "SELECT id FROM message WHERE id > ? AND turn IS NOT NULL"
 
 
-class State(msgspec.Struct, frozen=True):
+class VectorState(msgspec.Struct, frozen=True):
     format: int
     mark: Mark
     """The latest state of the catalog from which a row was made."""
@@ -48,7 +48,7 @@ class State(msgspec.Struct, frozen=True):
         return {"keys": KEY_BYTES, "signs": signs, "values": self.dimensions}[name]
 
 
-def read_state(top: Path) -> State | None:
+def read_state(top: Path) -> VectorState | None:
     """None if there are no vectors, or their files are not whole."""
     try:
         written = msgspec.json.decode((top / "state.json").read_bytes(), type=dict[str, object])
@@ -57,7 +57,7 @@ def read_state(top: Path) -> State | None:
                 "unavailable",
                 f"the vectors in {top} are from a newer pondpool; upgrade, or delete that folder",
             )
-        state = msgspec.convert(written, State)
+        state = msgspec.convert(written, VectorState)
         sizes = {name: (top / name).stat().st_size for name in FILES}
     except (FileNotFoundError, msgspec.MsgspecError, UnicodeDecodeError):
         return None
@@ -73,16 +73,20 @@ def locked(top: Path) -> Iterator[None]:
         yield
 
 
-def start(top: Path, mark: Mark, model: str, fingerprint: str, dimensions: int) -> State:
+def start(top: Path, mark: Mark, model: str, fingerprint: str, dimensions: int) -> VectorState:
     """Drop every vector."""
     (top / "state.json").unlink(missing_ok=True)
     for name in FILES:
         (top / name).unlink(missing_ok=True)
         (top / name).touch(0o600)
-    return _record(top, State(FORMAT, mark, model, fingerprint, dimensions, os.urandom(6).hex()))
+    return _record(
+        top, VectorState(FORMAT, mark, model, fingerprint, dimensions, os.urandom(6).hex())
+    )
 
 
-def append(top: Path, state: State, rows: dict[str, bytes], message: int, mark: Mark) -> State:
+def append(
+    top: Path, state: VectorState, rows: dict[str, bytes], message: int, mark: Mark
+) -> VectorState:
     for name, data in rows.items():
         with _opened(top / name) as descriptor, open(descriptor, "r+b", closefd=False) as file:
             file.seek(state.rows * state.row_bytes(name))
@@ -139,7 +143,7 @@ def waiting(catalog: Catalog, after: int) -> int:
     return int(counted + (last - reached) * spoken / every)
 
 
-def _record(top: Path, state: State) -> State:
+def _record(top: Path, state: VectorState) -> VectorState:
     draft = top / "state.tmp"
     draft.touch(0o600)
     draft.write_bytes(msgspec.json.encode(state))

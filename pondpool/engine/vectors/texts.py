@@ -9,14 +9,14 @@ _PIECE_CHARS = 500
 _MOST_PIECES = 4
 
 _SPOKEN = """
-    SELECT id, session, block, slot FROM message WHERE id > ? AND turn IS NOT NULL ORDER BY id
+    SELECT id, session, text_id, slot FROM message WHERE id > ? AND turn IS NOT NULL ORDER BY id
 """
 
 
 def texts_after(catalog: Catalog, after: int) -> Generator[tuple[int, int, list[str]]]:
     """The row id, session and pieces of each spoken message."""
-    for row_id, session, block, slot in catalog.db.execute(_SPOKEN, (after,)):
-        said = " ".join(part.text for part in catalog.parts(block, slot) if is_speech(part))
+    for row_id, session, text_id, slot in catalog.db.execute(_SPOKEN, (after,)):
+        said = " ".join(part.text for part in catalog.parts(text_id, slot) if is_speech(part))
         yield row_id, session, pieces(said)
 
 
