@@ -62,7 +62,7 @@ def _draft(path: Path, data: bytes) -> Iterator[Path]:
     draft = private_folder(path.parent) / f"{path.name}.{os.urandom(4).hex()}.tmp"
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(descriptor)

@@ -1,10 +1,8 @@
 """`pondpool install`."""
 
-from types import ModuleType
-
 import click
 
-from pondpool.cli.hosts import host_argument
+from pondpool.cli.hosts import Host, host_argument
 from pondpool.cli.hosts.plan import carry_out, yes_option
 from pondpool.config import load_config
 
@@ -12,7 +10,7 @@ from pondpool.config import load_config
 @click.command("install")
 @host_argument
 @yes_option
-def command(host: ModuleType, yes: bool) -> None:
+def command(host: Host, yes: bool) -> None:
     """Wire pondpool into a host, showing the change first.
 
     openclaw gets the plugin, claude and codex get the MCP server, and service starts

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Mapping
 
-from pondpool.config.places import home_folder
 from pondpool.config.repos import is_windows
+from pondpool.files import home_folder
 
 _VARIABLE = r"\$(?:(\w+)|\{(\w+)\})"
 _CHOICE = r"\{([^{}]*,[^{}]*)\}"

@@ -1,8 +1,9 @@
-"""Merge the file, `PONDPOOL_*` variables and flags into one `Config`."""
+"""Merge the file, `PONDPOOL_*` variables and flags into one `Config`, and hand it to workers."""
 
-import codecs
+import json
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,16 +13,18 @@ import msgspec
 from msgspec import structs
 
 from pondpool.config.exclusions import expanded
-from pondpool.config.places import Places, home_folder
-from pondpool.config.settings import Config, Settings
+from pondpool.config.places import Places
+from pondpool.config.settings import Config, Pond, Serve, Settings
+from pondpool.files import NotUtf8, home_folder, read_text
+from pondpool.registry import VARIABLES
 
 Table = dict[str, Any]
 
 _PASSED_ON = re.compile(
-    r"HOME|LOGNAME|USER|PATH|TZ|TMPDIR|LANG|LC_ALL|RUST_LOG|XDG_\w+|POND_\w+|PYTHONPATH"
-    r"|OPENCLAW_(STATE_DIR|HOME|PROFILE|CONFIG_PATH)|CLAUDE_CONFIG_DIR|CODEX_HOME"
-    r"|PI_CODING_AGENT_(SESSION_)?DIR|OPENCODE_DB"
+    r"HOME|LOGNAME|USER|PATH|TZ|TMPDIR|LANG|LC_ALL|RUST_LOG|XDG_\w+|POND_\w+|PYTHONPATH|"
+    + "|".join(VARIABLES)
 )
+_HANDED_OVER = "PONDPOOL_WORKER_CONFIG"
 
 
 class ConfigError(Exception):
@@ -80,21 +83,36 @@ def load_config(
     )
 
 
+def worker_environment(config: Config) -> dict[str, str]:
+    """Hand a worker its settings, less credentials. Other users could read them in its argv."""
+    environment = {
+        name: value for name, value in config.environment.items() if not name.startswith("POND_")
+    }
+    bare = structs.replace(config, pond=Pond(), serve=Serve(), environment=environment)
+    # The standard library's JSON, because it can carry a path that is not UTF-8.
+    handed = json.dumps(msgspec.to_builtins(bare, enc_hook=str))
+    # A worker must spell file names as we do, whatever its locale would make of them.
+    is_utf8 = sys.getfilesystemencoding() == "utf-8"
+    return {**environment, "PYTHONUTF8": str(int(is_utf8)), _HANDED_OVER: handed}
+
+
+def worker_config(environ: Mapping[str, str]) -> Config:
+    return msgspec.convert(
+        json.loads(environ[_HANDED_OVER]), Config, dec_hook=lambda _, path: Path(path)
+    )
+
+
 def _read_file(path: Path) -> Table:
     try:
-        data = path.read_bytes()
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(
-            re.sub(r"\r\n?", "\n", data.decode("utf-16" if utf16 else "utf-8-sig"))
-        )
+        return tomllib.loads(read_text(path))
     except FileNotFoundError:
         return {}
     except NotADirectoryError:
         raise ConfigError(f"{path.parent} is no folder; move it, or set PONDPOOL_HOME") from None
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
+    except NotUtf8 as error:
+        raise ConfigError(str(error)) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
 

@@ -1,19 +1,5 @@
-"""Small records that the first start writes, and that every later one follows."""
+"""These names have moved to `pondpool.files`."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
+from pondpool.files import create_once
 
-from pondpool.config.places import private_folder
-
-
-def create_once(path: Path, data: bytes) -> None:
-    """Of several processes at once, one creates the file. None ever sees it half written."""
-    import tempfile  # here, as every command imports this module and few get this far
-
-    with tempfile.NamedTemporaryFile(dir=private_folder(path.parent)) as draft:
-        draft.write(data)
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
+__all__ = ["create_once"]

@@ -29,7 +29,7 @@ from pondpool.harnesses.values import (
     sequence,
     string,
 )
-from pondpool.policy.scope import POND_NAMES
+from pondpool.registry import ALIASES
 
 STREAM = "pond"
 _PRECEDENCE = -1  # the harness's own files know best
@@ -134,7 +134,7 @@ def _source_agent(session: Json) -> str:
     harness, _, kind = (name(session.get("source_agent")) or "unknown").partition("/")
     if kind and harness in ("claude-code", "opencode"):
         kind = "subagent"  # pond puts the subagent's type here
-    return POND_NAMES.get(harness, harness) + (kind and f"/{kind}")
+    return ALIASES.get(harness, harness) + (kind and f"/{kind}")
 
 
 def _stream(unit: Unit, session: Json, records: Iterable[Json]) -> RowStream:

@@ -11,11 +11,14 @@ from pondpool import __version__
 from pondpool.config import ConfigError
 from pondpool.openclaw import PLUGIN_ID, host_config, wiring
 from pondpool.openclaw.host_config import Table, at, list_at, spell, table_at
+from pondpool.registry import openclaw_folder
 
 _INSTALL = "pondpool install openclaw"
 
 
 class Fault(NamedTuple):
+    """Something amiss in the host's settings, and the command that mends it."""
+
     problem: str
     fix: str
     fatal: bool = True
@@ -31,7 +34,7 @@ def faults(environ: Mapping[str, str]) -> list[Fault] | None:
         config = host_config.read(path)
     except ConfigError as error:
         return [Fault(str(error), "openclaw config validate")]
-    state = host_config.state_folder(environ)
+    state = openclaw_folder(environ)
     if not is_installed(config, state, PLUGIN_ID):
         return [Fault("OpenClaw does not have the pondpool plugin.", _INSTALL, fatal=False)]
     return [*_plugin_faults(config, state), *_policy_faults(config)]

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pondpool.config import ConfigError
-from pondpool.config.places import home_folder
+from pondpool.files import NotUtf8, read_text
+from pondpool.registry import named_folder, openclaw_folder
 
 Table = dict[str, Any]
 Place = tuple[str | int, ...]
@@ -17,17 +18,9 @@ Place = tuple[str | int, ...]
 _MAX_INCLUDE_DEPTH = 10
 
 
-def state_folder(environ: Mapping[str, str]) -> Path:
-    if given := environ.get("OPENCLAW_STATE_DIR"):
-        return Path(given).expanduser()
-    home = Path(environ.get("OPENCLAW_HOME") or home_folder(environ)).expanduser()
-    usual, legacy = home / ".openclaw", home / ".clawdbot"
-    return legacy if legacy.is_dir() and not usual.is_dir() else usual
-
-
 def config_file(environ: Mapping[str, str]) -> Path:
-    given = environ.get("OPENCLAW_CONFIG_PATH")
-    return Path(given).expanduser() if given else state_folder(environ) / "openclaw.json"
+    given = named_folder(environ, "OPENCLAW_CONFIG_PATH")
+    return given or openclaw_folder(environ) / "openclaw.json"
 
 
 def read(path: Path) -> Table:
@@ -78,10 +71,12 @@ def _load(path: Path, depth: int) -> Any:
     if depth > _MAX_INCLUDE_DEPTH:
         raise ConfigError(f"{path}: includes nest too deep, or in a circle; run `openclaw doctor`")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
         return _include(_parse(text) if text.strip() else {}, path.parent, depth)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    except NotUtf8 as error:
+        raise ConfigError(str(error)) from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON5: {error}; run `openclaw doctor`") from None
 

@@ -18,14 +18,13 @@ from pondpool.contract.scope import (
     Share,
 )
 from pondpool.policy import keys, senders
+from pondpool.registry import ALIASES
 
 _OWN_TREE = "this chat and the sessions it spawned"
 _OWN_CHATS = (
     "this sender's own sessions, as others may write under this key; the operator can separate "
     'them with session.dmScope, or lift this with sharedDirectChats "inherit"'
 )
-POND_NAMES = {"codex-cli": "codex", "pi-coding-agent": "pi"}
-"""pond's names for harnesses, and ours."""
 
 
 def parse_caller(value: object) -> Caller:
@@ -153,7 +152,7 @@ def sql_refusal(scope: Scope) -> RecallError:
 
 def _source_path(source: str) -> str:
     harness, slash, rest = f"{source}/".partition("/")
-    return POND_NAMES.get(harness, harness) + slash + rest
+    return ALIASES.get(harness, harness) + slash + rest
 
 
 def _unidentified(cause: str) -> RecallError:

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from pondpool.config import ConfigError, Places, load_config
-from pondpool.config.handover import worker_config, worker_environment
-from pondpool.config.places import private_folder
+from pondpool.config.load import worker_config, worker_environment
+from pondpool.files import private_folder
 
 
 @pytest.fixture
@@ -36,6 +36,7 @@ def test_a_list_in_a_variable(text, monkeypatch):
         ("[pool]\nreaders = 0", "pool.readers is wrong: Expected `int` >= 1"),
         ("[pond]\nmode = 'cloud'", "pond.mode is wrong"),
         ("[pond]\nbinary_path = 3", "pond.binary_path is wrong"),
+        ("[archive.extra_roots]\nclaude = []", "'claude', which is not openclaw, claude-code"),
         ("[pool\n", "is not valid TOML"),
     ],
 )
@@ -53,12 +54,18 @@ def test_a_bad_variable_is_named(monkeypatch):
         load_config()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_files_as_editors_save_them(file, encoding, line_end):
     lines = ["[archive]", "", "exclude_projects = ['/café']", ""]
     file.write_bytes(line_end.join(lines).encode(encoding))
     assert load_config().archive.exclude_projects == ("/café",)
+
+
+def test_another_encoding_is_refused_with_the_fix(file):
+    file.write_text("[archive]", encoding="utf-16")
+    with pytest.raises(ConfigError, match="save it as UTF-8"):
+        load_config()
 
 
 def test_paths_start_at_home_or_beside_the_file(file, home):

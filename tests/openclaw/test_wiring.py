@@ -130,3 +130,8 @@ def test_doctor_notices_a_plugin_that_an_upgrade_left_behind(home):
     (folder / "package.json").write_text('{"version": "0.0.0"}')
     [fault] = faults(home)
     assert fault.fix == "pondpool install openclaw"
+
+
+def test_a_profile_moves_the_config_with_the_history(home):
+    environ = {"HOME": str(home), "OPENCLAW_PROFILE": "work"}
+    assert host_config.config_file(environ) == home / ".openclaw-work" / "openclaw.json"

@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 from bench.processes import alive
-from pondpool.service import units
+from pondpool.cli.hosts import service as units
 from tests.service.fronts import Load, Serve, eventually
 from tests.support.shell import pondpool
 

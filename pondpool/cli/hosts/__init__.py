@@ -1,15 +1,29 @@
-"""A module for each host, whose `install(config)` and `uninstall()` return a `Plan`."""
+"""The hosts that pondpool can be wired into."""
 
-import importlib
-from types import ModuleType
+from typing import Protocol
 
 import click
 
+from pondpool.cli.hosts import mcp_client, openclaw, service
+from pondpool.cli.hosts.plan import Plan
+from pondpool.config import Config
 
-def _load(_context: click.Context, _parameter: click.Parameter, name: str) -> ModuleType:
-    return importlib.import_module(f"{__name__}.{name}")
 
+class Host(Protocol):
+    """Plans the changes that add pondpool to a host or take it out, and makes none of them."""
+
+    def install(self, config: Config) -> Plan: ...
+
+    def uninstall(self) -> Plan: ...
+
+
+_HOSTS: dict[str, Host] = {
+    "openclaw": openclaw,
+    "claude": mcp_client.CLAUDE_CODE,
+    "codex": mcp_client.CODEX,
+    "service": service,
+}
 
 host_argument = click.argument(
-    "host", type=click.Choice(["openclaw", "claude", "codex", "service"]), callback=_load
+    "host", type=click.Choice(list(_HOSTS)), callback=lambda _context, _option, name: _HOSTS[name]
 )

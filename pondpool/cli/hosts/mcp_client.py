@@ -4,21 +4,19 @@ The file is edited, not the client's CLI called: editors and desktop apps come w
 """
 
 import json
+import os
 import shlex
+import tomllib
 from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pondpool.cli.hosts.plan import (
-    Plan,
-    Step,
-    failure,
-    own_program,
-    own_variables,
-    read_text,
-    write_text,
-)
+import tomlkit
+
+from pondpool.cli.hosts.plan import Plan, Step, failure, own_program, own_variables, rewrite
 from pondpool.config import Config
+from pondpool.files import NotUtf8, read_text
+from pondpool.registry import HARNESSES, named_folder
 
 _NAME = "pondpool"
 
@@ -26,6 +24,8 @@ Document = MutableMapping[str, Any]
 
 
 class Client(NamedTuple):
+    """An MCP client, known by its settings file and that file's syntax."""
+
     name: str
     file: Callable[[], Path]
     table: str
@@ -71,11 +71,11 @@ class Client(NamedTuple):
         )
 
     def _entry(self) -> Document | None:
-        entry: Document | None = self._parse(read_text(self.file())).get(self.table, {}).get(_NAME)
+        entry: Document | None = self._parse(self._read()).get(self.table, {}).get(_NAME)
         return entry
 
     def _save(self, entry: Document | None) -> None:
-        text = read_text(self.file())  # afresh: the client may have written since the question
+        text = self._read()  # afresh: the client may have written since the question
         expected, document = self._parse(text), self.parse_for_editing(text)
         for each in (expected, document):
             if entry is not None:
@@ -87,7 +87,15 @@ class Client(NamedTuple):
         edited = self.spell(document)
         if self._parse(edited) != expected:
             raise failure(f"{self.file()} is laid out too unusually to edit; change it by hand")
-        write_text(self.file(), edited)
+        rewrite(self.file(), edited)
+
+    def _read(self) -> str:
+        try:
+            return read_text(self.file())
+        except FileNotFoundError:
+            return ""
+        except NotUtf8 as error:
+            raise failure(str(error)) from None
 
     def _parse(self, text: str) -> Document:
         try:
@@ -100,3 +108,25 @@ class Client(NamedTuple):
                 raise failure(f"{self.file()}: {self.table} is not a table of servers; mend it")
             table = table.get(key, {})
         return document
+
+
+def _parse_json(text: str) -> object:
+    return json.loads(text) if text.strip() else {}
+
+
+CLAUDE_CODE = Client(
+    name="Claude Code",
+    file=lambda: (named_folder(os.environ, "CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json",
+    table="mcpServers",
+    parse=_parse_json,
+    parse_for_editing=_parse_json,
+    spell=lambda document: json.dumps(document, indent=2, ensure_ascii=False) + "\n",
+)
+CODEX = Client(
+    name="Codex",
+    file=lambda: HARNESSES["codex"].roots.find(os.environ)[0] / "config.toml",
+    table="mcp_servers",
+    parse=tomllib.loads,
+    parse_for_editing=tomlkit.parse,  # which keeps the file's comments and layout
+    spell=tomlkit.dumps,
+)

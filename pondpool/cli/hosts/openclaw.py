@@ -12,6 +12,7 @@ from pondpool.config import Config
 from pondpool.openclaw import PLUGIN_ID, checkup, host_config, wiring
 from pondpool.openclaw.host_config import spell
 from pondpool.openclaw.wiring import Changes
+from pondpool.registry import openclaw_folder
 
 _NEWER_CONSENT = "--accept-capabilities"
 _OLDER_CONSENT = "--dangerously-force-unsafe-install"
@@ -35,7 +36,7 @@ def install(config: Config) -> Plan:
     changes = wiring.entry_changes(host, str(program)) | wiring.allow_list_changes(host)
     if not is_newer:
         changes |= wiring.subagent_changes(host)
-    if checkup.clashes_with_pond(host, host_config.state_folder(os.environ)):
+    if checkup.clashes_with_pond(host, openclaw_folder(os.environ)):
         heading = "Disable pond's plugin, whose tool names clash, and carry its settings over:"
         changes |= wiring.takeover_changes(host)
     if changes:
@@ -52,7 +53,7 @@ def install(config: Config) -> Plan:
 
 def uninstall() -> Plan:
     host = host_config.read(host_config.config_file(os.environ))
-    state = host_config.state_folder(os.environ)
+    state = openclaw_folder(os.environ)
     steps = []
     if changes := wiring.removal_changes(host):
         steps.append(_config_step("Change OpenClaw's config:", changes))

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import click
 
 from pondpool.cli.common import echo, for_terminal
 from pondpool.config import Config
-from pondpool.config.places import private_folder
+from pondpool.files import write_atomically
 
 _PROGRAM_SECONDS = 600
 
@@ -23,11 +22,15 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 class Step(NamedTuple):
+    """One change, as it is shown to the user and as it is made."""
+
     description: str
     take: Callable[[], object]
 
 
 class Plan(NamedTuple):
+    """All that an install or an uninstall would do."""
+
     steps: Sequence[Step]
     outcome: str
     """Said at the end, or alone where there is nothing to do."""
@@ -90,31 +93,11 @@ def run(arguments: Sequence[str]) -> str:
     return done.stdout
 
 
-def read_text(path: Path) -> str:
-    """With its line ends as they are. A missing file is an empty one."""
-    try:
-        return path.read_bytes().decode("utf-8-sig")
-    except FileNotFoundError:
-        return ""
-    except UnicodeDecodeError as error:
-        raise failure(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
-
-
-def write_text(path: Path, text: str) -> None:
-    """All or nothing, through a link, and with the mode that the file had."""
+def rewrite(path: Path, text: str) -> None:
+    """Replace a host's file, through a link, and with the mode that it had."""
     path = path.resolve()
-    descriptor, name = tempfile.mkstemp(dir=private_folder(path.parent), prefix=f".{path.name}.")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode(errors="backslashreplace"))
-            file.flush()
-            os.fsync(descriptor)
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    mode = path.stat().st_mode if path.exists() else 0o600
+    write_atomically(path, text.encode(errors="backslashreplace"), mode=mode)
 
 
 def _agreed() -> bool:

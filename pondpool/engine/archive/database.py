@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,19 @@ class Damaged(Exception):
     """Stored bytes fail their checksum, or are missing."""
 
 
+Migration = Callable[[apsw.Connection], object]
+
+
 class Layout(Struct, frozen=True):
+    """What kind of database a file is, and how to make one or bring it up to date."""
+
     name: str
     format: int
     application_id: int
     schema: Path
     cache_kib: int
+    migrations: Mapping[int, Migration] = {}
+    """Each turns the format of its key into the next. A cache has none: it is built anew."""
 
 
 class Database:
@@ -115,6 +122,17 @@ class Database:
                 f"PRAGMA application_id = {layout.application_id};"
                 "INSERT INTO meta VALUES ('identity', lower(hex(randomblob(16)))); COMMIT"
             )
+        while self.format() in layout.migrations:
+            self._migrate()
+
+    def _migrate(self) -> None:
+        """Take one step. It commits together with its number, so a kill loses all or nothing."""
+        self.db.execute("BEGIN IMMEDIATE")
+        found = self.format()  # again: another process may have taken the step while we waited
+        if step := self._layout.migrations.get(found):
+            step(self.db)
+            self.db.pragma("user_version", found + 1)
+        self.db.execute("COMMIT")
 
 
 def inode(path: Path) -> int | None:

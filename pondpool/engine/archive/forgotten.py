@@ -7,6 +7,7 @@ import io
 import json
 import re
 from bisect import bisect_left
+from codecs import BOM_UTF8
 from collections.abc import Container, Iterable, Iterator, Sequence
 from hashlib import blake2b
 
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 
 from pondpool.engine.archive.store import Archive
 from pondpool.harnesses.events import Event, Facts, Message
+from pondpool.registry import HEADER_TYPES, LINK_CONTAINERS, LINK_KEYS
 
 Digests = Container[bytes]
 
@@ -22,7 +24,6 @@ EVERY_SESSION = 0
 HUSK = b'{"forgotten_by":"pondpool"'
 
 _DIGEST_BYTES = 8
-_BOM = b"\xef\xbb\xbf"
 _LONGEST_LINK = 1024
 _OPENING_CHARS = 120
 _GIST_CHARS = 60
@@ -31,14 +32,6 @@ _SHORTEST_TELLING = 24
 _TITLE_END = re.compile(r"(?: \((?:branch|fork)(?: #?\d+)?\)|…)+$", re.IGNORECASE)
 _TAG = re.compile(r"</?[\w-]{1,40}>")
 _FIELD_NAME = re.compile(r"[\w-]*", re.ASCII)
-_HEADERS = ("session", "session_meta")
-_CONTAINERS = frozenset({"message", "payload", "data", "time", "session"})
-_LINKS = frozenset(
-    {"type", "subtype", "kind", "table", "role", "version", "timestamp", "created", "cwd"}
-    | {"id", "uuid", "parentId", "parentUuid", "logicalParentUuid", "targetId", "turn_id"}
-    | {"sessionId", "agentId", "isSidechain", "directory", "ordinal", "seq", "time_created"}
-    | {"parent_id", "parentID", "forked_from_id", "call_id", "model"}
-)
 
 
 def _digest(kind: bytes, *fields: str | int | bytes) -> bytes:
@@ -50,7 +43,7 @@ def _digest(kind: bytes, *fields: str | int | bytes) -> bytes:
 
 
 def record_digest(record: bytes) -> bytes:
-    return _digest(b"record", record.removeprefix(_BOM).strip())
+    return _digest(b"record", record.removeprefix(BOM_UTF8).strip())
 
 
 def text_digest(text: str) -> bytes:
@@ -227,7 +220,7 @@ def without_husks(blocks: Iterable[bytes], *, keep_headers: bool) -> Iterator[by
 def _is_header(husk: bytes) -> bool:
     links = _links(_decode(husk))
     # Codex's oldest files start with a line that has no type.
-    return links.get("type") in _HEADERS or links.keys() == {"id", "timestamp"}
+    return links.get("type") in HEADER_TYPES or links.keys() == {"id", "timestamp"}
 
 
 def texts(record: bytes, *, with_numbers: bool = False, with_keys: bool = False) -> Iterator[str]:
@@ -266,16 +259,18 @@ def _decode(text: bytes | str) -> object:
 
 
 def _is_link(key: str, value: object) -> bool:
-    return key in _LINKS and not isinstance(value, dict | list) and len(str(value)) < _LONGEST_LINK
+    return (
+        key in LINK_KEYS and not isinstance(value, dict | list) and len(str(value)) < _LONGEST_LINK
+    )
 
 
 def _links(value: object, depth: int = 3) -> dict[str, object]:
     if not isinstance(value, dict) or not depth:
         return {}
     return {
-        key: inner if key in _LINKS else _links(inner, depth - 1)
+        key: inner if key in LINK_KEYS else _links(inner, depth - 1)
         for key, inner in value.items()
-        if _is_link(key, inner) or (key in _CONTAINERS and isinstance(inner, dict))
+        if _is_link(key, inner) or (key in LINK_CONTAINERS and isinstance(inner, dict))
     }
 
 
@@ -283,7 +278,7 @@ def _without_links(value: object, depth: int = 3) -> object:
     if not isinstance(value, dict) or not depth:
         return value
     return [
-        _without_links(inner, depth - 1) if key in _CONTAINERS else {key: inner}
+        _without_links(inner, depth - 1) if key in LINK_CONTAINERS else {key: inner}
         for key, inner in value.items()
         if not _is_link(key, inner)
     ]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from pondpool.contract.rows import Part
+from pondpool.registry import TOOL_KINDS
 
 WHOLE_CHARS = 64_000
 """Up to this much of a message is indexed as it stands."""
@@ -41,7 +42,7 @@ def is_recall(part: Part) -> bool:
         return part.text.startswith(_RECALL_ANSWERS)
     return (
         "pond" in part.text
-        and (part.tool_name or "").lower() in ("bash", "exec", "exec_command", "shell")
+        and TOOL_KINDS.get((part.tool_name or "").lower()) == "shell"
         and _RECALL_COMMAND.search(part.text) is not None
     )
 
