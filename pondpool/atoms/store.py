@@ -16,11 +16,10 @@ from pondpool.atoms import database
 from pondpool.atoms.index import Index
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.ids import is_short_for
 from pondpool.contract.scope import Owner, Scope
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import admits, may_admit
-
-_SHORTEST_PREFIX = 8
 
 
 class Atom(Struct, frozen=True, omit_defaults=True):
@@ -104,8 +103,8 @@ class Store:
                 "pondpool_sources) WHERE substr(session, 1, length(?1)) = ?1",
                 (given,),
             )
-            found = [session for (session,) in rows if "/" not in session[len(given) :]]
-        if given in found or not found or len(given) < _SHORTEST_PREFIX:
+            found = [each for (each,) in rows if each == given or is_short_for(given, each)]
+        if given in found or not found:
             return given
         if len(found) > 1:
             raise RecallError("invalid", f"{given} names several sessions; give more of the id")

@@ -162,7 +162,8 @@ def _show(made: ForgetPlan, extras: Counter[str], *, dry_run: bool) -> None:
 
 def _show_sessions(made: ForgetPlan, *, err: bool) -> None:
     lines = [
-        f"{each.archived.session_id}  {each.archived.harness}  {counted(len(each.messages), 'message')}"
+        f"{each.archived.session_id}  {each.archived.harness}"
+        f"  {counted(len(each.messages), 'message')}"
         for each in made.selections
     ]
     _show_some(lines, err=err)

@@ -1,13 +1,15 @@
 """Which sessions make up a project: its folder, those below, and its work trees, even gone ones."""
 
+import glob
 import os
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from functools import cache
 
 import apsw
 from msgspec import Struct
 
-from pondpool.config import repos
+from pondpool.config import Config, repos
 from pondpool.harnesses.events import Facts
 
 _PLACES = "SELECT id, project, repo, options ->> 'remote' FROM session"
@@ -83,3 +85,36 @@ def _whole(folders: set[str], known: Mapping[int, Place]) -> set[int]:
     }
     within.update(place for place in distinct if gone and not gone.isdisjoint(place.names))
     return {key for key, place in known.items() if place in within}
+
+
+def is_excluded(config: Config, facts: Facts) -> bool:
+    entries = config.archive.exclude_projects
+    if not entries:
+        return False
+    place = Place.of(facts)
+    patterns = {pattern for entry in entries for pattern in spellings(entry)}
+    if repos.is_windows(place.project or ""):
+        patterns |= {pattern.replace("\\", "/").casefold() for pattern in patterns}
+    names = place.names
+    if any(name == each or fnmatchcase(name, each) for name in names for each in patterns):
+        return True
+    is_unplaced = place.project and not place.repo and not place.project.startswith("agent:")
+    return bool(is_unplaced) and any(_had_work_tree(pattern, place) for pattern in patterns)
+
+
+def _had_work_tree(pattern: str, place: Place) -> bool:
+    """Whether a folder that is in no repository now was a work tree of an excluded one."""
+    folders = glob.glob(pattern) if pattern.startswith("/") else []  # noqa: PTH207 - it is absolute
+    if not folders:  # the project is gone too, or is on another machine: only its name can tell
+        name = pattern.rpartition("/")[2].casefold()
+        is_linked = place.remote and repos.is_in_work_tree_folder(place.project or "")
+        return bool(is_linked) and name != "*" and fnmatchcase(_last(place.remote or ""), name)
+    return any(
+        place.remote in repos.remotes(repo) or not place.names.isdisjoint(repos.work_trees(repo))
+        for folder in folders
+        for repo in repos.repos_below(folder)
+    )
+
+
+def _last(remote: str) -> str:
+    return remote.rpartition("/")[2]

@@ -11,7 +11,6 @@ import zstandard
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.upkeep.naming import find_session
 from tests.support.history import START
 
 
@@ -86,7 +85,7 @@ def said(config, session):
 def archived(config, session):
     """The bytes of each generation."""
     with closing(Archive(config.places.archive)) as archive:
-        generations = archive.generations(find_session(archive, session).id)
+        generations = archive.generations(archive.find_session(session).id)
         return [b"".join(archive.contents(generation.id)) for generation in generations]
 
 

@@ -1,9 +1,9 @@
 """Syncs for ever in small batches, so that a kill or a rival can land at any step."""
 
 from pondpool.config import load_config
-from pondpool.engine.sync import importing, sync, writer
+from pondpool.engine.sync import batches, sync, writer
 
-importing.BATCH_BYTES = writer.BATCH_BYTES = 100_000
+batches.BATCH_BYTES = writer.BATCH_BYTES = 100_000
 config = load_config()
 print("ready", flush=True)
 while True:

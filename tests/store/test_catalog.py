@@ -8,7 +8,7 @@ import pytest
 
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
-from pondpool.engine.catalog import stamp
+from pondpool.engine.catalog import schema
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import check
 from pondpool.engine.sync import sync
@@ -198,7 +198,7 @@ def test_a_parser_that_crashes_costs_one_record(config, home, monkeypatch):
     [problem] = sync(config).problems
     assert (problem.line, said(config, "s")) == (2, ["one", "three"])
     monkeypatch.setattr(ClaudeCodeParser, "read", read)
-    monkeypatch.setattr(stamp, "DERIVATION", stamp.DERIVATION + 1)
+    monkeypatch.setattr(schema, "DERIVATION", schema.DERIVATION + 1)
     transcript(home, "s").unlink()
     sync(config)
     assert said(config, "s") == ["one", "two", "three"]

@@ -17,7 +17,7 @@ from pondpool.contract.reports import SyncReport
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
-from pondpool.engine.sync import copy, importing, sync, writer
+from pondpool.engine.sync import batches, copy, sync, writer
 from pondpool.engine.sync.indexer import Indexer
 from pondpool.engine.upkeep.backup import backup
 from pondpool.engine.upkeep.stats import stats
@@ -115,7 +115,7 @@ def test_three_services_and_a_command_end_with_each_record_once(config, home, tm
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    for module in (importing, writer):
+    for module in (batches, writer):
         monkeypatch.setattr(module, "BATCH_BYTES", 70_000)
     monkeypatch.setattr(copy, "CHUNK_BYTES", 70_000)
 

@@ -8,6 +8,8 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
+from pondpool.contract.errors import RecallError
+from pondpool.contract.ids import sessions_named
 from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
 from pondpool.engine.archive.database import Damaged, Database, Layout
 from pondpool.harnesses.events import Facts
@@ -35,6 +37,10 @@ class ArchivedSession(Struct, frozen=True):
     agent: str
     epoch: int
 
+    @property
+    def qualified(self) -> str:
+        return f"{self.session_id}@{self.agent or self.harness}"
+
 
 class Generation(Struct, frozen=True):
     id: int
@@ -59,6 +65,10 @@ class Generation(Struct, frozen=True):
 
 def printable(path: bytes | str | Path) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def unknown_session(given: str) -> RecallError:
+    return RecallError("not_found", f"session not found: {given}; `pondpool session` lists them")
 
 
 class Archive(Database):
@@ -95,6 +105,23 @@ class Archive(Database):
     def sessions(self, where: str = "1", *bindings: str | int) -> list[ArchivedSession]:
         sql = f"SELECT id, session_id, harness, agent, epoch FROM session WHERE {where} ORDER BY id"
         return [ArchivedSession(*row) for row in self.db.execute(sql, bindings)]
+
+    def session(self, row: int) -> ArchivedSession:
+        return self.sessions("id = ?", row)[0]
+
+    def starting_with(self, prefix: str) -> list[ArchivedSession]:
+        return self.sessions("session_id >= ? AND session_id < ?", prefix, prefix + "\U0010ffff")
+
+    def find_session(self, given: str) -> ArchivedSession:
+        """Find the one session that the operator means, with no help from the catalog."""
+        given = printable(given)
+        found = sessions_named(given, self.starting_with)
+        if not found:
+            raise unknown_session(given)
+        if len(found) > 1:
+            names = ", ".join(each.qualified for each in found[:20])
+            raise RecallError("invalid", f"{given} names several sessions; give one of {names}")
+        return found[0]
 
     def stream_facts(self, session: int) -> list[Facts]:
         """What each stream's source knew, the least trusted first."""

@@ -7,8 +7,8 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from pondpool.engine.catalog.reader import as_list
 from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, key
-from pondpool.engine.read.rows import as_list
 from pondpool.harnesses.events import Event, Message, Spend, Usage
 
 _MOST_TOKENS = 1 << 40

@@ -16,12 +16,11 @@ from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog import sessions
 from pondpool.engine.catalog.message_writer import MessageWriter, SessionContext
-from pondpool.engine.catalog.problems import MOST_PROBLEMS, skipped_record
-from pondpool.engine.catalog.records import Record, RecordReader
+from pondpool.engine.catalog.records import MOST_PROBLEMS, Record, RecordReader, skipped_record
 from pondpool.engine.catalog.redact import RowRedactor, merge
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.scrub import Scrubber
-from pondpool.engine.catalog.state import GenerationProgress, SessionState
+from pondpool.engine.catalog.sessions import GenerationProgress, SessionState
 from pondpool.engine.catalog.texts import Texts
 from pondpool.harnesses.events import Event, Facts, Message
 
@@ -58,7 +57,7 @@ class Deriver:
         limit = self.tally.bytes + budget
         sql = "SELECT archived FROM derivation WHERE pending ORDER BY archived LIMIT 1"
         while (pending := self.catalog.value(sql)) and self.tally.bytes < limit:
-            _Derivation(self, self.archive.sessions("id = ?", pending)[0]).advance(limit)
+            _Derivation(self, self.archive.session(pending)).advance(limit)
         if self.has_new_rows:
             sessions.adopt(self.catalog)
         return not pending

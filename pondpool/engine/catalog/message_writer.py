@@ -14,7 +14,7 @@ from pondpool.engine.catalog.dedupe import Deduper
 from pondpool.engine.catalog.reader import id_key
 from pondpool.engine.catalog.redact import RowRedactor, title
 from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, next_id
-from pondpool.engine.catalog.state import SessionState
+from pondpool.engine.catalog.sessions import SessionState
 from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unused, Verdict
 
 

@@ -1,11 +1,12 @@
 """Read the catalog. Readers take no lock, and never wait for a writer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 from zlib import crc32
 
 import apsw
+import msgspec
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
@@ -185,3 +186,8 @@ class Catalog:
         if file.format() != LAYOUT.format:
             return {}
         return dict(file.db.execute("SELECT name, value FROM meta"))
+
+
+def as_list(values: Iterable[int]) -> str:
+    """For `json_each`, which looks many values up in one statement."""
+    return msgspec.json.encode(list(values)).decode()

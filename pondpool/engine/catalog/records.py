@@ -2,18 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 
+import apsw
 import msgspec
 from msgspec import Struct
 
 from pondpool.contract.errors import RecallError
+from pondpool.contract.reports import Problem
 from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
-from pondpool.engine.catalog.problems import NO_MEMORY
 from pondpool.engine.catalog.shared_lines import split_line
 from pondpool.harnesses import FORMATS
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.events import Event, Facts, Message, Spend
+
+MOST_PROBLEMS = 50
+NO_MEMORY = "too large for the memory at hand; allow more, then run `pondpool verify --rebuild`"
+
+
+def skipped_record(harness: str, location: str, line: int, reason: str) -> Problem:
+    return Problem(harness, location, f"{reason}; the record is archived but not searchable", line)
+
+
+def skipped_records(db: apsw.Connection) -> list[Problem]:
+    """The latest first."""
+    rows = db.execute(
+        "SELECT d.harness, s.location, s.line, s.reason FROM skipped s"
+        " JOIN derivation d USING (archived) ORDER BY s.rowid DESC LIMIT ?",
+        (MOST_PROBLEMS,),
+    )
+    return [skipped_record(*row) for row in rows]
+
 
 TOO_LONG = f"the line is longer than {LINE_LIMIT >> 20} MiB"
 TORN = "half a record shares this line with whole ones, which were read"

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from pondpool.contract.rows import Part
-from pondpool.engine.catalog.problems import NO_MEMORY
+from pondpool.engine.catalog.records import NO_MEMORY
 from pondpool.harnesses.events import Facts
 from pondpool.policy.redaction import Redactor
 

@@ -6,7 +6,7 @@ import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pondpool.engine.read.rows import as_list
+from pondpool.engine.catalog.reader import as_list
 
 
 class BufferedMessage(Struct, gc=False):

@@ -1,8 +1,14 @@
 """Which catalog this is."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from pondpool import __version__
+from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import Layout
+from pondpool.engine.archive.store import Archive
 
 LAYOUT = Layout(
     name="catalog",
@@ -17,3 +23,25 @@ UNREPORTED_DAMAGE = "unreported damage"
 
 DERIVATION = 3
 """Raise it when the same records would now give other rows: every catalog is then built anew."""
+
+
+def stamp(archive: Archive, redaction: str) -> dict[str, str | int]:
+    return {"archive": archive.meta("identity"), "derivation": DERIVATION, "redaction": redaction}
+
+
+def fits(meta: Mapping[str, Any], archive: Archive, redaction: str) -> bool:
+    """An older pondpool never rebuilds a newer one's catalog, or the two would take turns."""
+    if all(meta.get(name) == value for name, value in stamp(archive, redaction).items()):
+        return bool(meta["revision"] <= archive.revision)  # or an old copy was put back
+    release = meta.get("release", "")
+    if (meta.get("derivation", 0), _numbers(release)) > (DERIVATION, _numbers(__version__)):
+        raise RecallError(
+            "unavailable",
+            f"a newer pondpool ({release}) keeps the catalog beside {archive.path}, so this one"
+            " writes nothing; upgrade it, or go back with `pondpool verify --rebuild`",
+        )
+    return False
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]

@@ -7,11 +7,16 @@ from zlib import crc32
 import msgspec
 
 from pondpool.contract.rows import Part
-from pondpool.engine import weights
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.index.analysis import indexable
 from pondpool.engine.index.passages import capped, is_recall, is_speech, passage
+
+# These weights are written into the index: raise `layout.FORMAT` with any change.
+FIELD_WEIGHTS = {"said": 1.0, "work": 0.6}
+_HALF_LENGTH = 200  # characters, beyond which a match starts to count for less
+_LENGTH_DECAY = 0.2
+_NEWER_PER_YEAR = 0.002  # enough to break ties
 
 _YEAR_MS = 365 * 86_400_000
 _CALL_TO_RESULT = 16  # messages
@@ -59,11 +64,11 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
         yield fields
 
 
-def standing(kind: float, length: int, time: int) -> float:
+def standing(field: str, length: int, time: int) -> float:
     """What a match in this text is multiplied by. It depends on no other message."""
-    brevity: float = (1 + length / weights.HALF_LENGTH) ** -weights.LENGTH_DECAY
+    brevity: float = (1 + length / _HALF_LENGTH) ** -_LENGTH_DECAY
     years = max(0, min(time / _YEAR_MS, 130))
-    return kind * brevity * (1 + weights.NEWER_PER_YEAR * years)
+    return FIELD_WEIGHTS[field] * brevity * (1 + _NEWER_PER_YEAR * years)
 
 
 @lru_cache(maxsize=256)
@@ -73,26 +78,18 @@ def _tags(role: str, source_agent: str, agent_id: str | None, project: str) -> t
 
 
 def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
-    speech: list[str] = []
-    others: list[str] = []
-    for part in parts:
-        (speech if is_speech(part) else others).append(passage(part))
-    said, work = "\n".join(speech), "\n".join(others)
+    said = "\n".join(passage(part) for part in parts if is_speech(part))
+    work = "\n".join(passage(part) for part in parts if not is_speech(part))
     if not said and not work:
         return {}
     asks = int(said.rstrip().endswith(("?", "？")))
     fields: dict[str, object] = {"asks": asks, "said_weight": 0, "work_weight": 0}
-    if said:
-        fields["said"] = indexable(capped(said))
-        fields["said_weight"] = _weight(weights.SAID, said, time)
-    if work:
-        fields["work"] = indexable(capped(work))
-        fields["work_weight"] = _weight(weights.WORK, work, time)
+    for field, text in (("said", said), ("work", work)):
+        if text:
+            fields[field] = indexable(capped(text))
+            exponent = layout.WEIGHT_SCALE * standing(field, len(text), time)
+            fields[f"{field}_weight"] = round(2**exponent) - 2
     return fields
-
-
-def _weight(kind: float, text: str, time: int) -> int:
-    return round(2 ** (layout.WEIGHT_SCALE * standing(kind, len(text), time))) - 2
 
 
 def _without_recall(parts: tuple[Part, ...], recall_calls: set[str]) -> list[Part]:

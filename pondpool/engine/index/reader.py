@@ -25,6 +25,10 @@ class IndexView:
         self.searcher = searcher
         self.state = state
 
+    def doc_freq(self, field: str, term: str) -> int:
+        """Count the messages with this term in the whole index, retired ones included."""
+        return self.searcher.doc_freq(field, term)
+
     def count(self, query: Query) -> int:
         # Twice as fast as a search's own count, which has to keep a best hit as well.
         return int(self.searcher.aggregate(query, _COUNT)["n"]["value"])

@@ -9,17 +9,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from tantivy import DocAddress, Query
 
-from pondpool.engine import weights
 from pondpool.engine.index.documents import standing
 from pondpool.engine.index.layout import TEXT_FIELDS, TextField
 from pondpool.engine.index.reader import Scored
-from pondpool.engine.search import clauses
-from pondpool.engine.search.plan import QueryPlan, Word
+from pondpool.engine.search import clauses, weights
+from pondpool.engine.search.plan import Pair, QueryPlan, Word
 from pondpool.engine.search.ranking import MessageMatch
-from pondpool.engine.search.scoring import Scoring
 from pondpool.engine.search.subset import Subset
 
 DEPTH = {"said": 100, "work": 30}
@@ -37,7 +36,7 @@ class Candidates:
         self._plan = plan
         self._admitting = [word for word in plan.words if word.admits]
         self._scorings = {field: Scoring(plan, field, MOST_SCORED) for field in TEXT_FIELDS}
-        self._best_work = self._scorings["work"].most * standing(weights.WORK, 0, now)
+        self._best_work = self._scorings["work"].most * standing("work", 0, now)
         # A lone word lends nothing to its neighbours, so its weaker matches cannot rise far.
         self._depth = DEPTH if len(plan.words) > 1 else {f: n // 2 for f, n in DEPTH.items()}
         self._counted: dict[int, int] = {}
@@ -179,3 +178,50 @@ class Candidates:
 def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:
     totals = accumulate(word.count(field) for word in rarest_first)
     return rarest_first[: max(1, sum(total <= MOST_SCORED for total in totals))]
+
+
+class Led(NamedTuple):
+    query: Query
+    flat: float | None
+    """The score, if it is the same for every match."""
+
+
+class Scoring:
+    def __init__(self, plan: QueryPlan, field: TextField, most_paired: int) -> None:
+        """Closeness counts only where one of the two words is in at most `most_paired` messages."""
+        self._field = field
+        self._senders = plan.senders
+        self._words = [word for word in plan.words if word.count(field)]
+        self._pairs = [
+            pair
+            for pair in plan.pairs
+            if 0 < min(pair.left.count(field), pair.right.count(field)) <= most_paired
+        ]
+        admitting = (word for word in self._words if word.admits)
+        self.rarest_first = sorted(admitting, key=lambda word: word.count(field))
+
+    @property
+    def most(self) -> float:
+        """The score of a message that has it all."""
+        parts: list[Word | Pair] = [*self._words, *self._pairs]
+        return sum(part.weight for part in parts) + sum(self._senders.values())
+
+    def led_by(self, leading: list[Word], *, every: bool = False) -> Led:
+        """Match any of the leading words, or every one, and score by all that the plan has."""
+        credit = self._credit(but=leading)
+        if every or len(leading) == 1:
+            score = sum(clauses.on_grid(word.weight) for word in leading)
+            lead = clauses.worth(clauses.each(word.query(self._field) for word in leading), score)
+            return Led(clauses.with_credit(lead, credit), None if credit else score)
+        lead = clauses.either(
+            clauses.worth(word.query(self._field), word.weight) for word in leading
+        )
+        return Led(clauses.with_credit(lead, credit), None)
+
+    def _credit(self, but: list[Word]) -> list[Query]:
+        credit = [(word.query(self._field), word.weight) for word in self._words if word not in but]
+        credit += ((clauses.term("sender", name), worth) for name, worth in self._senders.items())
+        for pair in self._pairs:
+            terms = (*pair.left.keyword.terms, *pair.right.keyword.terms)
+            credit.append((clauses.in_a_row(self._field, terms, weights.PAIR_GAP), pair.weight))
+        return [clauses.worth(query, weight) for query, weight in credit]

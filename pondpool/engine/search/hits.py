@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Hit, Part
-from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.reader import Catalog, as_list
 from pondpool.engine.index import layout
 from pondpool.engine.index.passages import is_speech, passage, searched
-from pondpool.engine.read.rows import as_list, labels
+from pondpool.engine.read.rows import labels
 from pondpool.engine.search.filters import Sessions
 from pondpool.engine.search.ranking import MessageMatch
 from pondpool.engine.search.snippets import Excerpt, Highlight, excerpt

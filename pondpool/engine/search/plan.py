@@ -8,10 +8,9 @@ from itertools import pairwise
 from msgspec import Struct
 from tantivy import Query
 
-from pondpool.engine import weights
 from pondpool.engine.index import analysis
 from pondpool.engine.index.layout import TextField
-from pondpool.engine.search import clauses
+from pondpool.engine.search import clauses, weights
 from pondpool.engine.search.query import MOST_KEYWORDS, Keyword, ParsedQuery, plain_keyword
 from pondpool.engine.search.spelling import halves, near_spellings
 from pondpool.engine.search.subset import Postings, Subset
@@ -154,7 +153,7 @@ def _corrected(keyword: Keyword, subset: Subset, *, is_alone: bool) -> Keyword |
     by_term: dict[str, str] = {}
     for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
         by_term.setdefault(term, spelling)
-    frequency = subset.view.searcher.doc_freq
+    frequency = subset.view.doc_freq
     known = [
         plain_keyword(spelling)
         for term, spelling in by_term.items()

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from pondpool.engine import weights
+from pondpool.engine.search import weights
 from pondpool.engine.search.dates import DAY_MS, Span
 
 

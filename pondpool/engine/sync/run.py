@@ -12,7 +12,7 @@ from pondpool.contract.reports import Problem, Progress, SyncReport
 from pondpool.engine.archive import erasures, locks, patterns
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
-from pondpool.engine.catalog import stamp
+from pondpool.engine.catalog import schema
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync.scan import ImportJob, Scan, harnesses, survey
 from pondpool.harnesses.base import Harness
@@ -82,7 +82,7 @@ def sync_time_file(config: Config, harness: str) -> Path:
 def _work(
     config: Config, found: Scan, deadline: float | None, progress: Progress | None
 ) -> tuple[SyncReport, bool]:
-    from pondpool.engine.sync.importing import BatchedImport
+    from pondpool.engine.sync.batches import BatchedImport
 
     work = BatchedImport(config, found, deadline, progress)
     return work.run(), work.is_complete
@@ -101,7 +101,7 @@ def _is_current(config: Config, archive: Archive | None) -> bool:
 
     with suppress(RecallError), closing(Catalog(config)) as catalog, catalog.snapshot():
         return (
-            stamp.fits(catalog.meta, archive, Redactor(tuple(in_force)).fingerprint)
+            schema.fits(catalog.meta, archive, Redactor(tuple(in_force)).fingerprint)
             and catalog.meta["revision"] == archive.revision
             and not catalog.importing
             and not is_behind(config, catalog)

@@ -1,6 +1,7 @@
 """Find out what has changed, with nothing but `stat`s and no lock."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -153,3 +154,15 @@ def _is_gone(path: bytes) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def low_disk(config: Config) -> Problem | None:
+    data, floor = config.places.data, config.archive.min_free_mib
+    if not data.is_dir() or (free := shutil.disk_usage(data).free >> 20) >= floor:
+        return None
+    return Problem(
+        "archive",
+        printable(data),
+        f"sync is paused: {free} MiB are free, and archive.min_free_mib is {floor}; nothing is"
+        " lost while the sources last, and it carries on once there is room",
+    )

@@ -18,7 +18,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import database, erasures, locks, patterns
 from pondpool.engine.archive.database import DAMAGE, Damaged, Database
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog import history, stamp
+from pondpool.engine.catalog import history, schema
 from pondpool.engine.catalog.derive import Deriver, Tally
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.redact import RowRedactor
@@ -148,7 +148,7 @@ class Writer:
             self._catalog = catalog
             if catalog.format() == LAYOUT.format:
                 meta = dict(catalog.db.execute("SELECT name, value FROM meta"))
-                if stamp.fits(meta, archive, redaction):
+                if schema.fits(meta, archive, redaction):
                     return catalog
         return self._new_catalog(archive, redaction)
 
@@ -161,7 +161,7 @@ class Writer:
         catalog = self._catalog = Database(self._places.catalog, LAYOUT, writable=True)
         fresh = {"build": catalog.meta("identity"), "release": __version__, "revision": 0}
         with catalog.db:
-            for name, value in (stamp.stamp(archive, redaction) | fresh).items():
+            for name, value in (schema.stamp(archive, redaction) | fresh).items():
                 catalog.set_meta(name, value)
             catalog.set_meta("importing", 1)
             history.extend(catalog)

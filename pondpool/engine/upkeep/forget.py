@@ -15,14 +15,13 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine import projects
 from pondpool.engine.archive import erasures, forgotten, locks
 from pondpool.engine.archive.database import explained
-from pondpool.engine.archive.store import Archive, ArchivedSession, printable
+from pondpool.engine.archive.store import Archive, ArchivedSession, printable, unknown_session
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.catalog.redact import merge
 from pondpool.engine.sync.writer import Writer
 from pondpool.engine.upkeep.backup import known_backups
 from pondpool.engine.upkeep.drafts import clear_abandoned
 from pondpool.engine.upkeep.kin import Family
-from pondpool.engine.upkeep.naming import find_session, qualified, starting_with, unknown_session
 from pondpool.engine.upkeep.selection import ForgetRule, Needle, Probe, Selection, select
 from pondpool.harnesses.events import Facts, Message
 
@@ -125,8 +124,8 @@ def _record(archive: Archive, selection: Selection) -> None:
 def _sessions(archive: Archive, catalog: Catalog, request: ForgetRequest) -> list[ArchivedSession]:
     sessions = archive.sessions()
     if request.session:
-        named = find_session(archive, request.session)
-        parts = starting_with(archive, f"{named.session_id}/")  # Claude Code's subagents
+        named = archive.find_session(request.session)
+        parts = archive.starting_with(f"{named.session_id}/")  # Claude Code's subagents
         sessions = [named, *(archived for archived in parts if archived.harness == named.harness)]
     if request.project:
         derived = projects.places(catalog.db)
@@ -154,7 +153,7 @@ def _message_rules(
             "not_found", f"message not found: {message_id}; give the whole id that search shows"
         )
     if len({row[4] for row in named}) > 1:
-        names = ", ".join(qualified(within[row[0]]) for row in named[:20])
+        names = ", ".join(within[row[0]].qualified for row in named[:20])
         raise RecallError(
             "invalid", f"several sessions have a message {message_id}; name one of {names} too"
         )
@@ -169,7 +168,7 @@ def _message_rules(
         return ForgetRule(picks=picks)
 
     family = catalog.db.execute(f"{_MESSAGES} WHERE m.id = ?1 OR m.copy_of = ?1", (named[0][4],))
-    return {archive.sessions("id = ?", row[0])[0]: rule(*row[1:4]) for row in family}
+    return {archive.session(row[0]): rule(*row[1:4]) for row in family}
 
 
 def _remains(config: Config, archive: Archive, made: ForgetPlan) -> list[Leftover]:

@@ -24,7 +24,8 @@ _ELDERS = """
     CROSS JOIN derivation theirs ON theirs.session = original.session WHERE ours.archived = ?
 """
 _CHILDREN = """
-    SELECT d.archived, s.source_agent, d.adopted FROM session s JOIN derivation d ON d.session = s.id
+    SELECT d.archived, s.source_agent, d.adopted
+    FROM session s JOIN derivation d ON d.session = s.id
     WHERE s.parent_session_id = ? AND s.harness = ?
 """
 _PARENT = """
@@ -103,7 +104,7 @@ class Family:
         for row, kind, is_guess in self._db.execute(
             _CHILDREN, (archived.session_id, archived.harness)
         ):
-            [child] = self._archive.sessions("id = ?", row)
+            child = self._archive.session(row)
             is_part = kind.endswith("/subagent") and not is_guess and child.agent == archived.agent
             heirs[child] = kind == REVIEW or (is_part and takes_all)
         return heirs
@@ -138,7 +139,7 @@ class Family:
 
     def _related(self, sql: str, archived: ArchivedSession) -> list[ArchivedSession]:
         rows = self._db.execute(sql, (archived.id,))
-        return [self._archive.sessions("id = ?", row)[0] for (row,) in rows]
+        return [self._archive.session(row) for (row,) in rows]
 
     def _parents(self, archived: ArchivedSession) -> list[ArchivedSession]:
         parent = self._db.execute(_PARENT, (archived.id,)).get or ""

@@ -14,9 +14,14 @@ from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.erasures import require_applied
 from pondpool.engine.archive.forgotten import load, without_husks
-from pondpool.engine.archive.store import Archive, ArchivedSession, Generation, printable
+from pondpool.engine.archive.store import (
+    Archive,
+    ArchivedSession,
+    Generation,
+    printable,
+    unknown_session,
+)
 from pondpool.engine.upkeep.drafts import new_file
-from pondpool.engine.upkeep.naming import find_session, unknown_session
 
 
 class Restored(Struct, frozen=True):
@@ -34,7 +39,7 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
             raise unknown_session(session)
         with closing(archive), archive.db:
             require_applied(config.places, archive)
-            archived = find_session(archive, session)
+            archived = archive.find_session(session)
             generations = archive.generations(archived.id)
             if _is_forgotten(archive, archived, generations):
                 raise RecallError("not_found", f"session {archived.session_id} has been forgotten")

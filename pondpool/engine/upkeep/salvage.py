@@ -79,7 +79,7 @@ def _keep_aside(archive: Path) -> Path:
 def _unfilled(archive: Archive, losses: Losses) -> Iterator[str]:
     emptied = [session for session in losses.emptied if not archive.generations(session)]
     for session in emptied:
-        yield f"session {archive.sessions('id = ?', session)[0].session_id} is lost"
+        yield f"session {archive.session(session).session_id} is lost"
     for gap in losses.gaps:
         for archived in archive.sessions("id = ?", gap.session):
             if not _refill(archive, gap):

@@ -9,11 +9,10 @@ from pondpool.contract.reports import ArchiveStats, Problem, SourceStats
 from pondpool.engine.archive import locks
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog import problems
+from pondpool.engine.catalog import records
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.sync.room import low_disk
 from pondpool.engine.sync.run import sync_time_file
-from pondpool.engine.sync.scan import decode_problems, harnesses
+from pondpool.engine.sync.scan import decode_problems, harnesses, low_disk
 from pondpool.engine.upkeep.backup import backup_log
 from pondpool.engine.vectors.store import backlog
 
@@ -27,7 +26,7 @@ def stats(config: Config) -> ArchiveStats:
     with explained(config.places.data), closing(Catalog(config)) as catalog, catalog.snapshot():
         counts = dict.fromkeys(harnesses(config), (0, 0, 0))
         counts |= {row[0]: row[1:] for row in catalog.db.execute(_BY_HARNESS)}
-        found = [low_disk(config), *_failing_units(config), *problems.recorded(catalog.db)]
+        found = [low_disk(config), *_failing_units(config), *records.skipped_records(catalog.db)]
         return ArchiveStats(
             sources=tuple(
                 SourceStats(name, *figures, last_sync=_mtime(sync_time_file(config, name)))
@@ -57,7 +56,7 @@ def _failing_units(config: Config) -> list[Problem]:
         return []
     with closing(archive):
         sql = "SELECT problems FROM unit WHERE problems IS NOT NULL LIMIT ?"
-        rows = archive.db.execute(sql, (problems.MOST_PROBLEMS,))
+        rows = archive.db.execute(sql, (records.MOST_PROBLEMS,))
         return [problem for (text,) in rows for problem in decode_problems(text)]
 
 

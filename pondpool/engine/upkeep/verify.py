@@ -23,7 +23,7 @@ from pondpool.engine.index import writer as index
 from pondpool.engine.sync import sync
 from pondpool.engine.sync.chunks import is_compressed
 from pondpool.engine.sync.copy import COMPARED_WHOLE_BYTES
-from pondpool.engine.sync.room import low_disk
+from pondpool.engine.sync.scan import low_disk
 from pondpool.engine.sync.writer import Writer, discard_derived
 from pondpool.engine.upkeep.salvage import salvage, settle_losses
 

@@ -3,15 +3,13 @@
 import importlib.util
 import os
 import re
-import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from msgspec import Struct
 
 from pondpool.config import Config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
+from pondpool.engine.vectors.model_files import ModelFiles
 
 if TYPE_CHECKING:
     from pondpool.engine.vectors.model import Model
@@ -24,20 +22,6 @@ _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
-
-
-class ModelFiles(Struct, frozen=True):
-    network: Path
-    tokenizer: Path
-    pooling: Path
-    """May not exist."""
-
-    def fingerprint(self) -> str:
-        crc = 0
-        with self.network.open("rb") as file:
-            while chunk := file.read(1 << 20):
-                crc = zlib.crc32(chunk, crc)
-            return f"{file.tell()}-{crc:08x}"
 
 
 def model_name(config: Config) -> str:

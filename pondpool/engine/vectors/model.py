@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from pondpool.contract.errors import RecallError
-from pondpool.engine.vectors.download import ModelFiles
+from pondpool.engine.vectors.model_files import ModelFiles
 
 Vector = NDArray[np.float32]
 

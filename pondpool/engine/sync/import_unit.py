@@ -13,9 +13,9 @@ from pondpool.contract.reports import Problem
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog.redact import merge
+from pondpool.engine.projects import is_excluded
 from pondpool.engine.sync.chunks import blamed_on_source
 from pondpool.engine.sync.copy import StreamCopier
-from pondpool.engine.sync.exclusion import is_excluded
 from pondpool.engine.sync.scan import ImportJob, excluding
 from pondpool.harnesses.base import BadContent, FileStream, RowStream, SourceError, Unit
 from pondpool.harnesses.events import Facts

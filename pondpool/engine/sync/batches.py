@@ -10,9 +10,8 @@ from pondpool.config import Config
 from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.sync.import_file import UnitImport, drop_unit
-from pondpool.engine.sync.room import low_disk
-from pondpool.engine.sync.scan import Scan, is_due, last_reads
+from pondpool.engine.sync.import_unit import UnitImport, drop_unit
+from pondpool.engine.sync.scan import Scan, is_due, last_reads, low_disk
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
 _BATCH_SECONDS = 1.0

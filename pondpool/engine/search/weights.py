@@ -3,13 +3,6 @@
 Those under "Standing" are written into the index: raise `index.layout.FORMAT` with any change.
 """
 
-# Standing: what a message is worth before any query.
-SAID = 1.0
-WORK = 0.6
-HALF_LENGTH = 200  # characters, beyond which a match starts to count for less
-LENGTH_DECAY = 0.2
-NEWER_PER_YEAR = 0.002  # enough to break ties
-
 # Words.
 EXTRA_PER_TERM = 0.25  # a phrase or an identifier, for each term past the first
 MAX_EXTRA = 1.0
