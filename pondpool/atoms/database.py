@@ -8,8 +8,8 @@ from pathlib import Path
 import apsw
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
+from pondpool.files import private_folder
 
 _FORMAT = 1
 _COLUMNS = {"id", "session", "text", "score", "created"}
@@ -41,7 +41,8 @@ def connect(config: Config, path: Path) -> apsw.Connection:
             db.pragma("synchronous", "normal")
         if path not in _recorded(config):
             private_folder(config.places.data)
-            with open(_record(config), "ab", opener=_private) as record:
+            _record(config).touch(0o600)
+            with _record(config).open("ab") as record:
                 record.write(bytes(path) + b"\0")
     except BaseException:
         db.close()
@@ -103,7 +104,3 @@ def _recorded(config: Config) -> list[Path]:
     except FileNotFoundError:
         return []
     return [Path(os.fsdecode(path)) for path in paths if path]
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

@@ -1,7 +1,6 @@
 """Turn what belongs to one occasion into slots, so that advice carries over to the next."""
 
 import re
-from collections.abc import Iterable
 
 from pondpool.atoms.commands import Command
 
@@ -31,18 +30,8 @@ _QUOTED = re.compile(r"(?<!\w)(['\"`])(.+?)\1(?!\w)")
 _TAKES_TEXT = ("-m", "-am", "--message", "--title", "--body", "--description", "--notes")
 _TAKES_BRANCH = re.compile(r"git (?:checkout|switch|merge|rebase|push|pull|fetch|branch)$")
 _COMMON_REFS = re.compile(r"-.*|origin|upstream|(?:origin/)?(?:main|master)|HEAD.*|\.")
-_KEYWORDS = (
-    "undefined",
-    "null",
-    "None",
-    "string",
-    "str",
-    "number",
-    "int",
-    "bool",
-    "boolean",
-    "any",
-)
+_KEYWORDS = re.compile(r"undefined|null|None|string|str|number|int|bool|boolean|any")
+_NAME = re.compile(r"[\w.@/-]{3,}")
 _SLOT_RUN = re.compile(r"(?:<(?:FILE|PATH)>\S*+ ){1,}<(?:FILE|PATH)>\S*")
 
 
@@ -76,27 +65,17 @@ def general_file(path: str) -> str:
     if _CONVENTIONAL.fullmatch(name):
         return name
     extension = name.rpartition(".")[2]
-    return (
-        f"<FILE>.{extension}"
-        if "." in name and re.fullmatch(r"[a-zA-Z]\w*", extension)
-        else "<FILE>"
-    )
+    has_extension = "." in name and re.fullmatch(r"[a-zA-Z]\w*", extension)
+    return f"<FILE>.{extension}" if has_extension else "<FILE>"
 
 
 def share_names(error: str, action: str) -> tuple[str, str]:
     """A name that the error quotes and the fix repeats could have been any other."""
-    for name in _quoted_names(error):
+    for _, name in _QUOTED.findall(error):
         pattern = re.compile(rf"(?<![\w<-]){re.escape(name)}(?![\w>-])")
-        if pattern.search(action):
+        if _NAME.fullmatch(name) and not _KEYWORDS.fullmatch(name) and pattern.search(action):
             return pattern.sub("<NAME>", error), pattern.sub("<NAME>", action)
     return error, action
-
-
-def _quoted_names(error: str) -> Iterable[str]:
-    quoted = (found[2] for found in _QUOTED.finditer(error))
-    return [
-        name for name in quoted if re.fullmatch(r"[\w.@/-]{3,}", name) and name not in _KEYWORDS
-    ]
 
 
 def _as_path(word: str) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from msgspec.structs import replace
 from pondpool.compaction.cuts import Cut
 from pondpool.compaction.messages import ChatMessage
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
+from pondpool.files import write_atomically
 
 _FORMAT = 1
 _STAMP = re.compile(rb"<!-- pondpool (\d{1,9}) (.*) -->")
@@ -61,8 +60,8 @@ class SummaryFile:
             return
         known = _recorded(self._record)
         if self.path not in known:  # first, so that a crash leaves no file unrecorded
-            _replace(self._record, b"\0".join(map(bytes, [*known, self.path])))
-        _replace(self.path, content)
+            write_atomically(self._record, b"\0".join(map(bytes, [*known, self.path])))
+        write_atomically(self.path, content)
 
     def _mark(self) -> _Mark | None:
         stamp = _STAMP.fullmatch(self._saved.rstrip().rpartition(b"\n")[2])
@@ -119,13 +118,3 @@ def _recorded(record: Path) -> list[Path]:
         return [Path(os.fsdecode(path)) for path in record.read_bytes().split(b"\0") if path]
     except FileNotFoundError:
         return []
-
-
-def _replace(path: Path, content: bytes) -> None:
-    handle, draft = tempfile.mkstemp(".tmp", f"{path.name}.", private_folder(path.parent))
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)

@@ -1,8 +1,6 @@
 """Read OpenClaw's messages, and estimate what each costs."""
 
-import codecs
 import json
-import re
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pondpool.contract.errors import RecallError
+from pondpool.files import well_formed
 
 BYTES_PER_TOKEN = 4
 _FRAME_TOKENS = 4
@@ -58,17 +57,14 @@ class _Given(Struct, rename="camel", gc=False):
 
 
 _DECODER = msgspec.json.Decoder(list[_Given])
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_messages(data: bytes | str) -> list[ChatMessage]:
     try:
         try:
             given = _DECODER.decode(data)
-        except msgspec.ValidationError:
-            raise
         except (msgspec.DecodeError, UnicodeError):
-            given = _DECODER.decode(_mended(data))
+            given = _DECODER.decode(well_formed(json.dumps(parse_json(data), ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         raise RecallError(
             "invalid", f"expected a JSON list of OpenClaw messages: {error}"
@@ -77,10 +73,7 @@ def read_messages(data: bytes | str) -> list[ChatMessage]:
 
 
 def parse_json(data: bytes | str) -> Any:
-    """Also takes what JavaScript and Windows write: half an emoji, a BOM, UTF-16."""
-    if isinstance(data, bytes):
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        data = data.decode("utf-16" if utf16 else "utf-8-sig")
+    """Parse JSON leniently: unlike msgspec, the standard library takes a BOM and half an emoji."""
     return json.loads(data)
 
 
@@ -91,10 +84,6 @@ def tokens_of(text: str) -> int:
 
 def size_of(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
-
-
-def _mended(data: bytes | str) -> str:
-    return _SURROGATE.sub("\ufffd", json.dumps(parse_json(data), ensure_ascii=False))
 
 
 def _weigh(given: _Given) -> ChatMessage:

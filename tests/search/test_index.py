@@ -9,9 +9,13 @@ import pytest
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import is_partial
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.scope import EVERYTHING
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout, reader, writer
-from pondpool.engine.search import candidates
+from pondpool.engine.read.visibility import Visible
+from pondpool.engine.search import Searcher, candidates, ranking
+from pondpool.engine.sync import sync
 from tests.support.shell import pondpool
 
 
@@ -140,3 +144,27 @@ def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, 
     assert len(answer.groups) == 10
     assert 50 < answer.matched <= 97
     assert [("estimate" in note, "newer" in note) for note in answer.notes] == [(1, 0), (0, 1)]
+
+
+def test_a_bug_of_ours_is_not_taken_for_damage(filled, config, monkeypatch):
+    def bug(*_):
+        raise ValueError("ours")
+
+    before = folder(config)
+    monkeypatch.setattr(ranking, "score_turns", bug)
+    catalog = Catalog(config)
+    searcher = Searcher(config, catalog, Visible(config, catalog))
+    with pytest.raises(ValueError, match="ours"), catalog.snapshot():
+        searcher.search(SearchRequest(query="kiln"), EVERYTHING)
+
+    filled.add("a", "the kiln is cold")
+    with monkeypatch.context() as patch, pytest.raises(ValueError, match="ours"):
+        patch.setattr(writer, "documents", bug)
+        sync(config)
+    assert folder(config) == before  # no rebuild began
+
+
+def test_tantivy_failing_is_damage(filled, config):
+    (folder(config) / "meta.json").write_text("{")
+    with pytest.raises(layout.IndexDamaged):
+        layout.open_index(folder(config))

@@ -15,6 +15,7 @@ from pondpool.engine.sync import sync
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.upkeep.verify import verify
 from pondpool.harnesses.claude_code.parser import ClaudeCodeParser
+from pondpool.harnesses.events import Facts
 from pondpool.policy.redaction import MASK
 from tests.store.histories import (
     answer,
@@ -203,6 +204,18 @@ def test_a_parser_that_crashes_costs_one_record(config, home, monkeypatch):
     sync(config)
     assert said(config, "s") == ["one", "two", "three"]
     assert stats(config).problems == ()
+
+
+def test_an_event_that_cannot_be_stored_costs_one_record(config, home, monkeypatch):
+    read = ClaudeCodeParser.read
+
+    def faulty(self, entry):
+        return [Facts(title="\ud83d")] if entry["uuid"] == uid(2) else read(self, entry)
+
+    monkeypatch.setattr(ClaudeCodeParser, "read", faulty)
+    append(transcript(home, "s"), line(1, "one"), line(2, "two"), line(3, "three"))
+    [problem] = sync(config).problems
+    assert (problem.line, said(config, "s")) == (2, ["one", "three"])
 
 
 def patterned(*patterns):

@@ -45,8 +45,8 @@ def test_whole_answers_have_no_such_note(recall):
 
 
 def test_every_answer_says_that_an_import_is_under_way(config, recall):
-    with closing(Writer(config)) as writer, writer.batch() as batch:
-        batch.has_more = True
+    with closing(Writer(config)) as writer, writer.batch(has_more=lambda: True):
+        pass
     assert marked(recall) == CALLS
 
 

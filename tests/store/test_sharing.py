@@ -24,6 +24,7 @@ from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import append, archived, filler, line, said, searcher, transcript
 from tests.support.shell import PONDPOOL, pondpool
+from tests.support.waiting import eventually
 
 KILLS = int(os.environ.get("KILLS", "10"))  # the full form has 200
 
@@ -179,6 +180,18 @@ def test_the_indexer_commits_and_gives_way_when_another_wants_the_index(config, 
     finally:
         indexer.stop()
     assert index.check(config, Catalog(config)) == []
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core gets no indexer")
+def test_an_indexer_that_fails_says_why(config, home, caplog):
+    append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    (config.places.index / "state.json").write_text('{"format": 999}')
+    indexer = Indexer(config)
+    eventually(lambda: not indexer.prompt())
+    indexer.stop()
+    assert "the indexer failed" in caplog.text
+    assert "from a newer pondpool" in caplog.text
 
 
 def test_a_reader_never_fails_while_the_catalog_is_made_and_made_again(config, home):

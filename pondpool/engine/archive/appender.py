@@ -99,11 +99,11 @@ class Appender:
 
 
 def _is_whole(line: bytes) -> bool:
-    line = line.removeprefix(b"\xef\xbb\xbf").strip()
-    if not (line.startswith(b"{") and line.endswith(b"}")):
+    text = line.decode("utf-8-sig", errors="replace").strip()
+    if not (text.startswith("{") and text.endswith("}")):
         return False
     try:
-        msgspec.json.decode(line.decode(errors="replace"), type=msgspec.Raw)
+        msgspec.json.decode(text, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):
         return False
     return True

@@ -4,7 +4,6 @@ A file never changes, is named by its checksum, and names sessions as every arch
 folders of them merge by copying, in any order.
 """
 
-import os
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from hashlib import sha256
@@ -14,10 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from pondpool.config import Places
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.store import Archive, ArchivedSession, printable
+from pondpool.files import write_atomically
 
 _SUFFIX = ".erasure"
 _APPLIED = "applied "
@@ -58,13 +57,7 @@ def record(
     data = msgspec.msgpack.encode(Erasure(erased, forgotten.pack(everywhere)))
     name = _name(data)
     try:
-        draft = private_folder(folder(places)) / "draft"
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(draft.with_name(name))
+        write_atomically(folder(places) / name, data)
     except OSError as error:
         message = f"cannot write in {printable(folder(places))} ({error.strerror})"
         raise RecallError("unavailable", f"{message}; make it writable, with room") from error
@@ -107,13 +100,7 @@ def _apply(archive: Archive, erasure: Erasure) -> None:
     forgotten.add(archive, forgotten.EVERY_SESSION, forgotten.unpack(erasure.everywhere))
     for erased in erasure.sessions:
         # The session may be younger than this archive, and come with the next sync.
-        session = archive.value(
-            "INSERT INTO session (session_id, harness, agent) VALUES (?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET epoch = epoch RETURNING id",
-            erased.session_id,
-            erased.harness,
-            erased.agent,
-        )
+        session = archive.ensure_session(erased.session_id, erased.harness, erased.agent)
         forgotten.add(archive, session, forgotten.unpack(erased.digests))
         for generation in archive.generations(session):
             archive.set_unfinished(generation.id, b"")  # no digest tells half of a forgotten line

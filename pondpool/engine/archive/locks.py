@@ -10,17 +10,17 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from pondpool.config.places import private_folder
 from pondpool.contract.reports import Holder
+from pondpool.files import private_folder
 
 # Every batch needs all of these.
-_OF_A_BATCH = ("catalog", "index", "index-turnstile", "write", "turnstile")
+_NEEDED_BY_A_BATCH = ("catalog", "index", "index-turnstile", "write", "turnstile")
 _PID_BYTES = 12
-_LOOK_SECONDS = 0.25
+_CHECK_HOLDER_SECONDS = 0.25
 _QUIET_SECONDS = 2.0
 
 _patience: ContextVar[float | None] = ContextVar("patience", default=None)
@@ -47,11 +47,9 @@ def impatient(seconds: float | None) -> Iterator[None]:
         _patience.reset(token)
 
 
-@contextmanager
-def writing(data: Path) -> Iterator[None]:
+def writing(data: Path) -> AbstractContextManager[None]:
     """Be the only writer. Hold it for one batch."""
-    with _in_turn(data, "write", "turnstile"):
-        yield
+    return _in_turn(data, "write", "turnstile")
 
 
 @contextmanager
@@ -61,25 +59,19 @@ def indexing(data: Path) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def owning_index(data: Path) -> Iterator[None]:
+def owning_index(data: Path) -> AbstractContextManager[None]:
     """The first half of `indexing`. Whoever holds it for long must heed `is_index_wanted`."""
-    with _in_turn(data, "index", "index-turnstile"):
-        yield
+    return _in_turn(data, "index", "index-turnstile")
 
 
-@contextmanager
-def holding_catalog(data: Path) -> Iterator[None]:
+def holding_catalog(data: Path) -> AbstractContextManager[None]:
     """The second half: to commit to the catalog, or to read it with no commit in between."""
-    with _holding(data, "catalog", behind=["catalog"]):
-        yield
+    return _holding(data, "catalog", behind=["catalog"])
 
 
-@contextmanager
-def embedding(data: Path) -> Iterator[None]:
+def embedding(data: Path) -> AbstractContextManager[None]:
     """Be the vectors' only writer. It comes after all the others."""
-    with _in_turn(data, "vectors", "vectors-turnstile"):
-        yield
+    return _in_turn(data, "vectors", "vectors-turnstile")
 
 
 def is_index_wanted(data: Path) -> bool:
@@ -99,7 +91,9 @@ def syncing(data: Path) -> Iterator[bool]:
 
 def stopped_holder(data: Path) -> Holder | None:
     """The process, if any, that keeps every import waiting until it is resumed or ended."""
-    return next((holder for holder in _holders(data, _OF_A_BATCH) if holder.is_stopped), None)
+    return next(
+        (holder for holder in _holders(data, _NEEDED_BY_A_BATCH) if holder.is_stopped), None
+    )
 
 
 @contextmanager
@@ -116,11 +110,11 @@ def _holding(data: Path, name: str, behind: Sequence[str]) -> Iterator[None]:
     with _lock_file(data, name) as lock:
         if not _take_if_free(lock):
             _wait(data, lock, behind)
-        _sign(data, name, str(os.getpid()))
+        _write_pid(data, name, str(os.getpid()))
         try:
             yield
         finally:
-            _sign(data, name, "")
+            _write_pid(data, name, "")
 
 
 def _wait(data: Path, lock: int, behind: Sequence[str]) -> None:
@@ -130,7 +124,7 @@ def _wait(data: Path, lock: int, behind: Sequence[str]) -> None:
     limit = patience if patience is not None and "write" in behind else math.inf
     named = None
     for looks in itertools.count(1):
-        while (waited := time.monotonic() - began) < looks * _LOOK_SECONDS:
+        while (waited := time.monotonic() - began) < looks * _CHECK_HOLDER_SECONDS:
             time.sleep(min(0.001 + waited / 50, 0.05))
             if _take_if_free(lock):
                 return
@@ -174,7 +168,7 @@ def _is_stopped(pid: int) -> bool:
         return False
 
 
-def _sign(data: Path, name: str, text: str) -> None:
+def _write_pid(data: Path, name: str, text: str) -> None:
     # A lock must work on a full disk too, where `forget` makes room.
     with suppress(OSError), (data / "locks" / name).open("r+b", buffering=0) as file:
         file.write(text.ljust(_PID_BYTES).encode())

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.ids import sessions_named
+from pondpool.contract.reports import Problem
 from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
 from pondpool.engine.archive.database import Damaged, Database, Layout
 from pondpool.harnesses.events import Facts
@@ -25,6 +26,12 @@ _PAGE = 256  # blocks listed at a time
 _BLOCKS = """
     SELECT b.id, p.number, b.kind, b.size, b.digest, b.scrubbed, b.damaged
     FROM piece p JOIN block b ON b.id = p.block WHERE p.generation = ?
+"""
+_ROW_STREAMS = """
+    SELECT s.session_id, s.agent, t.name, g.location, s.id, t.facts, g.cursor
+    FROM sighting v CROSS JOIN session s ON s.id = v.session
+    CROSS JOIN stream t ON t.session = s.id CROSS JOIN generation g ON g.stream = t.id
+    WHERE v.unit = ? AND t.format = ? AND g.origin IS NULL ORDER BY g.id
 """
 
 
@@ -123,11 +130,78 @@ class Archive(Database):
             raise RecallError("invalid", f"{given} names several sessions; give one of {names}")
         return found[0]
 
+    def ensure_session(self, session_id: str, harness: str, agent: str) -> int:
+        """Return the session's row id. Equal ids are one session only within one agent."""
+        names = session_id, harness, agent
+        sql = "SELECT id FROM session WHERE session_id = ? AND harness = ? AND agent = ?"
+        insert = "INSERT INTO session (session_id, harness, agent) VALUES (?, ?, ?) RETURNING id"
+        return int(self.value(sql, *names) or self.value(insert, *names))
+
+    def stream(self, session: int, format: str, name: str) -> tuple[int | None, Facts]:
+        """Return a stream's row id, or None if it is new, and its stored facts."""
+        sql = "SELECT id, facts FROM stream WHERE session = ? AND format = ? AND name = ?"
+        row, facts = self.db.execute(sql, (session, format, name)).get or (None, "{}")
+        return row, msgspec.json.decode(facts, type=Facts)
+
+    def put_stream(
+        self, session: int, format: str, name: str, precedence: int, facts: Facts
+    ) -> int:
+        """Add a stream or replace its facts, and return its row id."""
+        self.touch(session)
+        sql = (
+            "INSERT INTO stream (session, format, name, precedence, facts) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET facts = excluded.facts RETURNING id"
+        )
+        encoded = msgspec.json.encode(facts).decode()
+        return int(self.value(sql, session, format, name, precedence, encoded))
+
     def stream_facts(self, session: int) -> list[Facts]:
         """What each stream's source knew, the least trusted first."""
         sql = "SELECT facts FROM stream WHERE session = ? ORDER BY precedence, id"
         rows = self.db.execute(sql, (session,))
         return [msgspec.json.decode(facts, type=Facts) for (facts,) in rows]
+
+    def begin_unit(self, format: str, path: bytes) -> tuple[int, int]:
+        """Mark a unit as unread until `end_unit`. Return its row id and its failures so far."""
+        sql = (
+            "INSERT INTO unit (format, path, stamp) VALUES (?, ?, '')"
+            " ON CONFLICT DO UPDATE SET stamp = '' RETURNING id, failures"
+        )
+        [(unit, failures)] = self.rows(sql, format, path)
+        return unit, failures
+
+    def end_unit(
+        self, unit: int, stamp: str, problems: list[Problem], retry_at: float | None
+    ) -> None:
+        self.db.execute(
+            "UPDATE unit SET stamp = ?1, problems = ?2, retry_at = ?3,"
+            " failures = iif(?2 IS NULL, 0, failures + 1) WHERE id = ?4",
+            (stamp, msgspec.json.encode(problems).decode() if problems else None, retry_at, unit),
+        )
+
+    def drop_unit(self, format: str, path: bytes) -> None:
+        """Note that a unit is gone from the disk. Its sessions stay archived."""
+        sql = "DELETE FROM unit WHERE format = ? AND path = ? RETURNING id"
+        if unit := self.value(sql, format, path):
+            self.keep_sightings(unit, set())
+
+    def row_streams(self, unit: int, format: str) -> dict[tuple[Any, ...], tuple[int, str, str]]:
+        """Map the names of each row stream in a unit to its session, facts and latest cursor."""
+        return {row[:4]: row[4:] for row in self.rows(_ROW_STREAMS, unit, format)}
+
+    def add_sighting(self, session: int, unit: int) -> None:
+        self.db.execute("INSERT OR IGNORE INTO sighting VALUES (?, ?)", (session, unit))
+        if self.db.changes():
+            self.touch(session)
+
+    def sighted_in(self, unit: int) -> set[int]:
+        return {row for (row,) in self.rows("SELECT session FROM sighting WHERE unit = ?", unit)}
+
+    def keep_sightings(self, unit: int, sessions: set[int]) -> None:
+        """Note that the unit now holds no sessions but these."""
+        for session in self.sighted_in(unit) - sessions:
+            self.db.execute("DELETE FROM sighting WHERE session = ? AND unit = ?", (session, unit))
+            self.touch(session)
 
     def is_sighted(self, session: int) -> bool:
         return bool(self.value("SELECT 1 FROM sighting WHERE session = ? LIMIT 1", session))
@@ -157,6 +231,12 @@ class Archive(Database):
             (new,),
         )
         return new
+
+    def set_cursor(
+        self, generation: int, location: bytes, origin: bytes | None, cursor: str
+    ) -> None:
+        sql = "UPDATE generation SET location = ?, origin = ?, cursor = ? WHERE id = ?"
+        self.db.execute(sql, (location, origin, cursor, generation))
 
     def size(self, generation: int) -> int:
         return int(self.value("SELECT size FROM generation WHERE id = ?", generation))

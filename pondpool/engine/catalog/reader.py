@@ -109,7 +109,7 @@ class Catalog:
         try:
             self._meta = self._begin()
             yield
-        except (*DAMAGE, Damaged) as error:
+        except (*DAMAGE, Damaged, UnicodeDecodeError) as error:
             self.close()
             raise RecallError(
                 "unavailable",

@@ -129,7 +129,8 @@ class RecordReader:
     def _feed(self, number: int, data: bytes) -> Record:
         try:
             events = tuple(self._parser.feed(data))
-            _encode(events)  # fails on whatever could not be stored
+            # A lone surrogate or a huge number would otherwise fail every later batch as well.
+            _encode(events)
         except BrokenRecord as error:
             return Record(number, data, fault=str(error))
         except MemoryError:

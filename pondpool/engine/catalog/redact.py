@@ -19,6 +19,7 @@ class RowRedactor:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
+        self.fingerprint = redactor.fingerprint
         self.text = redactor.redact
         self.name = lru_cache(maxsize=4096)(redactor.redact)
 

@@ -1,5 +1,7 @@
 """The index on disk: its fields, and the state file that names the folder in use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -98,17 +100,29 @@ def read_state(top: Path, catalog: Catalog) -> IndexState | None:
         return None
 
 
+class IndexDamaged(Exception):
+    """tantivy cannot use the index's files, or they disagree with the catalog."""
+
+
+@contextmanager
+def calling_tantivy() -> Iterator[None]:
+    """Raise `IndexDamaged` if tantivy fails. Wrap its calls alone, or our bugs pass for damage."""
+    try:
+        yield
+    except BaseException as error:
+        # A bad file gives a ValueError or a Rust panic, whose class cannot be imported.
+        if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+            raise IndexDamaged(error) from error
+        raise
+
+
+@calling_tantivy()
 def open_index(folder: Path, *, create: bool = False) -> Index:
     index = Index(SCHEMA, str(folder)) if create else Index.open(str(folder))
     index.config_reader("manual")
     index.register_tokenizer("words", ANALYZER)
     index.register_tokenizer("names", UNSTEMMED)
     return index
-
-
-def is_damage(error: BaseException) -> bool:
-    """tantivy reports a bad file as ValueError, OSError or, from deep inside, a Rust panic."""
-    return isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException"
 
 
 def stretch_key(session: int, stretch: int) -> int:

@@ -11,6 +11,7 @@ from tantivy import DocAddress, Query
 
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
+from pondpool.engine.index.layout import IndexDamaged, calling_tantivy
 
 Scored = tuple[float, DocAddress]
 
@@ -21,30 +22,37 @@ _COUNT = {"n": {"value_count": {"field": "asks"}}}
 class IndexView:
     """One commit of the index."""
 
-    def __init__(self, searcher: tantivy.Searcher, state: layout.IndexState) -> None:
-        self.searcher = searcher
+    @calling_tantivy()
+    def __init__(self, index: tantivy.Index, state: layout.IndexState) -> None:
+        self.searcher = index.searcher()
         self.state = state
 
+    @calling_tantivy()
     def doc_freq(self, field: str, term: str) -> int:
         """Count the messages with this term in the whole index, retired ones included."""
         return self.searcher.doc_freq(field, term)
 
+    @calling_tantivy()
     def count(self, query: Query) -> int:
         # Twice as fast as a search's own count, which has to keep a best hit as well.
         return int(self.searcher.aggregate(query, _COUNT)["n"]["value"])
 
+    @calling_tantivy()
     def count_with_ids(self, query: Query, most: int) -> tuple[int, list[int]]:
         """How many match, and the row ids of `most` of them."""
         found = self.searcher.search(query, most, True, order_by_field="id")
         return found.count, [row_id for row_id, _ in found.hits]  # type: ignore[attr-defined]
 
+    @calling_tantivy()
     def newest(self, query: Query, most: int) -> list[DocAddress]:
         found = self.searcher.search(query, max(1, most), False, order_by_field="time")
         return [address for _, address in found.hits]
 
+    @calling_tantivy()
     def column(self, field: str, addresses: list[DocAddress]) -> list[int]:
         return cast(list[int], self.searcher.fast_field_values(field, addresses))
 
+    @calling_tantivy()
     def best(self, query: Query, field: str, most: int, flat: float | None = None) -> list[Scored]:
         """Scores are the query's, times the standing of the message's text in that field.
 
@@ -61,6 +69,7 @@ class IndexView:
     def ids(self, query: Query) -> list[int]:
         return self.count_with_ids(query, max(1, self.count(query)))[1]
 
+    @calling_tantivy()
     def per_stretch(self, query: Query, most: int) -> dict[int, int]:
         """How many messages match in each stretch, of which there are at most `most`."""
         wanted = {"n": {"terms": {"field": "stretch", "size": most, "segment_size": most}}}
@@ -68,14 +77,14 @@ class IndexView:
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
 
 
-def _read_only(folder: Path) -> tantivy.Searcher:
+def _read_only(folder: Path, state: layout.IndexState) -> IndexView:
     """tantivy takes a lock file even to read, so show it the files in a folder that allows one."""
     import tempfile
 
     with tempfile.TemporaryDirectory() as links:
         for path in folder.glob("[!.]*"):
             Path(links, path.name).symlink_to(path)
-        return layout.open_index(Path(links)).searcher()
+        return IndexView(layout.open_index(Path(links)), state)
 
 
 class IndexReader:
@@ -107,21 +116,22 @@ class IndexReader:
         if state is None:
             self.drop()
         elif self._view is None or self._view.state != state:
-            self._view = IndexView(self._searcher(state), state)
+            self._view = self._open(state)
         return self._view
 
-    def _searcher(self, state: layout.IndexState) -> tantivy.Searcher:
+    @calling_tantivy()
+    def _open(self, state: layout.IndexState) -> IndexView:
         if self._index and self._view and self._view.state.folder == state.folder:
             self._index.reload()
-            return self._index.searcher()
+            return IndexView(self._index, state)
         self._index = None
         try:
             self._index = layout.open_index(self._top / state.folder)
-        except ValueError as error:
+        except IndexDamaged as error:
             if "Lockfile" not in str(error):
                 raise
-            return _read_only(self._top / state.folder)
-        return self._index.searcher()
+            return _read_only(self._top / state.folder, state)
+        return IndexView(self._index, state)
 
     def _stamp_now(self) -> object:
         try:

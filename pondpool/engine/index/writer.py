@@ -12,16 +12,17 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
-from tantivy import Query, Searcher
+from tantivy import Query
 
-from pondpool.config.places import private_folder
 from pondpool.config.settings import Config
 from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import counted
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import files, layout
 from pondpool.engine.index.documents import documents
-from pondpool.engine.index.layout import IndexState, high_water
+from pondpool.engine.index.layout import IndexDamaged, IndexState, calling_tantivy, high_water
+from pondpool.engine.index.reader import IndexView
+from pondpool.files import private_folder, write_atomically
 
 _HEAP_BYTES = 64_000_000
 _COMMIT_EVERY = 100_000  # messages: the most that a kill can cost
@@ -31,6 +32,7 @@ _COMPARED_AT_ONCE = 20_000
 class Draft:
     """What the next commit is to change in the index."""
 
+    @calling_tantivy()
     def __init__(self, top: Path, start: IndexState) -> None:
         self._start = self.state = start
         self._folder = top / start.folder
@@ -52,20 +54,25 @@ class Draft:
         with catalog.snapshot():
             last, retired = high_water(catalog.db)
             if not layout.agrees(self._folder, catalog):
-                raise ValueError("the catalog has lost commits that the index has")
-            _replace(layout.mark_file(self._folder), catalog.mark)
+                raise IndexDamaged("the catalog has lost commits that the index has")
+            write_atomically(layout.mark_file(self._folder), msgspec.json.encode(catalog.mark))
             until = min(last, self._start.message + _COMMIT_EVERY)
             sql = "SELECT message FROM retired WHERE id > ? AND message <= ?"
             if gone := [row[0] for row in catalog.db.execute(sql, (state.retired, state.message))]:
-                writer.delete_documents_by_query(Query.term_set_query(layout.SCHEMA, "id", gone))
+                query = Query.term_set_query(layout.SCHEMA, "id", gone)
+                with calling_tantivy():
+                    writer.delete_documents_by_query(query)
             for document in documents(catalog, state.message, until):
-                writer.add_json(msgspec.json.encode(document).decode())
+                with calling_tantivy():
+                    writer.add_json(msgspec.json.encode(document).decode())
         self.state = msgspec.structs.replace(state, message=until, retired=retired)
 
+    @calling_tantivy()
     def commit(self) -> None:
         if self.state != self._start:
             self._writer.commit()
 
+    @calling_tantivy()
     def close(self) -> None:
         self._writer.wait_merging_threads()  # or no merge ever lands, and segments pile up
         _tidy(self._folder)
@@ -97,9 +104,7 @@ def catch_up(config: Config, catalog: Catalog) -> None:
         try:
             for reached in _commits(top, catalog, state):
                 _record(top, reached)
-        except BaseException as error:
-            if not layout.is_damage(error):
-                raise
+        except (IndexDamaged, OSError) as error:
             _refuse_if_full(top, error)
             _rebuild(top, catalog)
 
@@ -124,33 +129,26 @@ def check(config: Config, catalog: Catalog) -> list[str]:
     with catalog.snapshot():
         state = layout.read_state(top, catalog)
         if state is None:
-            return (
-                ["the search index is missing, or is of another catalog"]
-                if high_water(catalog.db)[0]
-                else []
-            )
+            is_needed = high_water(catalog.db)[0]
+            return ["the search index is missing, or is of another catalog"] if is_needed else []
         if faults := files.faults(top / state.folder):
             return faults
         if (state.message, state.retired) != high_water(catalog.db):
             return ["the search index is behind the catalog"]
         try:
-            wrong = _differences(layout.open_index(top / state.folder).searcher(), catalog)
-        except BaseException as error:
-            if not layout.is_damage(error):
-                raise
+            wrong = _differences(IndexView(layout.open_index(top / state.folder), state), catalog)
+        except (IndexDamaged, OSError) as error:
             return [f"the search index does not open: {error}"]
     return [f"the search index is wrong about {counted(wrong, 'message')}"] if wrong else []
 
 
-def _differences(searcher: Searcher, catalog: Catalog) -> int:
+def _differences(view: IndexView, catalog: Catalog) -> int:
     """How many messages the index lacks, holds in another form, or should not hold."""
-    wrong, unseen = 0, searcher.num_docs
+    wrong, unseen = 0, view.searcher.num_docs
     for after in range(0, high_water(catalog.db)[0], _COMPARED_AT_ONCE):
         last = after + _COMPARED_AT_ONCE
-        hits = searcher.search(layout.between("id", after + 1, last + 1), _COMPARED_AT_ONCE).hits
-        addresses = [address for _, address in hits]
-        ids, digests = (searcher.fast_field_values(name, addresses) for name in ("id", "digest"))
-        held = set(zip(ids, digests, strict=True))
+        found = view.newest(layout.between("id", after + 1, last + 1), _COMPARED_AT_ONCE)
+        held = set(zip(view.column("id", found), view.column("digest", found), strict=True))
         wanted = {(each["id"], each["digest"]) for each in documents(catalog, after, last)}
         wrong += len({row_id for row_id, _ in held ^ wanted})
         unseen -= len(held)
@@ -169,13 +167,13 @@ def _rebuild(top: Path, catalog: Catalog) -> None:
     empty = IndexState(layout.FORMAT, os.urandom(6).hex(), retired=high_water(catalog.db)[1])
     try:
         layout.open_index(private_folder(top / empty.folder), create=True)
-        _replace(layout.mark_file(top / empty.folder), catalog.mark)
+        write_atomically(layout.mark_file(top / empty.folder), msgspec.json.encode(catalog.mark))
         _tidy(top / empty.folder)
         for state in chain([empty], _commits(top, catalog, empty)):
             if old is None:
                 _record(top, state)
         _record(top, state)
-    except (ValueError, OSError) as error:
+    except (IndexDamaged, OSError) as error:
         raise _unwritable(top, error) from error
     _remove_folders(top, but=state)
 
@@ -199,21 +197,14 @@ def _commits(top: Path, catalog: Catalog, state: IndexState) -> Iterator[IndexSt
 
 def _tidy(folder: Path) -> None:
     for path in folder.iterdir():
-        if path.name.startswith(".tmp"):  # left by a kill
+        if ".tmp" in path.name:  # left by a kill
             path.unlink()
         else:
             path.chmod(0o600)
 
 
 def _record(top: Path, state: IndexState) -> None:
-    _replace(layout.state_file(top), state)
-
-
-def _replace(path: Path, value: object) -> None:
-    written = path.with_suffix(".tmp")
-    written.touch(0o600)
-    written.write_bytes(msgspec.json.encode(value))
-    written.replace(path)
+    write_atomically(layout.state_file(top), msgspec.json.encode(state))
 
 
 def _refuse_if_full(top: Path, error: BaseException) -> None:

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
 
 from tantivy import DocAddress, Query
 
@@ -35,7 +34,7 @@ class Candidates:
         self._view = subset.view
         self._plan = plan
         self._admitting = [word for word in plan.words if word.admits]
-        self._scorings = {field: Scoring(plan, field, MOST_SCORED) for field in TEXT_FIELDS}
+        self._scorings = {field: Scoring(plan, field) for field in TEXT_FIELDS}
         self._best_work = self._scorings["work"].most * standing("work", 0, now)
         # A lone word lends nothing to its neighbours, so its weaker matches cannot rise far.
         self._depth = DEPTH if len(plan.words) > 1 else {f: n // 2 for f, n in DEPTH.items()}
@@ -110,7 +109,7 @@ class Candidates:
         """Those of these that are allowed, whether or not they have a word in that field."""
         scoring = self._scorings[field]
         words = scoring.rarest_first if scored else []
-        credit = [scoring.led_by(words).query] if words else []
+        credit = [scoring.led_by(words)[0]] if words else []
         query = clauses.with_credit(clauses.worth(clauses.one_of("id", ids), 0), credit)
         return self._add_scored({field: self._view.best(self._within(query), field, len(ids))})
 
@@ -180,14 +179,8 @@ def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:
     return rarest_first[: max(1, sum(total <= MOST_SCORED for total in totals))]
 
 
-class Led(NamedTuple):
-    query: Query
-    flat: float | None
-    """The score, if it is the same for every match."""
-
-
 class Scoring:
-    def __init__(self, plan: QueryPlan, field: TextField, most_paired: int) -> None:
+    def __init__(self, plan: QueryPlan, field: TextField) -> None:
         """Closeness counts only where one of the two words is in at most `most_paired` messages."""
         self._field = field
         self._senders = plan.senders
@@ -195,7 +188,7 @@ class Scoring:
         self._pairs = [
             pair
             for pair in plan.pairs
-            if 0 < min(pair.left.count(field), pair.right.count(field)) <= most_paired
+            if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_SCORED
         ]
         admitting = (word for word in self._words if word.admits)
         self.rarest_first = sorted(admitting, key=lambda word: word.count(field))
@@ -206,17 +199,17 @@ class Scoring:
         parts: list[Word | Pair] = [*self._words, *self._pairs]
         return sum(part.weight for part in parts) + sum(self._senders.values())
 
-    def led_by(self, leading: list[Word], *, every: bool = False) -> Led:
+    def led_by(self, leading: list[Word], *, every: bool = False) -> tuple[Query, float | None]:
         """Match any of the leading words, or every one, and score by all that the plan has."""
         credit = self._credit(but=leading)
         if every or len(leading) == 1:
             score = sum(clauses.on_grid(word.weight) for word in leading)
             lead = clauses.worth(clauses.each(word.query(self._field) for word in leading), score)
-            return Led(clauses.with_credit(lead, credit), None if credit else score)
+            return clauses.with_credit(lead, credit), None if credit else score
         lead = clauses.either(
             clauses.worth(word.query(self._field), word.weight) for word in leading
         )
-        return Led(clauses.with_credit(lead, credit), None)
+        return clauses.with_credit(lead, credit), None
 
     def _credit(self, but: list[Word]) -> list[Query]:
         credit = [(word.query(self._field), word.weight) for word in self._words if word not in but]

@@ -52,7 +52,7 @@ def load_rows(
     for row in rows.values():
         is_elsewhere = layout.stretch_key(row.session, row.stretch) != claimed[row.id]
         if is_elsewhere or (within is not None and row.session not in within):
-            raise ValueError("it disagrees with the catalog")
+            raise layout.IndexDamaged("it disagrees with the catalog")
     return rows
 
 

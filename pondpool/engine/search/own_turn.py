@@ -31,10 +31,8 @@ def current_turn(
     if request.asking_session:
         sql, values = "session_id = ?", (request.asking_session,)
     elif request.asking_key:
-        sql, values = (
-            f"project = ? AND updated_at > {now - _LONGEST_TURN_MS}",
-            (request.asking_key,),
-        )
+        sql = f"project = ? AND updated_at > {now - _LONGEST_TURN_MS}"
+        values = (request.asking_key,)
     else:
         return None
     rows = catalog.db.execute(

@@ -6,6 +6,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from pondpool.engine.index import analysis
+from pondpool.files import well_formed
 
 MOST_CHARS = 8_000
 MOST_KEYWORDS = 64
@@ -67,7 +68,7 @@ class ParsedQuery(Struct, frozen=True):
 
 
 def parse(query: str) -> ParsedQuery:
-    query = query[:MOST_CHARS].encode(errors="replace").decode()
+    query = well_formed(query[:MOST_CHARS])
     pieces = list(_PIECE.finditer(query))
     flags = _flags([piece[0] for piece in pieces])
     words: list[Keyword] = []

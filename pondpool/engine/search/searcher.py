@@ -72,9 +72,7 @@ class Searcher:
         for _ in range(2):
             try:
                 return work()
-            except BaseException as error:
-                if not layout.is_damage(error):
-                    raise
+            except (layout.IndexDamaged, OSError) as error:
                 self.rest()
                 fault = error
         raise RecallError(
@@ -143,9 +141,8 @@ class Searcher:
             )
             query = subset.within(scoring, must, never)
             hits = view.best(query, field, view.count(query))
-            for row_id, (score, _) in zip(
-                view.column("id", [h[1] for h in hits]), hits, strict=True
-            ):
+            ids = view.column("id", [address for _, address in hits])
+            for row_id, (score, _) in zip(ids, hits, strict=True):
                 scores[row_id] = max(scores.get(row_id, 0), score)
         return sorted(scores.items(), key=lambda found: -found[1])
 

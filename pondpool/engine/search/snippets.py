@@ -117,8 +117,6 @@ def _densest(
     places: list[Occurrence], wanted: list[Highlight], size: int
 ) -> tuple[float, int, int]:
     """The span of at most `size` whose distinct words weigh the most; the tightest of equals."""
-    if len(places) == 1:
-        return wanted[places[0].highlight].weight, places[0].start, places[0].end
     best = (0.0, 0, 0)
     inside: dict[int, Occurrence] = {}
     for place in places:

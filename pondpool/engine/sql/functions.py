@@ -20,8 +20,8 @@ def register(db: apsw.Connection) -> None:
         "json_get": (-1, json_get),
         "json_get_string": (-1, json_get_string),
         "json_get_int": (-1, json_get_int),
-        "json_get_float": (-1, json_get_float),
-        "json_get_bool": (-1, json_get_bool),
+        "json_get_float": (-1, lambda *path: _as(float, _follow(*path))),
+        "json_get_bool": (-1, lambda *path: _as(bool, _follow(*path))),
         "json_array_contains": (-1, json_array_contains),
     }
     for name, (arity, function) in scalars.items():
@@ -62,16 +62,6 @@ def json_get_string(*path: object) -> str | None:
 def json_get_int(*path: object) -> int | None:
     number = _as(int, _follow(*path))
     return number if number is not None and -(2**63) <= number < 2**63 else None
-
-
-def json_get_float(*path: object) -> float | None:
-    number: float | None = _as(float, _follow(*path))
-    return number
-
-
-def json_get_bool(*path: object) -> bool | None:
-    truth: bool | None = _as(bool, _follow(*path))
-    return truth
 
 
 def json_array_contains(*arguments: object) -> bool | None:

@@ -10,7 +10,7 @@ from pondpool.config import Config
 from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.sync.import_unit import UnitImport, drop_unit
+from pondpool.engine.sync.import_unit import UnitImport
 from pondpool.engine.sync.scan import Scan, is_due, last_reads, low_disk
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
@@ -22,16 +22,16 @@ class BatchedImport:
     def __init__(
         self,
         config: Config,
-        found: Scan,
+        scan: Scan,
         deadline: float | None,
         progress: Progress | None,
     ) -> None:
         self._config = config
-        self._found = found
+        self._scan = scan
         self._deadline = deadline
         self._progress = progress
-        self._jobs = deque((job, job.size) for job in found.jobs)
-        self._problems = list(found.problems)
+        self._jobs = deque((job, job.size) for job in scan.jobs)
+        self._problems = list(scan.problems)
         self._total = self._left = sum(size for _, size in self._jobs)
         self._reading: tuple[Archive, Generator[int, None, None]] | None = None
         self.is_complete = False
@@ -41,10 +41,10 @@ class BatchedImport:
         with closing(Writer(self._config)) as writer:
             try:
                 while not self.is_complete and not (paused := low_disk(self._config)):
-                    with writer.batch() as batch:
-                        batch.has_more = self._fill(batch)
-                    self.is_complete = batch.is_current and not batch.has_more
-                    self._tell(writer.tally.bytes)
+                    with writer.batch(has_more=lambda: bool(self._jobs)) as batch:
+                        self._fill(batch)
+                    self.is_complete = writer.is_current and not self._jobs
+                    self._report_progress(writer.tally.bytes)
                     if self._deadline is not None and time.monotonic() >= self._deadline:
                         break
             finally:
@@ -61,22 +61,22 @@ class BatchedImport:
             unfinished=not (self.is_complete or paused),
         )
 
-    def _room(self, archive: Archive) -> int:
+    def _batch_bytes(self, archive: Archive) -> int:
         """Small at the start and the end, so that neither process waits long for the other.
 
         A commit costs more the more is archived, so batches grow with the archive.
         """
         return max(BATCH_BYTES // 8, min(archive.disk_bytes, self._left // 2, BATCH_BYTES))
 
-    def _fill(self, batch: Batch) -> bool:
+    def _fill(self, batch: Batch) -> None:
         """Archive one batch's worth. True if there is more."""
         if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
             self._stop_reading()
-        stored, room = 0, self._room(batch.archive)
+        stored, limit = 0, self._batch_bytes(batch.archive)
         end = time.monotonic() + _BATCH_SECONDS
         while self._jobs:
-            if stored >= room or time.monotonic() >= end:
-                return True
+            if stored >= limit or time.monotonic() >= end:
+                return
             self._reading = self._reading or (batch.archive, self._read(batch))
             try:
                 stored += next(self._reading[1])
@@ -85,10 +85,9 @@ class BatchedImport:
                 self._left -= self._jobs.popleft()[1]
             except Overtaken:
                 self._reading = None
-        for harness, path in self._found.vanished:  # last, so that a moved file is never missed
-            drop_unit(batch.archive, harness, path)
-        self._found.vanished.clear()
-        return False
+        for harness, path in self._scan.vanished:  # last, so that a moved file is never missed
+            batch.archive.drop_unit(harness, path)
+        self._scan.vanished.clear()
 
     def _read(self, batch: Batch) -> Generator[int, None, None]:
         job, _ = self._jobs[0]
@@ -104,7 +103,7 @@ class BatchedImport:
             self._reading[1].close()
             self._reading = None
 
-    def _tell(self, derived: int) -> None:
+    def _report_progress(self, derived: int) -> None:
         if self._progress:
             total = max(self._total, derived)
             self._progress(total if self.is_complete else min(derived, total), total)

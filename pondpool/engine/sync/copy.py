@@ -50,7 +50,7 @@ class StreamCopier:
             if target is None:
                 return
             stored = sum(self._append(target, chunks))
-            self._mark(target, location, None, rows.cursor)
+            self._archive.set_cursor(target, location, None, rows.cursor)
         yield stored
 
     def copy_file(self, stream: FileStream, root: Path) -> Iterator[int]:
@@ -74,11 +74,11 @@ class StreamCopier:
                 return
             is_below = stream.path.is_relative_to(root) and stream.path != root
             origin = os.fsencode(stream.path.relative_to(root) if is_below else stream.path.name)
-            self._mark(target, location, origin, f"{now.st_ino} 0 0")
+            self._archive.set_cursor(target, location, origin, f"{now.st_ino} 0 0")
             yield from self._append(target, chunks)
             if b"}\r{" in self._archive.unfinished(target):
                 raise BadContent("its lines end in CR alone; convert them to LF to have it read")
-            self._mark(target, location, origin, cursor)
+            self._archive.set_cursor(target, location, origin, cursor)
 
     def _latest_at(self, location: bytes) -> Generation | None:
         return next((g for g in reversed(self._generations) if g.location == location), None)
@@ -171,9 +171,3 @@ class StreamCopier:
         line = self._archive.unfinished(generation)
         if line and forgotten.record_digest(line) in forgotten.load(self._archive, self._session):
             self._archive.set_unfinished(generation, b"")
-
-    def _mark(self, generation: int, location: bytes, origin: bytes | None, cursor: str) -> None:
-        self._archive.db.execute(
-            "UPDATE generation SET location = ?, origin = ?, cursor = ? WHERE id = ?",
-            (location, origin, cursor, generation),
-        )

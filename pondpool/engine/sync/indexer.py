@@ -3,6 +3,7 @@
 It is only ever a help. Whatever it leaves undone, for any reason, the last batch does.
 """
 
+import logging
 import os
 import signal
 import subprocess
@@ -16,9 +17,11 @@ from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import catch_up, drafting
 
+log = logging.getLogger(__name__)
+
 _COMMIT_MESSAGES = 20_000
 """Each commit makes a segment. Smaller ones would be searchable sooner, but cost more merges."""
-_GLANCE_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 _NICENESS = 5
 """The importing process sets the pace, so it should never have to wait for a core."""
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
@@ -44,7 +47,7 @@ class Indexer:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 env=_MALLOC | worker_environment(self._config),
             )
             return bool(self._child.stdin and self._child.stdin.write(b"\n"))
@@ -52,10 +55,15 @@ class Indexer:
             return False
 
     def stop(self) -> None:
-        if self._child:
-            with self._child:
-                self._child.kill()  # the index is safe against a kill at any point
-            self._child = None
+        """End the process, and log why it failed if it did."""
+        child, self._child = self._child, None
+        if child:
+            child.kill()  # the index is safe against a kill at any point
+            last_words = child.communicate()[1].decode(errors="replace").splitlines()[-1:]
+            if child.returncode > 0:
+                log.warning(
+                    "the indexer failed, so this import was slower: %s", "".join(last_words)
+                )
 
 
 def _serve(config: Config) -> None:
@@ -77,7 +85,7 @@ def _index_for_a_while(config: Config, catalog: Catalog, prompted: threading.Eve
     data = config.places.data
     with drafting(config, catalog) as draft:
         while draft is None or draft.messages < _COMMIT_MESSAGES:
-            while not prompted.wait(_GLANCE_SECONDS):
+            while not prompted.wait(_POLL_SECONDS):
                 if locks.is_index_wanted(data):
                     return
             with locks.holding_catalog(data):

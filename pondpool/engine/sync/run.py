@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.contract.reports import Problem, Progress, SyncReport
 from pondpool.engine.archive import erasures, locks, patterns
@@ -15,6 +14,7 @@ from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.catalog import schema
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.sync.scan import ImportJob, Scan, harnesses, survey
+from pondpool.files import private_folder
 from pondpool.harnesses.base import Harness
 from pondpool.policy.redaction import Redactor
 

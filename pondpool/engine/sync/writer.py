@@ -6,11 +6,13 @@ process catches it up.
 
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 
 import apsw
 from msgspec import DecodeError, Struct
+from msgspec.structs import replace
 
 from pondpool import __version__
 from pondpool.config import Config, Places
@@ -41,18 +43,12 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
-class Batch(Struct):
-    """What a caller may use while it holds the lock."""
+class Batch(Struct, frozen=True):
+    """What a caller may use while it holds the write lock. Both databases are in a transaction."""
 
     archive: Archive
     catalog: Database
     redactor: RowRedactor
-    redaction: str
-    """The fingerprint of the cleaner's patterns."""
-    has_more: bool = False
-    """The caller's to set: another batch is to follow."""
-    is_current: bool = False
-    """Set at the end: all that is archived has been derived."""
 
 
 class Writer:
@@ -61,34 +57,33 @@ class Writer:
         self._places = config.places
         self._archive: Archive | None = None
         self._catalog: Database | None = None
-        self._redaction: tuple[tuple[str, ...], Redactor, RowRedactor] | None = None
         self._indexer = Indexer(config)
         self._has_rebuilt = False
         self.tally = Tally()
+        self.is_current = False
+        """Whether the last batch left nothing in the archive to derive."""
 
     @property
     def is_ahead_of_index(self) -> bool:
         return self._indexer.is_running
 
     @contextmanager
-    def batch(self) -> Iterator[Batch]:
+    def batch(self, has_more: Callable[[], bool] = lambda: False) -> Iterator[Batch]:
         """The body may write to the archive. All is derived, committed and indexed at its end."""
         with locks.writing(self._places.data):
             try:
                 batch = self._begin()
                 yield batch
-                self._complete(batch)
+                self._complete(batch, has_more())
             except BaseException:
                 self.close()  # which rolls back
                 raise
 
     def settle(self) -> None:
-        """Derive all that is pending."""
-        while True:
-            with self.batch() as batch:
+        """Run empty batches until all that is archived has been derived."""
+        while not self.is_current:
+            with self.batch():
                 pass
-            if batch.is_current:
-                return
 
     def finish(self) -> None:
         """After large batches: index the last, and give back the room they took in the logs."""
@@ -105,11 +100,10 @@ class Writer:
                 opened.close()
         self._archive = self._catalog = None
 
-    def _complete(self, batch: Batch) -> None:
+    def _complete(self, batch: Batch, has_more: bool) -> None:
         """A damaged catalog is built anew, so that it never keeps records out of the archive."""
         try:
-            self._derive(batch)
-            self._publish(batch)
+            self._derive(batch, has_more)
         except (*_SIGNS_OF_DAMAGE, RecallError) as error:
             cause = error.__cause__ if isinstance(error, RecallError) else error
             if self._has_rebuilt or not isinstance(cause, _SIGNS_OF_DAMAGE):
@@ -120,10 +114,9 @@ class Writer:
             self._indexer.stop()
             if not batch.archive.db.in_transaction:
                 batch.archive.db.execute("BEGIN IMMEDIATE")
-            batch.catalog = self._new_catalog(batch.archive, batch.redaction)
-            batch.catalog.db.execute("BEGIN IMMEDIATE")
-            self._derive(batch)
-            self._publish(batch)
+            catalog = self._new_catalog(batch.archive, batch.redactor.fingerprint)
+            catalog.db.execute("BEGIN IMMEDIATE")
+            self._derive(replace(batch, catalog=catalog), has_more)
 
     def _begin(self) -> Batch:
         if any(opened and opened.is_stale for opened in (self._archive, self._catalog)):
@@ -131,16 +124,13 @@ class Writer:
         archive = self._archive = self._archive or Archive(self._places.archive, writable=True)
         archive.format()  # a newer pondpool may have migrated it since the last batch
         in_force = patterns.wanted(patterns.stored(archive), self._config)
-        if self._redaction is None or self._redaction[0] != tuple(in_force):
-            redactor = Redactor(tuple(in_force))
-            self._redaction = tuple(in_force), redactor, RowRedactor(redactor)
-        _, redactor, for_rows = self._redaction
+        redactor = _redactor(tuple(in_force))
         catalog = self._fitting_catalog(archive, redactor.fingerprint)
         archive.db.execute("BEGIN IMMEDIATE")
         patterns.store(archive, in_force)
         erasures.reconcile(self._places, archive)
         catalog.db.execute("BEGIN IMMEDIATE")
-        return Batch(archive, catalog, for_rows, redactor.fingerprint)
+        return Batch(archive, catalog, redactor)
 
     def _fitting_catalog(self, archive: Archive, redaction: str) -> Database:
         with suppress(*_SIGNS_OF_DAMAGE):
@@ -167,18 +157,19 @@ class Writer:
             history.extend(catalog)
         return catalog
 
-    def _derive(self, batch: Batch) -> None:
+    def _derive(self, batch: Batch, has_more: bool) -> None:
         archive, catalog = batch.archive, batch.catalog
         # Deriving comes before the archive's commit, since it scrubs what must not come back.
         deriver = Deriver(archive, catalog, batch.redactor, self.tally)
-        batch.is_current = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
-        catalog.set_meta("importing", int(batch.has_more or not batch.is_current))
+        self.is_current = deriver.advance(BATCH_BYTES * 5 // 4)  # a batch ends a little past full
+        is_last = self.is_current and not has_more
+        catalog.set_meta("importing", int(not is_last))
         history.extend(catalog)
+        self._publish(batch, is_last)
 
-    def _publish(self, batch: Batch) -> None:
+    def _publish(self, batch: Batch, is_last: bool) -> None:
         """Commit, and index. The last batch is searchable when this returns."""
-        is_last = batch.is_current and not batch.has_more
-        erasure = batch.archive.meta("erasure") if batch.is_current else None
+        erasure = batch.archive.meta("erasure") if self.is_current else None
         if not erasure and (self._indexer.is_running or not is_last):
             with locks.holding_catalog(self._places.data):
                 _commit(batch)
@@ -197,6 +188,11 @@ class Writer:
                 index.catch_up(self._config, catalog)
         if erasure:
             _purge(batch, is_thorough=erasure == "all")
+
+
+@lru_cache(maxsize=1)
+def _redactor(in_force: tuple[str, ...]) -> RowRedactor:
+    return RowRedactor(Redactor(in_force))
 
 
 def discard_derived(places: Places) -> None:

@@ -3,18 +3,19 @@
 import os
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
 import apsw
 from msgspec import Struct
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.erasures import require_applied
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.engine.upkeep.drafts import new_file
 from pondpool.engine.upkeep.lent_file import lent
+from pondpool.files import private_folder
 
 
 class Backup(Struct, frozen=True):
@@ -37,9 +38,8 @@ def backup(config: Config, target: Path) -> Backup:
     for log in _logs(config):
         with suppress(OSError):  # a read-only archive is all the more worth a backup
             private_folder(log.parent)
-            with os.fdopen(
-                os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb"
-            ) as file:
+            log.touch(0o600)
+            with log.open("ab") as file:
                 file.write(target.as_uri().encode() + b"\n")
     return Backup(printable(target), target.stat().st_size, sessions)
 
@@ -55,8 +55,6 @@ def _logs(config: Config) -> tuple[Path, Path]:
 
 
 def known_backups(config: Config) -> list[Path]:
-    from urllib.parse import unquote_to_bytes
-
     logs = filter(Path.exists, _logs(config))
     lines = dict.fromkeys(line for log in logs for line in log.read_bytes().split())
     return [Path(os.fsdecode(unquote_to_bytes(line.removeprefix(b"file://")))) for line in lines]

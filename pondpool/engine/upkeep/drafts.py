@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pondpool.config import Places
-from pondpool.config.places import private_folder
+from pondpool.files import private_folder
 
 
 @contextmanager

@@ -103,8 +103,7 @@ def carry_out(config: Config, made: ForgetPlan) -> list[Leftover]:
                 _record(batch.archive, selection)
             forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
             batch.archive.set_meta("erasure", "all")
-        if not batch.is_current:
-            writer.settle()
+        writer.settle()
         if batch.archive.meta("erasure"):
             note = "a reader is still in the databases' logs; the next sync empties them"
             return [Leftover("log", printable(data), note)]

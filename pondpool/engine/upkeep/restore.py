@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.erasures import require_applied
@@ -22,6 +21,7 @@ from pondpool.engine.archive.store import (
     unknown_session,
 )
 from pondpool.engine.upkeep.drafts import new_file
+from pondpool.files import private_folder
 
 
 class Restored(Struct, frozen=True):

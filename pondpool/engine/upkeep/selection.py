@@ -212,7 +212,7 @@ class _Selector:
     def _take(self, record: Record, messages: list[Message]) -> None:
         found = self._found
         found.digests.add(forgotten.record_digest(record.data))
-        found.records += self._rule.takes_all
+        found.records += self._rule.takes_all  # otherwise `_sweep` counts it
         found.copies.update(forgotten.copy_digests(messages))
         self._mark_titles(record.events)
         for message in messages:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.vectors.model_files import ModelFiles
+from pondpool.files import private_folder
 
 if TYPE_CHECKING:
     from pondpool.engine.vectors.model import Model

@@ -89,16 +89,14 @@ class Embedder:
             model, scanner = self._load()
         except RecallError as error:
             return None, [f"This searched by words only: {error.message}."]
-        from pondpool.engine.vectors.scan import mask_of
-
         state = self._state(model.fingerprint)
         embedded = state.message if state else 0
         notes = [_PARTIAL] if subset.view.count(subset.spoken(embedded)) else []
         if state is None:
             return None, notes
-        sessions = None if subset.sessions is None else mask_of(subset.sessions)
-        messages = None if subset.whole_sessions else mask_of(subset.view.ids(subset.spoken()))
-        return closeness(scanner.nearest(state, model.of_query(query), sessions, messages)), notes
+        messages = None if subset.whole_sessions else subset.view.ids(subset.spoken())
+        nearest = scanner.nearest(state, model.of_query(query), subset.sessions, messages)
+        return closeness(nearest), notes
 
     def _is_full(self) -> bool:
         files = download.model_files(self._config)
@@ -145,8 +143,6 @@ def pieces(text: str) -> list[str]:
         return []
     count = min(_MOST_PIECES, -(-len(text) // _PIECE_CHARS))
     if len(words) < 8 * count:  # a script without spaces
-        return [piece for at in range(0, half, 125) if (piece := text[at : at + 125])][
-            :_MOST_PIECES
-        ]
+        return [text[at : at + 125] for at in range(0, len(text), 125)[:_MOST_PIECES]]
     size = -(-len(words) // count)
     return [" ".join(words[at : at + size]) for at in range(0, len(words), size)]

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from pondpool.contract.errors import RecallError
 from pondpool.engine.vectors.model_files import ModelFiles
+from pondpool.files import well_formed
 
 Vector = NDArray[np.float32]
 
@@ -57,9 +58,7 @@ class Model:
 
     def _embed(self, text: str) -> Vector:
         """One at a time: on one thread a batch is no faster, and takes five times the memory."""
-        tokens = list(
-            self._tokenizer.encode(text[:_MOST_CHARS].encode(errors="replace").decode()).ids
-        )
+        tokens = list(self._tokenizer.encode(well_formed(text[:_MOST_CHARS])).ids)
         del tokens[_MOST_TOKENS - 1 : -1]
         ids = np.array([tokens], np.int64)
         known = {

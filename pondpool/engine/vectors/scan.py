@@ -1,7 +1,7 @@
 """Find the nearest vectors: compare signs with all, then values with the few that came close."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ _BLOCK_ROWS = 65_536  # small enough that a block's working arrays stay in the p
 _RESCORED = 800
 _UNSEEN = np.iinfo(np.uint16).max
 
+Ids = Collection[int] | None
+"""The row ids that a search may see, or None for all."""
 Mask = NDArray[np.bool_]
 
 
@@ -36,8 +38,10 @@ def encode(keys: Sequence[tuple[int, int]], listed: Sequence[Vector]) -> dict[st
     }
 
 
-def mask_of(ids: Sequence[int] | frozenset[int]) -> Mask:
+def _mask(ids: Ids) -> Mask | None:
     """Its last entry is False, and stands for all higher ids."""
+    if ids is None:
+        return None
     listed = np.fromiter(ids, np.int64, len(ids))
     mask = np.zeros(listed.max(initial=0) + 2, np.bool_)
     mask[listed] = True
@@ -51,16 +55,17 @@ class Scanner:
         self._blocks: list[SignBlock] = []
 
     def nearest(
-        self, state: VectorState, query: Vector, sessions: Mask | None, messages: Mask | None
+        self, state: VectorState, query: Vector, sessions: Ids, messages: Ids
     ) -> list[tuple[int, float]]:
         """Messages that the masks allow, with their cosines, best first. One may come twice."""
         self._catch_up(state)
+        masks = _mask(sessions), _mask(messages)
         signs = _signs(query[np.newaxis])[0]
         rows = [np.empty(0, np.int64)]
         distances = [np.empty(0, np.uint16)]
         worst = _UNSEEN - 1
         for number, block in enumerate(self._blocks):
-            apart = _distances(block, signs, sessions, messages)
+            apart = _distances(block, signs, *masks)
             close = np.flatnonzero(apart <= worst)
             rows.append(close + number * _BLOCK_ROWS)
             distances.append(apart[close])
@@ -73,9 +78,7 @@ class Scanner:
         self, state: VectorState, query: Vector, rows: list[int]
     ) -> list[tuple[int, float]]:
         size = state.dimensions
-        with (self._top / "values").open("rb", buffering=0) as file:
-            descriptor = file.fileno()
-            data = b"".join([os.pread(descriptor, size, row * size) for row in rows])
+        data = self._read("values", [(row * size, size) for row in rows])
         values = np.frombuffer(data, np.int8).reshape(len(rows), size).astype(np.float32)
         lengths = np.sqrt(np.einsum("ij,ij->i", values, values)).clip(1)
         cosines = (np.einsum("ij,j->i", values, query) / lengths).tolist()
@@ -88,16 +91,22 @@ class Scanner:
         if sum(len(block.messages) for block in self._blocks) == state.rows:
             return
         del self._blocks[-1:]  # it may have grown
-        words = state.row_bytes("signs") // 8
         for first in range(len(self._blocks) * _BLOCK_ROWS, state.rows, _BLOCK_ROWS):
             count = min(_BLOCK_ROWS, state.rows - first)
-            keys = np.fromfile(self._top / "keys", np.uint32, 2 * count, offset=first * KEY_BYTES)
-            signs = np.fromfile(
-                self._top / "signs", np.uint64, words * count, offset=first * words * 8
-            )
-            self._blocks.append(
-                SignBlock(keys[::2], keys[1::2], signs.reshape(count, words).T.copy())
-            )
+            size = state.row_bytes("signs")
+            keys = self._read("keys", [(first * KEY_BYTES, count * KEY_BYTES)])
+            signs = self._read("signs", [(first * size, count * size)])
+            messages, sessions = np.frombuffer(keys, np.uint32).reshape(count, 2).T
+            by_word = np.frombuffer(signs, np.uint64).reshape(count, -1).T.copy()
+            self._blocks.append(SignBlock(messages, sessions, by_word))
+
+    def _read(self, name: str, spans: list[tuple[int, int]]) -> bytes:
+        """Read each span, given as an offset and a size, from one of the store's files."""
+        with (self._top / name).open("rb", buffering=0) as file:
+            data = b"".join([os.pread(file.fileno(), size, offset) for offset, size in spans])
+        if len(data) < sum(size for _, size in spans):
+            raise OSError("the vectors were replaced while they were being read")
+        return data
 
 
 def _signs(vectors: Vector) -> NDArray[np.uint64]:

@@ -13,12 +13,12 @@ from pathlib import Path
 import msgspec
 
 from pondpool.config import Config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.history import Mark
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors.download import model_name
+from pondpool.files import private_folder, write_atomically
 
 FORMAT = 2
 KEY_BYTES = 8  # two 32-bit row ids
@@ -88,12 +88,12 @@ def append(
     top: Path, state: VectorState, rows: dict[str, bytes], message: int, mark: Mark
 ) -> VectorState:
     for name, data in rows.items():
-        with _opened(top / name) as descriptor, open(descriptor, "r+b", closefd=False) as file:
+        with (top / name).open("r+b") as file:
             file.seek(state.rows * state.row_bytes(name))
             file.write(data)
             file.truncate()
             file.flush()
-            os.fsync(descriptor)
+            os.fsync(file.fileno())
     count = state.rows + len(rows["keys"]) // KEY_BYTES
     return _record(top, msgspec.structs.replace(state, rows=count, message=message, mark=mark))
 
@@ -114,11 +114,11 @@ def erase(config: Config, catalog: Catalog) -> None:
         gone = [row for row, message in enumerate(messages) if message and message not in kept]
         for name in reversed(FILES):  # the keys last, so that a second try finds the same rows
             size = state.row_bytes(name)
-            with _opened(top / name) as descriptor:
-                os.ftruncate(descriptor, state.rows * size)
+            with (top / name).open("r+b") as file:
+                file.truncate(state.rows * size)
                 for row in gone:
-                    os.pwrite(descriptor, bytes(size), row * size)
-                os.fsync(descriptor)
+                    os.pwrite(file.fileno(), bytes(size), row * size)
+                os.fsync(file.fileno())
         _record(top, msgspec.structs.replace(state, generation=os.urandom(6).hex()))
 
 
@@ -144,17 +144,5 @@ def waiting(catalog: Catalog, after: int) -> int:
 
 
 def _record(top: Path, state: VectorState) -> VectorState:
-    draft = top / "state.tmp"
-    draft.touch(0o600)
-    draft.write_bytes(msgspec.json.encode(state))
-    draft.replace(top / "state.json")
+    write_atomically(top / "state.json", msgspec.json.encode(state))
     return state
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
