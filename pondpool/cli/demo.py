@@ -7,7 +7,6 @@ import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import trio
@@ -19,13 +18,12 @@ from pondpool.config import Config, Places, load_config
 from pondpool.config.serving import Log
 from pondpool.contract.rows import SessionList
 from pondpool.engine.sync.scan import survey
-from pondpool.service.imports import trim_imports
+from pondpool.service.app import Recall
+from pondpool.service.lifecycle import Service, run_service
+from pondpool.service.tasks import open_background
 from pondpool.service.tokens import main_token_place
-from pondpool.service.web.listening import PortTaken, listen, url_of
-
-if TYPE_CHECKING:
-    from pondpool.service.app import Recall
-    from pondpool.service.lifecycle import Service
+from pondpool.web.routes import serve_web
+from pondpool.web.server import PortTaken, listen, url_of
 
 _SAMPLE_SETTINGS = """\
 [pond]
@@ -55,7 +53,6 @@ def command() -> None:
             echo("No history was found, so this is a small sample, in a throw-away archive.\n")
         if config.log == Log():
             config = replace(config, log=Log(level="warning"))
-        trim_imports()
         trio.run(_serve, config, query, shlex.join(own))
 
 
@@ -78,8 +75,6 @@ def _with_sample(config: Config, folder: Path) -> Config:
 
 
 async def _serve(config: Config, query: str | None, own_command: str) -> None:
-    from pondpool.service.lifecycle import run_service
-
     try:
         listeners = await listen(config.serve.host, config.serve.port)
     except PortTaken:
@@ -89,11 +84,8 @@ async def _serve(config: Config, query: str | None, own_command: str) -> None:
 
 
 async def _front(
-    listeners: list[trio.SocketListener], query: str | None, own_command: str, service: "Service"
+    listeners: list[trio.SocketListener], query: str | None, own_command: str, service: Service
 ) -> None:
-    from pondpool.service.tasks import open_background
-    from pondpool.service.web.serving import serve_web
-
     async def introduce() -> None:
         await _first_search(service.recall, query or await _latest_topic(service.recall))
         url = url_of(listeners)
@@ -107,7 +99,7 @@ async def _front(
         await serve_web(listeners, service)
 
 
-async def _latest_topic(recall: "Recall") -> str:
+async def _latest_topic(recall: Recall) -> str:
     """A few words that are sure to be found."""
     reply = await recall.call("pond_search", {"sort_by": "recency", "from_date": "1970-01-02"})
     sessions = reply.answer.sessions if isinstance(reply.answer, SessionList) else ()
@@ -115,6 +107,6 @@ async def _latest_topic(recall: "Recall") -> str:
     return " ".join(next(filter(None, topics), ["error"]))
 
 
-async def _first_search(recall: "Recall", query: str) -> None:
+async def _first_search(recall: Recall, query: str) -> None:
     click.secho(f'What an agent gets from pond_search for "{query}":\n', bold=True)
     echo((await recall.call("pond_search", {"query": query, "limit": 2})).text)

@@ -1,13 +1,19 @@
 """`pondpool mcp`. Where a service is running, `pondpool.bridge` has taken over before this."""
 
+import os
 from functools import partial
 from pathlib import Path
 
 import click
+import trio
+from trio.lowlevel import FdStream
 
 from pondpool.config import load_config
-from pondpool.service.imports import trim_imports
+from pondpool.pool.worker import load_sdk
+from pondpool.service.app import Client
+from pondpool.service.lifecycle import Service, run_service
 from pondpool.service.options import Flags
+from pondpool.service.tasks import open_background
 
 
 def _not_empty(_: click.Context, __: click.Parameter, value: object) -> object:
@@ -55,17 +61,29 @@ def command(
     if folder is None and this_repo:
         raise click.UsageError("--this-repo needs a current folder that exists, with a UTF-8 name")
     scope = Flags(agent, project, sources, this_repo, chats or gateway).scope(folder or "/")
-
-    trim_imports()
-    import trio
-
-    from pondpool.service.app import Client
-    from pondpool.service.lifecycle import run_service
-    from pondpool.service.stdio import serve_stdio
-
     client = Client(scope=scope, gateway=gateway, folder=None if gateway else folder)
     kind = "gateway" if gateway else "mcp"
-    trio.run(run_service, kind, config, load, partial(serve_stdio, client))
+    trio.run(run_service, kind, config, load, partial(_serve_stdio, client))
+
+
+async def _serve_stdio(client: Client, service: Service) -> None:
+    await load_sdk()  # the first workers start meanwhile
+    from pondpool.service.mcp import Connection
+
+    recall = service.recall
+    async with (
+        FdStream(os.dup(0)) as incoming,
+        FdStream(os.dup(1)) as outgoing,
+        open_background() as background,
+    ):
+        os.dup2(2, 1)  # so that a stray print cannot corrupt the protocol
+        if (port := recall.config.metrics_port) is not None:
+            from pondpool.web.routes import serve_metrics
+
+            background.start_soon(serve_metrics, service, port)
+        connection = Connection(recall, client, incoming, outgoing, outgoing.fileno())
+        with recall.metrics.connections.labels("stdio").track_inprogress():
+            await connection.serve(service.stopping)
 
 
 def _working_folder() -> str | None:

@@ -5,7 +5,6 @@ from functools import partial
 import click
 
 from pondpool.config import load_config
-from pondpool.service.imports import trim_imports
 
 
 @click.command("serve")
@@ -26,12 +25,11 @@ def command(**address: str | int | None) -> None:
     load = partial(load_config, {"serve": given})
     config = load()
 
-    trim_imports()
     import trio
 
     from pondpool.service.lifecycle import run_service
-    from pondpool.service.web.listening import listen
-    from pondpool.service.web.serving import serve_web
+    from pondpool.web.routes import serve_web
+    from pondpool.web.server import listen
 
     async def serve() -> None:
         listeners = await listen(config.serve.host, config.serve.port)

@@ -3,25 +3,31 @@
     async with open_pool([WorkerSpec("reader", command=["my-server"])]) as pool:
         result = await pool.call("reader", "search", {"query": "kiln"})
 
-The MCP SDK is imported by `open_pool`, so that naming a spec, an event or an error is cheap.
+Naming a spec, an event or an error loads neither trio nor the MCP SDK.
 """
 
 from typing import TYPE_CHECKING, Any
 
-from .errors import CallRefused, DeadlineExceeded, Overloaded, PoolError, Unavailable
-from .events import (
+from .types import (
     CallDispatched,
+    CallRefused,
     CallReplayed,
+    DeadlineExceeded,
     DialFailed,
     Event,
     ExitReason,
     Noise,
+    Overloaded,
+    PoolError,
+    RoleSnapshot,
+    Unavailable,
     WorkerExited,
     WorkerReady,
+    WorkerSnapshot,
+    WorkerSpec,
+    WorkerState,
     WorkerStderr,
 )
-from .snapshot import RoleSnapshot, WorkerSnapshot, WorkerState
-from .spec import WorkerSpec
 
 if TYPE_CHECKING:
     from .pool import Pool, open_pool

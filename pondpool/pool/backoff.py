@@ -11,6 +11,8 @@ _JITTER = 1.25
 
 
 class Backoff:
+    """The earliest next start of one slot's worker, given how its predecessors ended."""
+
     def __init__(self) -> None:
         self._delay = FIRST_DELAY_SECONDS
         self._restarts = deque([-math.inf] * 2, maxlen=2)

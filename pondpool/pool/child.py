@@ -8,13 +8,10 @@ from subprocess import DEVNULL, PIPE
 
 import psutil
 import trio
-from mcp.shared.exceptions import MCPError
-from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError
 
-from .direct import DirectCalls
 from .framing import BadLine, LineSplitter
-from .pipes import MessageReader, MessageWriter
-from .spec import WorkerSpec
+from .pipes import LineReader, LineWriter
+from .types import WorkerSpec
 
 INHERITED_VARIABLES = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "TMPDIR", "TZ", "USER")
 STOP_STEP_SECONDS = 2.0
@@ -27,22 +24,16 @@ _GUARD = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
 
 
 class Child:
+    """A worker's process, in a process group that ends when it does or when we do."""
+
     def __init__(
-        self,
-        command: Sequence[str],
-        spec: WorkerSpec,
-        *,
-        on_noise: Callable[[int], None],
-        on_stderr: Callable[[str], None],
+        self, command: Sequence[str], spec: WorkerSpec, on_stderr: Callable[[str], None]
     ) -> None:
         self._command = command
         self._spec = spec
-        self._on_noise = on_noise
         self._on_stderr = on_stderr
         self._group: int | None = None
         self._stderr = b""
-        self._writer = MessageWriter()
-        self.direct = DirectCalls(self._writer.send_line)
         self.pid: int | None = None
         self.exit_code: int | None = None
 
@@ -79,17 +70,16 @@ class Child:
                 os.killpg(self._group, signum)
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[tuple[MessageReader, MessageWriter]]:
+    async def connect(self) -> AsyncIterator[tuple[LineReader, LineWriter]]:
         async with self._guarded_group() as group, trio.open_nursery() as nursery:
             process = await self._spawn(group)
             assert process.stdin and process.stdout
             nursery.start_soon(self._reap, process)
-            nursery.start_soon(self._writer.write_to, process.stdin)
-            limit = self._spec.max_line_bytes
+            writer = LineWriter(process.stdin)
+            nursery.start_soon(writer.run)
             try:
-                yield MessageReader(process.stdout, self.direct, limit, self._skip), self._writer
+                yield LineReader(process.stdout, self._spec.max_line_bytes), writer
             finally:
-                self.direct.close()
                 with trio.CancelScope(shield=True):
                     await process.stdin.aclose()
                     await self._insist(process)
@@ -155,14 +145,3 @@ class Child:
                 for line in splitter.feed(data):
                     text = line.head + b" ..." if isinstance(line, BadLine) else line
                     self._on_stderr(text.decode(errors="replace").rstrip())
-
-    def _skip(self, line: BadLine) -> JSONRPCError | None:
-        """Count a bad line. If it was an answer, fail its call now rather than at its deadline."""
-        self._on_noise(line.size)
-        if line.message_id is None:
-            return None
-        fault = f"over the limit of {self._spec.max_line_bytes}" if line.too_long else "malformed"
-        error = ErrorData(code=PARSE_ERROR, message=f"the answer of {line.size} bytes is {fault}")
-        if self.direct.settle(line.message_id, MCPError.from_error_data(error)):
-            return None
-        return JSONRPCError(jsonrpc="2.0", id=line.message_id, error=error)

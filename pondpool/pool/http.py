@@ -7,7 +7,7 @@ from http import HTTPStatus
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
-from .spec import Streams, WorkerSpec
+from .types import Streams, WorkerSpec
 
 # These speak of the endpoint rather than of one call, so they end the connection.
 _ENDPOINT_FAULTS = {401, 403, 421, 502, 503, 504}

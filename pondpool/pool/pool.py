@@ -4,18 +4,26 @@ import logging
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
-from mcp_types import CallToolResult, ReadResourceResult
 
-from .call import CALL_TOOL, READ_RESOURCE, Call
-from .errors import Unavailable
-from .events import CallReplayed, Event, ExitReason
 from .role import Role
-from .snapshot import RoleSnapshot, WorkerState
-from .spec import WorkerSpec
-from .worker import Interrupted
+from .types import (
+    READ_RESOURCE,
+    Call,
+    CallReplayed,
+    Event,
+    ExitReason,
+    Interrupted,
+    RoleSnapshot,
+    Unavailable,
+    WorkerSpec,
+    WorkerState,
+)
+
+if TYPE_CHECKING:
+    from mcp_types import CallToolResult, ReadResourceResult
 
 logger = logging.getLogger(__name__)
 
@@ -36,23 +44,29 @@ async def open_pool(
     At most `queue_limit` calls wait for each role, for at most `queue_seconds`.
     `on_event` is called in the trio thread, and must not block.
     """
+    async with open_tasks() as nursery:
+        pool = Pool(_by_role(specs), nursery, on_event, queue_limit, queue_seconds)
+        try:
+            yield pool
+        finally:
+            with trio.CancelScope(shield=True):
+                await pool.stop()
+
+
+@asynccontextmanager
+async def open_tasks() -> AsyncIterator[trio.Nursery]:
+    """Open a nursery that hands a lone exception on unwrapped, as callers expect their own."""
     try:
         async with trio.open_nursery() as nursery:
-            pool = Pool(_by_role(specs), nursery, on_event, queue_limit, queue_seconds)
-            try:
-                yield pool
-            finally:
-                with trio.CancelScope(shield=True):
-                    await pool.stop()
+            yield nursery
     except BaseExceptionGroup as group:
-        # Workers raise nothing, so this is the body's own exception: spare callers the wrapper.
         if len(group.exceptions) > 1:
             raise
         raise group.exceptions[0] from group.exceptions[0].__cause__
 
 
 class Pool:
-    """Made by `open_pool`."""
+    """The workers of every role. `open_pool` makes it, and any number of tasks may call it."""
 
     def __init__(
         self,
@@ -96,16 +110,14 @@ class Pool:
         caller: Hashable = "",
         timeout: float = 60.0,  # noqa: ASYNC109 - unlike a cancel scope, it kills the worker
         meta: Mapping[str, Any] | None = None,
-    ) -> CallToolResult:
+    ) -> "CallToolResult":
         """Run `tool` on a worker of `role`, or raise a `PoolError`.
 
         Waiting calls are served in turn by `caller`. `timeout` limits the wait for a worker and,
         separately, the run: a worker is never blamed for time that a call spent in the queue.
         """
-        params = {"name": tool, "arguments": dict(arguments or {})}
-        if meta:
-            params["_meta"] = dict(meta)
-        result: CallToolResult = await self._submit(role, Call(CALL_TOOL, params, caller, timeout))
+        call = Call(tool, caller, timeout, dict(arguments or {}), dict(meta) if meta else None)
+        result: CallToolResult = await self._submit(role, call)
         return result
 
     async def read(
@@ -115,9 +127,9 @@ class Pool:
         *,
         caller: Hashable = "",
         timeout: float = 60.0,  # noqa: ASYNC109
-    ) -> ReadResourceResult:
+    ) -> "ReadResourceResult":
         """Read a resource, on the same terms as `call`."""
-        call = Call(READ_RESOURCE, {"uri": uri}, caller, timeout)
+        call = Call(READ_RESOURCE, caller, timeout, uri=uri)
         result: ReadResourceResult = await self._submit(role, call)
         return result
 

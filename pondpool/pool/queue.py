@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 
 class FairQueue(Generic[T]):
+    """A queue with a lane for each caller, so that a flood from one delays no other."""
+
     def __init__(self) -> None:
         self._lanes: dict[Hashable, deque[T]] = {}  # in the order of their turns; none is empty
         self._length = 0

@@ -11,12 +11,23 @@ import attrs
 import trio
 
 from .backoff import Backoff
-from .call import Call
-from .errors import DeadlineExceeded, Overloaded, PoolError, Unavailable
-from .events import CallDispatched, DialFailed, Event, ExitReason, WorkerExited, WorkerReady
 from .queue import FairQueue
-from .snapshot import RoleSnapshot, WorkerState
-from .spec import WorkerSpec
+from .types import (
+    Call,
+    CallDispatched,
+    DeadlineExceeded,
+    DialFailed,
+    Event,
+    ExitReason,
+    Overloaded,
+    PoolError,
+    RoleSnapshot,
+    Unavailable,
+    WorkerExited,
+    WorkerReady,
+    WorkerSpec,
+    WorkerState,
+)
 from .worker import Worker
 
 # A role that has worked before gets this many tries before its waiting calls are failed.
@@ -41,6 +52,8 @@ class _Ticket:
 
 
 class Role:
+    """Keeps one role staffed, and hands each waiting call to a worker."""
+
     def __init__(
         self,
         spec: WorkerSpec,
@@ -63,14 +76,19 @@ class Role:
         self._lost_at: dict[int, float] = {}  # by slot, while its replacement starts
         self._attempts_left = 1
         self._dial_error: Unavailable | None = None
+        self._resting = False  # it has scaled to zero, and no call has come since
         self._stopped = False
         self._watchers = trio.lowlevel.ParkingLot()
         self._settle()
 
+    @property
+    def _workers_needed(self) -> int:
+        return 0 if self._resting else self._spec.min_workers
+
     def snapshot(self) -> RoleSnapshot:
         now = trio.current_time()
         waits = [now - ticket.since for ticket in (*self._replays, *self._queue)]
-        needs_none = self._spec.min_workers == 0 and self._dial_error is None
+        needs_none = self._workers_needed == 0 and self._dial_error is None
         return RoleSnapshot(
             role=self._spec.role,
             workers=tuple(w.snapshot() for w in sorted(self._workers, key=lambda w: w.slot)),
@@ -101,7 +119,7 @@ class Role:
     async def wait_ready(self) -> None:
         def ready() -> bool:
             fresh = [w for w in self._in(WorkerState.READY) if w.permanent and not w.outdated]
-            return len(fresh) >= self._spec.min_workers
+            return len(fresh) >= self._workers_needed
 
         await self._until(lambda: ready() or self._stopped or self._attempts_left <= 0)
         if self._stopped or not ready():
@@ -111,7 +129,7 @@ class Role:
         """Replace every worker. If the new ones cannot start, the old ones and their spec stay."""
         previous, self._spec = self._spec, spec
         self._backoffs.clear()
-        self._attempts_left = 1
+        self._attempts_left, self._resting = 1, False
         for worker in self._workers:
             worker.outdated = True
         for worker in self._in(*WorkerState):
@@ -147,6 +165,7 @@ class Role:
     def _admit(self, ticket: _Ticket) -> None:
         if self._stopped or self._is_down():
             raise self._why_unavailable()
+        self._resting = False
         if ticket.call.replayed:
             self._replays.append(ticket)
         else:
@@ -223,7 +242,7 @@ class Role:
 
     def _staff(self) -> None:
         staff = [w for w in self._workers if not w.outdated and w.state is not WorkerState.DRAINING]
-        missing = self._spec.min_workers - sum(worker.permanent for worker in staff)
+        missing = self._workers_needed - sum(worker.permanent for worker in staff)
         for _ in range(missing):
             self._hire(permanent=True)
         if missing > 0 or not (self._replays or self._queue):
@@ -281,17 +300,11 @@ class Role:
             backoff.restart_later(now)
         if worker.reason.is_restart:
             self._lost_at[worker.slot] = worker.ended_at
+        elif worker.permanent and not (worker.outdated or self._replays or self._queue):
+            self._resting = True
         end = worker.obituary("ended")
-        self._emit(
-            WorkerExited(
-                self._spec.role,
-                worker.slot,
-                worker.pid,
-                worker.reason,
-                end.exit_code,
-                end.stderr_tail,
-            )
-        )
+        who = self._spec.role, worker.slot, worker.pid
+        self._emit(WorkerExited(*who, worker.reason, end.exit_code, end.stderr_tail))
 
     def _on_dial_failure(self, worker: Worker) -> None:
         backoff, now = self._backoffs[worker.slot], trio.current_time()
@@ -304,16 +317,8 @@ class Role:
             self._attempts_left -= 1
         if self._attempts_left <= 0 and not serving:
             self._fail_waiting()
-        self._emit(
-            DialFailed(
-                self._spec.role,
-                worker.slot,
-                error.reason,
-                error.exit_code,
-                error.stderr_tail,
-                backoff.not_before - now,
-            )
-        )
+        cause = error.reason, error.exit_code, error.stderr_tail
+        self._emit(DialFailed(self._spec.role, worker.slot, *cause, backoff.not_before - now))
 
     def _in(self, *states: WorkerState) -> list[Worker]:
         return [worker for worker in self._workers if worker.state in states]

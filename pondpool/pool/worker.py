@@ -2,53 +2,49 @@
 
 import math
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import mcp_types
 import trio
-from mcp.client.session import ClientSession
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
-from .call import CALL_TOOL, READ_RESOURCE, Call
 from .child import Child
-from .errors import CallRefused, DeadlineExceeded, Unavailable
-from .events import Event, ExitReason, Noise, WorkerStderr
-from .snapshot import WorkerSnapshot, WorkerState
-from .spec import Streams, WorkerSpec
+from .types import (
+    Call,
+    CallRefused,
+    DeadlineExceeded,
+    Event,
+    ExitReason,
+    Interrupted,
+    Noise,
+    Streams,
+    Unavailable,
+    WorkerSnapshot,
+    WorkerSpec,
+    WorkerState,
+    WorkerStderr,
+)
+
+if TYPE_CHECKING:
+    from .client import Client
 
 DIAL_STEP_SECONDS = 10.0
 PING_MISSES = 3
 _RSS_CHECK_SECONDS = 0.25
 _STALL_CHECKS = 5
-_DISCONNECTED = (ConnectionClosedError, SessionNotFoundError)
-_RESULTS: dict[str, type[mcp_types.Result]] = {
-    CALL_TOOL: mcp_types.CallToolResult,
-    READ_RESOURCE: mcp_types.ReadResourceResult,
-}
 
 T = TypeVar("T")
 
 
-class Interrupted(Exception):
-    """The worker ended before it answered."""
-
-
-class _Dispatcher(JSONRPCDispatcher):
-    """The SDK tells only requests in flight that a connection has closed. This tells us too."""
-
-    def __init__(self, streams: Streams, on_close: Callable[[], None]) -> None:
-        super().__init__(*streams)
-        self._on_close = on_close
-
-    async def run(self, *args: Any, **kwargs: Any) -> None:
-        await super().run(*args, **kwargs)
-        self._on_close()
+async def load_sdk() -> None:
+    """Import the MCP SDK, which takes a second, in a thread, so that children start meanwhile."""
+    await trio.to_thread.run_sync(import_module, "mcp")
 
 
 class Worker:
+    """One connection to an MCP server, with its process if it has one. It is never reused."""
+
     def __init__(
         self,
         spec: WorkerSpec,
@@ -60,7 +56,7 @@ class Worker:
     ) -> None:
         self.spec = spec
         self.slot = slot
-        self.permanent = permanent  # one of `min_workers`: it never idles out
+        self.permanent = permanent  # one of `min_workers`
         self.outdated = False  # it serves until its successor is ready
         self.state = WorkerState.BACKOFF
         self.calls: set[Call] = set()
@@ -71,20 +67,18 @@ class Worker:
         self.reason: ExitReason | None = None
         self.gone = trio.Event()
 
+        self._emit = emit
         self._on_change = on_change
         self._fault = "closed its connection"
         self._rss_checked_at = -math.inf
         self._life = trio.CancelScope()
         self._idle = trio.CancelScope()
-        self._dispatcher: _Dispatcher
-        self._session: ClientSession
+        self._client: Client
         self._child: Child | None = None
         if spec.command:
+            command = spec.command if permanent else spec.extra_command or spec.command
             self._child = Child(
-                spec.command if permanent else spec.extra_command or spec.command,
-                spec,
-                on_noise=lambda size: emit(Noise(spec.role, slot, size)),
-                on_stderr=lambda line: emit(WorkerStderr(spec.role, slot, line)),
+                command, spec, lambda line: emit(WorkerStderr(spec.role, slot, line))
             )
 
     @property
@@ -147,22 +141,35 @@ class Worker:
             self._child.kill()
         self.end(reason)
 
-    def _connect(self) -> AbstractAsyncContextManager[Streams]:
-        if self._child:
-            return self._child.connect()
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator[Streams]:
         if self.spec.connect:
-            return self.spec.connect()
-        from .http import connect_http
+            async with self.spec.connect() as streams:
+                yield streams
+        elif self._child:
+            async with self._child.connect() as (reader, writer):
+                await load_sdk()
+                from .client import ChildTransport
 
-        return connect_http(self.spec)
+                transport = ChildTransport(reader, writer, self._note_noise)
+                yield transport, transport
+        else:
+            await load_sdk()
+            from .http import connect_http
+
+            async with connect_http(self.spec) as streams:
+                yield streams
+
+    def _note_noise(self, size: int) -> None:
+        self._emit(Noise(self.spec.role, self.slot, size))
 
     async def _serve(self, streams: Streams, on_ready: Callable[["Worker"], None]) -> None:
-        self._dispatcher = _Dispatcher(streams, on_close=lambda: self.end(ExitReason.CRASHED))
-        self._session = ClientSession(dispatcher=self._dispatcher)
-        async with self._session, trio.open_nursery() as nursery:
-            greeting = await self._dial_step("initialize", self._session.initialize)
-            self.server_name = greeting.server_info.name
-            self.repeatable_tools = await self._dial_step("tools/list", self._list_repeatable)
+        from .client import Client
+
+        self._client = client = Client(streams, on_close=lambda: self.end(ExitReason.CRASHED))
+        async with client.session, trio.open_nursery() as nursery:
+            self.server_name = await self._dial_step("initialize", client.greet)
+            self.repeatable_tools = await self._dial_step("tools/list", client.list_repeatable)
             await trio.lowlevel.checkpoint_if_cancelled()
             if self._child:
                 self._child.lower_priority()
@@ -177,25 +184,11 @@ class Worker:
             self.retire(ExitReason.IDLE)
 
     async def _dial_step(self, name: str, step: Callable[[], Awaitable[T]]) -> T:
-        with trio.move_on_after(DIAL_STEP_SECONDS) as deadline, suppress(ConnectionClosedError):
+        with trio.move_on_after(DIAL_STEP_SECONDS) as deadline, suppress(Interrupted):
             return await step()
         if deadline.cancelled_caught:
             self._kill(ExitReason.UNRESPONSIVE, f"did not answer {name} in {DIAL_STEP_SECONDS:g} s")
-        self.end(ExitReason.CRASHED)
-        return await trio.sleep_forever()  # which `end` has cancelled
-
-    async def _list_repeatable(self) -> frozenset[str]:
-        page = await self._session.list_tools()
-        tools = page.tools
-        while page.next_cursor:
-            params = mcp_types.PaginatedRequestParams(cursor=page.next_cursor)
-            page = await self._session.list_tools(params=params)
-            tools += page.tools
-        return frozenset([READ_RESOURCE]).union(
-            tool.name
-            for tool in tools
-            if (hints := tool.annotations) and (hints.read_only_hint or hints.idempotent_hint)
-        )
+        return await trio.sleep_forever()  # which the worker's end has cancelled
 
     async def _ping_forever(self) -> None:
         misses = 0
@@ -211,12 +204,7 @@ class Worker:
 
     async def _ping(self) -> bool:
         with trio.move_on_after(self.spec.ping_seconds) as deadline:
-            try:
-                await self._session.send_request(mcp_types.PingRequest(), mcp_types.EmptyResult)
-            except _DISCONNECTED:
-                self.end(ExitReason.CRASHED)
-            except (MCPError, ValueError):
-                pass  # any answer shows life
+            await self._client.ping()
         return not deadline.cancelled_caught
 
     async def _watch_progress(self, child: Child, patience: float) -> None:
@@ -230,7 +218,7 @@ class Worker:
         self._kill(ExitReason.UNRESPONSIVE, f"made no progress for {patience:g} s")
 
     def _start_idling(self) -> None:
-        if not self.permanent:
+        if self.spec.scales_to_zero or not self.permanent:
             self._idle.deadline = trio.current_time() + self.spec.idle_seconds
 
     def _check_memory(self) -> None:
@@ -266,30 +254,12 @@ class Worker:
 
     async def _send(self, call: Call) -> Any:
         try:
-            result = await self._request(call)
-        except _DISCONNECTED:
-            self.end(ExitReason.CRASHED)
-            raise Interrupted from None
-        except MCPError as error:
-            if error.code == mcp_types.CONNECTION_CLOSED and error.message == "Connection closed":
-                self.end(ExitReason.CRASHED)  # an SDK server's last words
-                raise Interrupted from None
+            result = await self._client.send(call)
+        except CallRefused:
             self.answered += 1
-            raise CallRefused(error.message, code=error.code, data=error.data) from None
-        except ValueError as error:  # its text may quote the arguments
-            message = f"the call or its answer is not valid MCP ({type(error).__name__})"
-            raise CallRefused(message, code=mcp_types.PARSE_ERROR) from error
+            raise
         self.answered += 1
         return result
-
-    async def _request(self, call: Call) -> mcp_types.Result:
-        shape = _RESULTS[call.method]
-        if self._child:
-            sent = await self._child.direct.request(call.method, call.params)
-            return shape.model_validate_json(sent, by_name=False)
-        # Below the session, which would build and check several models for every call.
-        raw = await self._dispatcher.send_raw_request(call.method, call.params)
-        return shape.model_validate(raw, by_name=False)
 
 
 def _describe(error: BaseException) -> str:

@@ -3,10 +3,10 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import trio
@@ -15,16 +15,11 @@ from msgspec.structs import replace
 from pondpool import __version__
 from pondpool.bridge import sockets
 from pondpool.config import Config, ConfigError, load_config
-from pondpool.config.places import private_folder
 from pondpool.config.serving import Log, Serve
-from pondpool.service.app import Client
-from pondpool.service.connection import Connection
+from pondpool.files import private_folder, xdg_folder
+from pondpool.service.app import Client, Recall
 from pondpool.service.options import Flags
-from pondpool.service.status import Running, Worker, run_folder
-from pondpool.service.usage import Usage, usage_of
-
-if TYPE_CHECKING:
-    from pondpool.service.lifecycle import Service
+from pondpool.service.status import Running, run_folder
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +27,6 @@ _OPENING_SECONDS = 10.0
 _MAX_OPENING_BYTES = 4 << 20
 # These differ between a login shell and a service manager, and change no answer.
 _INCIDENTAL = {"PATH", "LANG", "LC_ALL", "TMPDIR", "USER", "LOGNAME", "RUST_LOG", "PYTHONPATH"}
-_XDG_DEFAULTS = {"XDG_DATA_HOME": ".local/share", "XDG_CONFIG_HOME": ".config"}
 
 
 @contextmanager
@@ -56,22 +50,26 @@ def open_control_socket(config: Config, kind: str) -> Iterator[list[trio.SocketL
         Path(path).unlink(missing_ok=True)
 
 
-async def serve_peer(service: "Service", stream: trio.SocketStream) -> None:
+async def serve_peer(
+    recall: Recall,
+    describe: Callable[[], Running],
+    bridge_until: trio.Event | None,
+    stream: trio.SocketStream,
+) -> None:
+    """Answer one peer. Without `bridge_until`, no bridge is taken on."""
     with suppress(trio.BrokenResourceError):
         match await _read_opening(stream):
             case {"format": sockets.FORMAT, "want": "status"}:
-                await stream.send_all(msgspec.json.encode(_describe(service)) + b"\n")
-            case {"format": sockets.FORMAT, "want": "mcp", **opening} if service.kind == "serve":
-                client = _admit(service.recall.config, opening)
+                await stream.send_all(msgspec.json.encode(describe()) + b"\n")
+            case {"format": sockets.FORMAT, "want": "mcp", **opening} if bridge_until:
+                client = _admit(recall.config, opening)
                 await stream.send_all(msgspec.json.encode({"accepted": bool(client)}) + b"\n")
                 if client:
-                    await _serve_bridge(service, client, stream)
+                    from pondpool.service.mcp import Connection  # only `serve` has the SDK so early
 
-
-async def _serve_bridge(service: "Service", client: Client, stream: trio.SocketStream) -> None:
-    with service.recall.metrics.connections.labels("bridge").track_inprogress():
-        connection = Connection(service.recall, client, stream, stream, stream.socket.fileno())
-        await connection.serve(service.stopping)
+                    connection = Connection(recall, client, stream, stream, stream.socket.fileno())
+                    with recall.metrics.connections.labels("bridge").track_inprogress():
+                        await connection.serve(bridge_until)
 
 
 async def _read_opening(stream: trio.SocketStream) -> Any:
@@ -109,56 +107,9 @@ def _what_answers_depend_on(config: Config) -> dict[str, object]:
         for name, value in environment.items()
         if name not in _INCIDENTAL and not name.startswith("XDG_")
     }
-    for name, default in _XDG_DEFAULTS.items():
-        variables[name] = str(
-            Path(environment.get(name) or Path(variables.get("HOME", ""), default))
-        )
+    for kind in ("DATA", "CONFIG"):
+        variables[f"XDG_{kind}_HOME"] = str(xdg_folder(environment, kind))
     bare = replace(
         config, serve=Serve(), log=Log(), metrics_port=None, command=None, environment={}
     )
     return {**msgspec.structs.asdict(bare), **variables}
-
-
-def _describe(service: "Service") -> Running:
-    recall = service.recall
-    roles = recall.pool.snapshot()
-    own = usage_of(os.getpid()) or Usage(0, 0)
-    workers = tuple(
-        Worker(
-            role.role,
-            each.slot,
-            each.state,
-            each.pid,
-            each.calls,
-            each.answered,
-            *(usage_of(each.pid) or (None, None)),
-        )
-        for role in roles
-        for each in role.workers
-    )
-    faults = [f"{role.role} does not start: {role.last_error}" for role in roles if role.last_error]
-    if recall.autosync.error:
-        faults.append(f"sync fails: {recall.autosync.error}")
-    if (holder := recall.autosync.blocked_by) and holder.is_stopped:
-        faults.append(holder.complaint)
-    if service.reload_error:
-        faults.append(f"the last reload was refused: {service.reload_error}")
-    totals = recall.metrics.totals
-    return Running(
-        kind=service.kind,
-        pid=os.getpid(),
-        version=__version__,
-        backend=recall.choice.mode,
-        url=service.url,
-        uptime_seconds=trio.current_time() - service.started,
-        rss_bytes=own.rss_bytes,
-        cpu_seconds=own.cpu_seconds,
-        bridges=totals("pondpool_connections", "front").get("bridge", 0),
-        queued=sum(role.queued for role in roles),
-        restarts=sum(totals("pondpool_worker_restarts_total", "role").values()),
-        outcomes=totals("pondpool_calls_total", "outcome"),
-        durations=totals("pondpool_call_duration_seconds_bucket", "le"),
-        workers=workers,
-        faults=tuple(fault.encode(errors="replace").decode() for fault in faults),
-        archive=recall.autosync.stats(),
-    )

@@ -1,91 +1,70 @@
-"""What a client sent becomes a message, or else the errors that it is owed. No I/O."""
+"""Turn what a client sent into a message for the SDK, or into the errors that it is owed.
+
+The SDK would drop a bad line unanswered, or answer it with no cause and no id. No I/O.
+"""
 
 import json
-from typing import Any, Literal
 
-import msgspec
-from mcp_types import (
-    INTERNAL_ERROR,
-    INVALID_REQUEST,
-    PARSE_ERROR,
-    ErrorData,
-    JSONRPCError,
-    JSONRPCMessage,
-    JSONRPCNotification,
-    JSONRPCRequest,
-    jsonrpc_message_adapter,
-)
+import mcp_types as types
+from pydantic import ValidationError
 
+from pondpool.files import well_formed
+from pondpool.pool.client import error_message
 from pondpool.pool.framing import BadLine
 
+# That revision requires batches, which the SDK cannot take. Its clients know the one before it.
+_COUNTER_OFFERS = {"2025-03-26": "2024-11-05"}
+_PARAMS: dict[str, type[types.RequestParams]] = {
+    "initialize": types.InitializeRequestParams,
+    "tools/call": types.CallToolRequestParams,
+}
 
-class Call(msgspec.Struct, frozen=True):
-    name: str
-    arguments: dict[str, Any] | None = None
-    meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
-
-
-class CallLine(msgspec.Struct, frozen=True):
-    jsonrpc: Literal["2.0"]
-    method: Literal["tools/call"]
-    id: int | str
-    params: Call
+Decoded = types.JSONRPCMessage | list[types.JSONRPCError]
 
 
-_decode_call = msgspec.json.Decoder(CallLine).decode
-
-
-def decode_call(line: bytes | BadLine) -> CallLine | None:
-    """None for all but a well-formed tool call: `decode` makes what it can of the rest."""
-    try:
-        return None if isinstance(line, BadLine) else _decode_call(line)
-    except (ValueError, RecursionError):
-        return None
-
-
-def decode(line: bytes | BadLine, limit: int) -> JSONRPCMessage | list[JSONRPCError]:
+def decode(line: bytes | BadLine, limit: int) -> Decoded:
     if isinstance(line, BadLine):
-        complaint = f"the message has {line.size} bytes, and the limit is {limit}"
-        return [_error(line.message_id, INVALID_REQUEST, complaint)]
+        return _invalid(line.message_id, f"the message has {line.size} bytes; the limit is {limit}")
     try:
-        return JSONRPCRequest.model_validate_json(line, by_name=False)
+        message: Decoded = types.JSONRPCRequest.model_validate_json(line, by_name=False)
     except ValueError:
-        return _decode_unusual(line)
+        message = _decode_unusual(line)
+    return _checked(message) if isinstance(message, types.JSONRPCRequest) else message
 
 
-def encode(message: JSONRPCMessage) -> bytes:
-    return jsonrpc_message_adapter.dump_json(message, by_alias=True, exclude_unset=True)
-
-
-def encode_result(call: CallLine, result: object) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", "id": call.id, "result": result})
-
-
-def encode_failure(call: CallLine) -> bytes:
-    return encode(_error(call.id, INTERNAL_ERROR, "a bug in pondpool; its log says where"))
-
-
-def _decode_unusual(line: bytes) -> JSONRPCMessage | list[JSONRPCError]:
+def _checked(request: types.JSONRPCRequest) -> Decoded:
+    params = request.params or {}
     try:
-        value = json.loads(line.decode("utf-8-sig"))
-        # JavaScript cuts strings inside an emoji, and then sends the half that is left.
-        mended = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-        value = json.loads(mended.decode("utf-16", "replace"))
+        if shape := _PARAMS.get(request.method):
+            shape.model_validate(params, by_name=False)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        complaint = f"wrong params for {request.method}: {'; '.join(faults)}"
+        return [error_message(request.id, types.INVALID_PARAMS, complaint)]
+    if request.method == "initialize" and (offer := _COUNTER_OFFERS.get(params["protocolVersion"])):
+        params["protocolVersion"] = offer
+    return request
+
+
+def _decode_unusual(line: bytes) -> Decoded:
+    try:
+        text = json.dumps(json.loads(line.decode("utf-8-sig")), ensure_ascii=False)
+        value = json.loads(well_formed(text))
     except (ValueError, RecursionError) as error:
-        return [_error(BadLine.of(line).message_id, PARSE_ERROR, _why_unreadable(error))]
+        request_id = BadLine.of(line).message_id
+        return [error_message(request_id, types.PARSE_ERROR, _why_unreadable(error))]
     if isinstance(value, list):
-        ids = [_id_of(item) for item in value[:100]] or [None]
+        ids = dict.fromkeys(_id_of(item) for item in value[:100] or [None])
         complaint = "MCP has no batches; send one message at a time"
-        return [_error(each, INVALID_REQUEST, complaint) for each in dict.fromkeys(ids)]
+        return [error_message(each, types.INVALID_REQUEST, complaint) for each in ids]
     try:
-        message = jsonrpc_message_adapter.validate_python(value, by_name=False)
+        message = types.jsonrpc_message_adapter.validate_python(value, by_name=False)
     except ValueError:
         complaint = 'a request needs "jsonrpc": "2.0", a method, and params that are an object'
-        return [_error(_id_of(value), INVALID_REQUEST, complaint)]
-
-    notice = isinstance(message, JSONRPCNotification) and message.method
+        return _invalid(_id_of(value), complaint)
+    notice = isinstance(message, types.JSONRPCNotification) and message.method
     if notice and "id" in value and not notice.startswith("notifications/"):
-        return [_error(None, INVALID_REQUEST, "an id is a string or a whole number")]
+        return _invalid(None, "an id is a string or a whole number")
     return message
 
 
@@ -102,5 +81,5 @@ def _id_of(value: object) -> int | str | None:
     return found if isinstance(found, int | str) and not isinstance(found, bool) else None
 
 
-def _error(request_id: int | str | None, code: int, message: str) -> JSONRPCError:
-    return JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=message))
+def _invalid(request_id: int | str | None, complaint: str) -> Decoded:
+    return [error_message(request_id, types.INVALID_REQUEST, complaint)]

@@ -1,20 +1,27 @@
 """The life of a pondpool process: start, obey signals, drain, stop."""
 
-import gc
 import logging
+import os
 import signal
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
+import attrs
 import trio
 
+from pondpool import __version__
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
+from pondpool.files import well_formed
 from pondpool.pool import PoolError
+from pondpool.pool.pool import open_tasks
 from pondpool.service.app import Recall, open_recall
 from pondpool.service.control import open_control_socket, serve_peer
 from pondpool.service.logs import configure_logs, origin
-from pondpool.service.tasks import Bell, open_background, open_tasks
+from pondpool.service.status import Running, Usage, Worker, usage_of
+from pondpool.service.tasks import Bell, open_background
 from pondpool.service.tokens import Tokens
 
 logger = logging.getLogger(__name__)
@@ -43,15 +50,18 @@ async def run_service(
             background.start_soon(service.obey, signals, reload is not None)
             if reload:
                 background.start_soon(service.reload_on_request, reload)
-            gc.freeze()  # what start-up built lives on, and no collection need walk it again
+            bridge_until = service.stopping if kind == "serve" else None
+            answer_peer = partial(serve_peer, recall, service.describe, bridge_until)
             with service.draining:
                 async with open_tasks() as peers:
-                    peers.start_soon(service.serve, control, partial(serve_peer, service))
+                    peers.start_soon(service.serve, control, answer_peer)
                     await front(service)
                     service.stop()
 
 
 class Service:
+    """A running pondpool process, as its fronts see it."""
+
     def __init__(self, kind: str, recall: Recall, tokens: Tokens) -> None:
         self.kind = kind
         self.recall = recall
@@ -108,6 +118,53 @@ class Service:
                 logger.info("reloaded the config")
             self.recall.metrics.reloads.labels("failed" if self.reload_error else "ok").inc()
 
+    async def report_to_systemd(self) -> None:
+        """The beat comes from the event loop itself, so a stuck loop gets the service restarted."""
+        microseconds = os.environ.get("WATCHDOG_USEC", "")
+        beat = int(microseconds) / 3e6 if microseconds.isdecimal() else 0
+        _notify_systemd("READY=1")
+        while beat and not self.stopping.is_set():
+            _notify_systemd("WATCHDOG=1")
+            with trio.move_on_after(beat):
+                await self.stopping.wait()
+        await self.stopping.wait()
+        _notify_systemd("STOPPING=1")
+
+    def describe(self) -> Running:
+        recall, totals = self.recall, self.recall.metrics.totals
+        roles = recall.pool.snapshot()
+        own = usage_of(os.getpid()) or Usage(0, 0)
+        workers = tuple(
+            Worker(role.role, *attrs.astuple(each), *(usage_of(each.pid) or (None, None)))
+            for role in roles
+            for each in role.workers
+        )
+        faults = [f"{r.role} does not start: {r.last_error}" for r in roles if r.last_error]
+        if recall.autosync.error:
+            faults.append(f"sync fails: {recall.autosync.error}")
+        if (holder := recall.autosync.blocked_by) and holder.is_stopped:
+            faults.append(holder.complaint)
+        if self.reload_error:
+            faults.append(f"the last reload was refused: {self.reload_error}")
+        return Running(
+            kind=self.kind,
+            pid=os.getpid(),
+            version=__version__,
+            backend=recall.choice.mode,
+            url=self.url,
+            uptime_seconds=trio.current_time() - self.started,
+            rss_bytes=own.rss_bytes,
+            cpu_seconds=own.cpu_seconds,
+            bridges=totals("pondpool_connections", "front").get("bridge", 0),
+            queued=sum(role.queued for role in roles),
+            restarts=sum(totals("pondpool_worker_restarts_total", "role").values()),
+            outcomes=totals("pondpool_calls_total", "outcome"),
+            durations=totals("pondpool_call_duration_seconds_bucket", "le"),
+            workers=workers,
+            faults=tuple(map(well_formed, faults)),
+            archive=recall.autosync.stats(),
+        )
+
     async def _switch_to(self, config: Config) -> None:
         old = self.recall.config
         tokens = Tokens.load(config) if self.kind == "serve" else self.tokens
@@ -116,6 +173,13 @@ class Service:
         configure_logs(config.log)
         if _fixed_at_start(config) != _fixed_at_start(old):
             logger.warning("a new address, port or pool.queue_limit applies from the next start")
+
+
+def _notify_systemd(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.setblocking(False)
+            manager.sendto(state.encode(), "\0" + address[1:] if address[0] == "@" else address)
 
 
 def _fixed_at_start(config: Config) -> tuple[object, ...]:

@@ -46,6 +46,8 @@ def log_pool_event(event: Event) -> None:
 
 
 class _Handler(logging.StreamHandler[TextIO]):
+    """Writes to stderr, and never waits for it."""
+
     def emit(self, record: logging.LogRecord) -> None:
         """Lose a line rather than stall every call on a client that never reads our stderr."""
         with suppress(OSError, ValueError):
@@ -54,6 +56,8 @@ class _Handler(logging.StreamHandler[TextIO]):
 
 
 class _Formatter(logging.Formatter):
+    """Lays a record out as one line of text or JSON."""
+
     def __init__(self, *, as_json: bool, debug: bool) -> None:
         super().__init__()
         self._as_json = as_json

@@ -1,37 +1,32 @@
-"""Recall as an MCP server, whatever carries the messages."""
+"""Recall as an MCP server on the SDK, and its transport for stdio and for a bridge's socket."""
 
+import select
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
 import attrs
 import mcp_types as types
 import msgspec
-from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
-from mcp.server.lowlevel.server import Server
-from mcp.shared.exceptions import MCPError
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+import trio
+from mcp import MCPError
+from mcp.server import Server, ServerRequestContext
+from mcp.shared.message import SessionMessage
 
 from pondpool import __version__
 from pondpool.backends.pond.relay import RELAY_META
 from pondpool.contract.scope import CALLER_META
+from pondpool.pool.client import encode
+from pondpool.pool.pipes import LineReader, LineWriter
 from pondpool.service.app import Client, Recall
-from pondpool.service.decoding import Call
+from pondpool.service.decoding import decode
+from pondpool.service.tasks import open_background
+
+MAX_LINE_BYTES = 4 << 20
+MAX_GATEWAY_LINE_BYTES = 64 << 20  # compaction is handed whole conversations
+MAX_UNANSWERED = 1024  # a client that reads no answers is then no longer listened to
 
 Context = ServerRequestContext[Any, Any]
-Params = TypeVar("Params")
-
-_READ_ONLY = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
-
-
-class _Program(msgspec.Struct, frozen=True):
-    name: str
-    version: str
-
-
-class _Greeting(msgspec.Struct, frozen=True, rename="camel"):
-    protocol_version: str
-    capabilities: dict[str, Any]
-    client_info: _Program
 
 
 def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server[Any]:
@@ -42,51 +37,115 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
                 name=tool.name,
                 description=tool.description,
                 input_schema=tool.schema(gateway),
-                annotations=_READ_ONLY,
+                annotations=types.ToolAnnotations(
+                    read_only_hint=tool.name != "extract_atoms",
+                    idempotent_hint=True,
+                    open_world_hint=False,
+                ),
             )
             for tool in recall.tools
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def call_tool(context: Context, _: object) -> types.CallToolResult:
-        result = await answer(recall, client_of(context), _checked(context, Call))
-        return types.CallToolResult.model_validate(result)
+    async def call_tool(
+        context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        client, meta = client_of(context), dict(call.meta or {})
+        names = [tool.name for tool in recall.tools]
+        if call.name not in names and not recall.companions.handles(
+            call.name, gateway=client.gateway
+        ):
+            raise MCPError(types.INVALID_PARAMS, f"unknown tool; there are {', '.join(names)}")
+        if RELAY_META in meta:
+            client = attrs.evolve(client, relay=meta[RELAY_META])
+        caller: Any = meta.get(CALLER_META)
+        reply = await recall.call(call.name, call.arguments, caller, client=client)
+        content = types.TextContent(text=reply.text)
+        result = types.CallToolResult(content=[content], is_error=reply.is_error)
+        if client.relay is not None and reply.answer is not None:
+            result.meta = {RELAY_META: msgspec.to_builtins(reply.answer)}
+        return result
 
-    async def shortcut(ctx: Context, call_next: CallNext) -> HandlerResult:
-        """Where a result needs no envelope, spare it four passes through the SDK's models."""
-        if ctx.method == "tools/call" and ctx.request_id is not None:
-            call = _checked(ctx, Call)
-            if ctx.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS:
-                return await answer(recall, client_of(ctx), call)
-        elif ctx.method == "initialize":
-            _checked(ctx, _Greeting)  # the SDK would not say what is wrong
-        return await call_next(ctx)
-
-    server: Server[Any] = Server(
+    return Server(
         "pondpool",
         version=__version__,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         get_tool_input_schema=lambda name: None,  # no argument travels in a header
     )
-    server.middleware = [shortcut]  # in place of the SDK's tracing, which would export nothing
-    return server
 
 
-def _checked(context: Context, shape: type[Params]) -> Params:
-    try:
-        return msgspec.convert(context.params or {}, shape)
-    except msgspec.ValidationError as error:
-        complaint = f"wrong params for {context.method}: {error}"
-        raise MCPError(types.INVALID_PARAMS, complaint) from None
+class Connection(trio.abc.Channel[SessionMessage]):
+    """One client on a pair of byte streams, as both of the SDK's message streams.
 
+    The SDK drops the calls in hand when its input ends, so the end waits for their answers.
+    """
 
-async def answer(recall: Recall, client: Client, call: Call) -> dict[str, Any]:
-    meta = call.meta or {}
-    if RELAY_META in meta:
-        client = attrs.evolve(client, relay=meta[RELAY_META])
-    reply = await recall.call(call.name, call.arguments, meta.get(CALLER_META), client=client)
-    result = {"content": [{"type": "text", "text": reply.text}], "isError": reply.is_error}
-    if client.relay is not None and reply.answer is not None:
-        return result | {"_meta": {RELAY_META: msgspec.to_builtins(reply.answer)}}
-    return result
+    def __init__(
+        self,
+        recall: Recall,
+        client: Client,
+        incoming: trio.abc.ReceiveStream,
+        outgoing: trio.abc.SendStream,
+        outgoing_fd: int,
+    ) -> None:
+        self._server = mcp_server(recall, lambda _: client)
+        self._malformed = recall.metrics.refusals.labels("malformed")
+        limit = MAX_GATEWAY_LINE_BYTES if client.gateway else MAX_LINE_BYTES
+        self._reader = LineReader(incoming, limit)
+        self._writer = LineWriter(outgoing)
+        self._hangup = select.poll()
+        self._hangup.register(outgoing_fd, select.POLLERR | select.POLLHUP)
+        self._unanswered: list[str] = []  # as text, since the SDK takes 7 and "7" for one id
+
+    async def serve(self, stopping: trio.Event) -> None:
+        """Return when the client leaves, or once it has its answers after `stopping`."""
+
+        async def end_on_stop() -> None:
+            await stopping.wait()
+            self._reader.end()
+
+        async def write() -> None:
+            await self._writer.run()
+            background.cancel_scope.cancel()
+
+        async with open_background() as background:
+            background.start_soon(end_on_stop)
+            background.start_soon(write)
+            await self._server.run(self, self, self._server.create_initialization_options())
+
+    async def receive(self) -> SessionMessage:
+        while line := await self._reader.read():
+            await self._wait_until_owing(MAX_UNANSWERED)
+            match message := decode(line, self._reader.limit):
+                case list():
+                    self._malformed.inc()
+                    for error in message:
+                        self._writer.write(encode(error))
+                    continue
+                case types.JSONRPCRequest():
+                    self._unanswered.append(str(message.id))
+                case types.JSONRPCNotification(method="notifications/cancelled"):
+                    self._settle((message.params or {}).get("requestId"))
+            return SessionMessage(message)
+        await self._wait_until_owing(0)
+        raise trio.EndOfChannel
+
+    async def send(self, value: SessionMessage) -> None:
+        self._writer.write(encode(value.message))
+        if isinstance(value.message, types.JSONRPCResponse | types.JSONRPCError):
+            self._settle(value.message.id)
+
+    async def aclose(self) -> None:
+        """Leave the byte streams to whoever opened them."""
+
+    def _settle(self, request_id: object) -> None:
+        with suppress(ValueError):
+            self._unanswered.remove(str(request_id))
+
+    async def _wait_until_owing(self, most: int) -> None:
+        """Only polling tells a client that died from one that has just finished asking."""
+        while len(self._unanswered) + len(self._writer.backlog) > most:
+            if self._hangup.poll(0):
+                raise trio.EndOfChannel
+            await trio.sleep(0.02)

@@ -26,7 +26,7 @@ from pondpool.pool import (
     WorkerState,
 )
 from pondpool.recall import Reply
-from pondpool.service.usage import usage_of
+from pondpool.service.status import usage_of
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 CALL_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -35,6 +35,8 @@ REFUSALS = ("token", "scope", "host", "origin", "too_large", "stalled", "busy", 
 
 
 class Metrics:
+    """One service's registry, and the ways in which calls, syncs and workers count in it."""
+
     def __init__(self, backend: str, roles: Sequence[str]) -> None:
         self._registry = registry = CollectorRegistry()
 

@@ -1,8 +1,10 @@
 """What each running pondpool says of itself, and how to ask them all. Needs no trio."""
 
 import json
+from typing import NamedTuple
 
 import msgspec
+import psutil
 from msgspec import Struct
 
 from pondpool.bridge import sockets
@@ -12,7 +14,28 @@ from pondpool.contract.reports import ArchiveStats
 _ANSWER_SECONDS = 3.0
 
 
+class Usage(NamedTuple):
+    """What a process uses."""
+
+    rss_bytes: int
+    cpu_seconds: float
+
+
+def usage_of(pid: int | None) -> Usage | None:
+    """Return None for a worker that is no process of ours, or that has just gone."""
+    if pid is None:
+        return None
+    try:
+        process = psutil.Process(pid)
+        times = process.cpu_times()
+        return Usage(process.memory_info().rss, times.user + times.system)
+    except psutil.Error:
+        return None
+
+
 class Worker(Struct, frozen=True):
+    """One worker of a running pondpool."""
+
     role: str
     slot: int
     state: str
@@ -24,6 +47,8 @@ class Worker(Struct, frozen=True):
 
 
 class Running(Struct, frozen=True):
+    """The report of one running pondpool."""
+
     kind: str
     """`serve`, `mcp` or `gateway`."""
     pid: int

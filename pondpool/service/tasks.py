@@ -5,22 +5,12 @@ from contextlib import asynccontextmanager
 
 import trio
 
-
-@asynccontextmanager
-async def open_tasks() -> AsyncIterator[trio.Nursery]:
-    """A nursery that hands a lone exception on unwrapped."""
-    try:
-        async with trio.open_nursery() as nursery:
-            yield nursery
-    except BaseExceptionGroup as group:
-        if len(group.exceptions) > 1:
-            raise
-        raise group.exceptions[0] from group.exceptions[0].__cause__
+from pondpool.pool.pool import open_tasks
 
 
 @asynccontextmanager
 async def open_background() -> AsyncIterator[trio.Nursery]:
-    """The same, for tasks that end with the block."""
+    """Open a nursery whose tasks are cancelled when the block ends."""
     async with open_tasks() as nursery:
         yield nursery
         nursery.cancel_scope.cancel()

@@ -9,15 +9,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.once import create_once
 from pondpool.config.serving import Token
 from pondpool.contract.scope import EVERYTHING, Scope
+from pondpool.files import NotUtf8, create_once, read_text
 from pondpool.policy.scope import operator_reach
 
 VARIABLE = "PONDPOOL_TOKEN"
 
 
 class Grant(Struct, frozen=True):
+    """What one token allows."""
+
     name: str
     scope: Scope | None
     """None: no tool at all."""
@@ -29,6 +31,8 @@ class Grant(Struct, frozen=True):
 
 
 class Tokens:
+    """The secrets that a service accepts."""
+
     def __init__(self, known: Sequence[tuple[bytes, Grant]] = ()) -> None:
         self._known = known
 
@@ -79,12 +83,11 @@ def _generated(path: Path) -> Path:
 
 def _read(path: Path) -> bytes:
     try:
-        data = path.read_bytes()
+        return _checked(read_text(path).encode(), str(path))
     except OSError as error:
         raise ConfigError(f"cannot read the token in {path}: {error.strerror}") from None
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = data.decode("utf-16", "replace").encode()
-    return _checked(data.removeprefix(b"\xef\xbb\xbf"), str(path))
+    except NotUtf8 as error:
+        raise ConfigError(str(error)) from None
 
 
 def _checked(secret: bytes, origin: str) -> bytes:

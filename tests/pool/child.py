@@ -60,7 +60,10 @@ def serve():
                     "name": f"nice {os.nice(0)}" if "threads" in HABITS else "child",
                     "version": "1",
                 }
-                reply(request, {"protocolVersion": version, "capabilities": {}, "serverInfo": info})
+                reply(
+                    request,
+                    {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info},
+                )
             case "tools/list":
                 tool = {"name": "read", "inputSchema": {"type": "object"}}
                 reply(request, {"tools": [tool | {"annotations": {"readOnlyHint": True}}]})

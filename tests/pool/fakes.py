@@ -52,7 +52,7 @@ class Server:
         if request.method == "initialize":
             version = request.params["protocolVersion"]
             info = {"name": "fake", "version": "1"}
-            result = {"protocolVersion": version, "capabilities": {}, "serverInfo": info}
+            result = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info}
         elif request.method == "tools/list":
             first = "cursor" not in (request.params or {})
             result = {"tools": TOOLS[:1], "nextCursor": "2"} if first else {"tools": TOOLS[1:]}

@@ -18,7 +18,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.seen.append(self.headers.get("Authorization"))
-        is_due = request["method"] == self.server.faulty_method and self.server.faults
+        method = request["method"].replace("server/discover", "initialize")
+        is_due = method == self.server.faulty_method and self.server.faults
         match self.server.faults.pop(0) if is_due else None:
             case None if "id" in request:
                 self.reply(200, {"jsonrpc": "2.0", "id": request["id"], "result": result(request)})
@@ -54,7 +55,7 @@ def result(request):
         case "initialize":
             info = {"name": "remote", "version": "1"}
             version = request["params"]["protocolVersion"]
-            return {"protocolVersion": version, "capabilities": {}, "serverInfo": info}
+            return {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info}
         case "tools/list":
             return {"tools": TOOLS}
         case "resources/read":

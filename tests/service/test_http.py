@@ -250,7 +250,7 @@ def test_the_generated_token_is_private_and_lasts(config):
     assert Tokens.load(config).grant_for(b"") is None
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_token_file_may_come_from_any_editor(tmp_path, encoding):
     (tmp_path / "t").write_bytes("sesame\r\n".encode(encoding))
     config = load_config({"serve": {"tokens": {"a": {"file": str(tmp_path / "t")}}}})

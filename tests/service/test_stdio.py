@@ -64,6 +64,7 @@ def test_bad_lines_and_a_taken_metrics_port_cost_themselves_alone(history):
             (id_last, 42, "limit"),
             ({"jsonrpc": "2.0", "id": 43, "method": "secretword"}, 43, "not found"),
             (call_message(44, "pond_search", "secretword"), 44, "arguments"),
+            (call_message(45, "secretword", {}), 45, "unknown tool; there are pond_search"),
         ]:
             mcp.send(line)
             answer = mcp.receive()
@@ -112,13 +113,13 @@ Steps.refuse = lambda *_: Reply("\\ud800")  # which cannot be encoded
 main()
 """
     opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
-    calls = [call_message(1, "no_such_tool", {}), call_message(2, "pond_search", {"query": "kiln"})]
+    calls = [call_message(1, "pond_sql", {}), call_message(2, "pond_search", {"query": "kiln"})]
     lines = "\n".join(map(json.dumps, [opening, *calls]))
     done = subprocess.run(
         [sys.executable, "-c", script, "mcp"], input=lines, capture_output=True, text=True
     )
     _, failed, answered = map(json.loads, done.stdout.splitlines())
-    assert "a bug in pondpool" in failed["error"]["message"]
+    assert failed["error"]["code"] == -32603
     assert "cone six" in text_of(answered)
 
 
@@ -183,7 +184,7 @@ def test_nor_is_the_home_folder_taken_for_a_repo(home):
 
 def test_a_log_that_nobody_reads_stalls_no_call(history):
     opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
-    requests = [opening, *(call_message(number, "absent", {}) for number in range(1, 2500))]
+    requests = [opening, *(call_message(number, "pond_sql", {}) for number in range(1, 2500))]
     unread, log = os.pipe()
     done = subprocess.run(
         [*PONDPOOL, "mcp"],

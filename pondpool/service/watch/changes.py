@@ -15,6 +15,8 @@ COMMIT_SECONDS = 0.5
 
 
 class Changes:
+    """Collects changed paths from a watcher, and hands them to the sync loop in batches."""
+
     def __init__(self) -> None:
         self._paths: set[str] = set()
         self._logs: set[str] = set()

@@ -23,6 +23,8 @@ CHANGED = ARRIVED | flags.MODIFY | flags.MOVED_FROM | flags.DELETE
 
 @attrs.define
 class _Folder:
+    """A watched folder, and which of its events matter."""
+
     path: Path
     files: bool = False  # whether changes to its files count
     recursive: bool = False
@@ -42,6 +44,8 @@ async def open_watcher(
 
 
 class _Watcher:
+    """Keeps a watch on each folder of the sources, new ones included."""
+
     def __init__(self, inotify: INotify, changes: Changes) -> None:
         self._inotify = inotify
         self._changes = changes

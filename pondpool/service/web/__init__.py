@@ -1,1 +1,0 @@
-"""HTTP: MCP behind a token, metrics and health."""
