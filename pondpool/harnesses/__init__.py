@@ -1,15 +1,15 @@
-"""The harnesses whose history is archived."""
+"""A module for each harness in `pondpool.registry`, named after it, which defines `HARNESS`."""
+
+from importlib import import_module
 
 from pondpool.harnesses.base import Harness
-from pondpool.harnesses.claude_code import ClaudeCode
-from pondpool.harnesses.codex import Codex
-from pondpool.harnesses.openclaw import OpenClaw
-from pondpool.harnesses.opencode import OpenCode
-from pondpool.harnesses.pi import Pi
-from pondpool.harnesses.pond import Pond
+from pondpool.registry import HARNESSES
 
-_ALL: tuple[Harness, ...] = (OpenClaw(), ClaudeCode(), Codex(), Pi(), OpenCode())
-HARNESSES = {harness.name: harness for harness in _ALL}
-
-FORMATS: dict[str, Harness] = {**HARNESSES, Pond.name: Pond()}
+FORMATS = frozenset({*HARNESSES, "pond"})
 """All that an archived stream can be parsed as. A pond is imported on request, never synced."""
+
+
+def load_harness(name: str) -> Harness:
+    """Import the code that reads one of the `FORMATS`."""
+    harness: Harness = import_module(f"{__name__}.{name.replace('-', '_')}").HARNESS
+    return harness

@@ -5,7 +5,7 @@ archive; and it parses archived records, with no I/O, so that all can be derived
 sources are gone.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +13,9 @@ from msgspec import Struct
 
 from pondpool.contract.reports import Problem, Watch
 from pondpool.harnesses.events import Event, Facts
+
+IMPORTED = -1
+"""The precedence of a stream that came from an export. The harness's own files know best."""
 
 
 class Stream(Struct, frozen=True, kw_only=True):
@@ -35,6 +38,8 @@ class FileStream(Stream, frozen=True, kw_only=True):
 
 
 class Rows(Struct, frozen=True):
+    """The records that a `RowStream` has gained since its last cursor."""
+
     records: Iterable[bytes]
     """JSON, each without a line end."""
     cursor: str
@@ -91,10 +96,9 @@ class Parser(Protocol):
 
 
 class Harness(Protocol):
-    name: str
+    """Finds and parses one harness's records. `pondpool.registry` says where its roots are."""
 
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        """Where this harness keeps its history by default, whether or not it exists."""
+    name: str
 
     def watches(self, root: Path) -> list[Watch]: ...
 

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -11,39 +11,13 @@ from typing import IO
 import zstandard
 
 from pondpool.config.repos import repo_on_disk
-from pondpool.contract.reports import Problem
-from pondpool.harnesses.base import Harness, Unit
+from pondpool.files import well_formed
+from pondpool.harnesses.base import Unit
 from pondpool.harnesses.events import Facts
-from pondpool.harnesses.values import BLANK, Json, embedded, encodable
+from pondpool.harnesses.values import BLANK, Json, embedded
 
 _HEAD_LINES = 200
 _HEAD_LINE_BYTES = 16 << 20
-
-
-def home_of(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME") or Path.home())
-
-
-def folder_from(environment: Mapping[str, str], variable: str) -> Path | None:
-    value = environment.get(variable, "").strip()
-    if value == "~" or value.startswith("~/"):
-        return home_of(environment) / value[2:]
-    return Path(value).absolute() if value else None
-
-
-def misdirected(harness: Harness, environment: Mapping[str, str]) -> Iterator[Problem]:
-    """A harness that is not installed is no fault, but a variable that leads nowhere is one."""
-    general = {key: value for key, value in environment.items() if key.startswith(("HOME", "XDG_"))}
-    roots, usual = harness.roots(environment), harness.roots(general)
-    if roots == usual:
-        return
-    for variable in sorted(environment.keys() - general.keys()):
-        without = harness.roots({key: environment[key] for key in environment.keys() - {variable}})
-        named = folder_from(environment, variable)
-        for root in roots:
-            if root not in without and not stamp(root) and not (named and named.is_dir()):
-                advice = f"it does not exist; correct or unset {variable}"
-                yield Problem(harness.name, encodable(str(root)), advice)
 
 
 def stamp(path: str | Path) -> str:
@@ -126,4 +100,4 @@ def head(path: Path) -> Iterator[Json]:
 def place(cwd: str | None) -> Facts:
     """What the disk knows of a session that began in `cwd`."""
     repo = repo_on_disk(cwd) if cwd else None
-    return Facts(project=cwd, cwd=cwd, repo=repo and encodable(repo))
+    return Facts(project=cwd, cwd=cwd, repo=repo and well_formed(repo))

@@ -46,6 +46,8 @@ class Usage(Struct, frozen=True):
 
 
 class FileUse(Struct, frozen=True):
+    """A file that a tool call read or changed."""
+
     path: str
     action: Literal["read", "edit", "write", "delete"]
 
@@ -59,6 +61,8 @@ class Speaker(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True):
+    """One message of a session, with what it cost and the files that it used."""
+
     message_id: str
     """The same on every parse. A later message with this id replaces this one, in its place."""
     role: Role

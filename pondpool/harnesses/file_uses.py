@@ -8,26 +8,11 @@ from typing import Literal
 
 from pondpool.harnesses.events import FileUse
 from pondpool.harnesses.values import mapping, name, sequence, string
+from pondpool.registry import PATH_KEYS, TOOL_KINDS
 
 Action = Literal["read", "edit", "write", "delete"]
 
-_ACTIONS: dict[str, Action] = {
-    **dict.fromkeys(("read", "read_file", "notebookread", "view_image"), "read"),
-    **dict.fromkeys(("edit", "edit_file", "multiedit", "notebookedit"), "edit"),
-    **dict.fromkeys(("write", "write_file"), "write"),
-}
-_PATH_KEYS = ("file_path", "path", "filePath", "notebook_path")
 _PATCH_KEYS = ("command", "cmd", "input", "patch", "patchText", "code")
-_PATCH_TOOLS = ("apply_patch", "patch")
-_SHELLS = (
-    "bash",
-    "shell",
-    "shell_command",
-    "local_shell",
-    "exec",
-    "exec_command",
-    "container.exec",
-)
 _PATCH_ACTIONS: dict[str, Action] = {
     "Add File": "write",
     "Update File": "edit",
@@ -39,23 +24,23 @@ _LEADING_CD = r"""(?m)^cd ["']?([^\n"'&;]+?)["']? ?&& ?apply_?patch"""
 
 
 def file_uses(tool: str, arguments: object, cwd: str | None) -> tuple[FileUse, ...]:
-    tool = tool.lower()
-    if action := _ACTIONS.get(tool):
-        for key in _PATH_KEYS:
-            if path := name(mapping(arguments).get(key)):
-                return (FileUse(_absolute(path, cwd), action),)
-    elif tool in _PATCH_TOOLS or tool in _SHELLS:
-        return tuple(dict.fromkeys(_patched(tool, arguments, cwd)))
+    match kind := TOOL_KINDS.get(tool.lower()):
+        case "read" | "edit" | "write":
+            for key in PATH_KEYS:
+                if path := name(mapping(arguments).get(key)):
+                    return (FileUse(_absolute(path, cwd), kind),)
+        case "patch" | "shell":
+            return tuple(dict.fromkeys(_patched(arguments, cwd, in_shell=kind == "shell")))
     return ()
 
 
-def _patched(tool: str, arguments: object, cwd: str | None) -> Iterator[FileUse]:
+def _patched(arguments: object, cwd: str | None, *, in_shell: bool) -> Iterator[FileUse]:
     fields = mapping(arguments)
     given = next((fields[key] for key in _PATCH_KEYS if key in fields), arguments)
     script = string(given) or "\n".join(map(string, sequence(given)))
     if "*** Begin Patch" not in script:
         return
-    if tool in _SHELLS and "apply_patch" not in script and "applypatch" not in script:
+    if in_shell and "apply_patch" not in script and "applypatch" not in script:
         return  # a patch that is only printed, or searched for
     if "*** Begin Patch\\n" in script:  # inside a string literal of the script
         script = script.replace("\\\\", "\0").replace("\\n", "\n").replace("\0", "\\")

@@ -33,6 +33,8 @@ UNREADABLE = "pondpool.unreadable"
 
 
 class OpenCall(Struct, array_like=True, gc=False):
+    """A tool call whose result is still to come."""
+
     tool: str
     message_id: str
     files: tuple[FileUse, ...]

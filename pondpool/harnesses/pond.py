@@ -5,7 +5,7 @@ OpenClaw's, so they merge with what the host still has. Other sessions are kept 
 """
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import msgspec
 from pondpool.contract.reports import Problem, Watch
 from pondpool.contract.requests import Role
 from pondpool.contract.rows import Part
-from pondpool.harnesses.base import BrokenRecord, Parser, Rows, RowStream, Unit
+from pondpool.harnesses.base import IMPORTED, BrokenRecord, Parser, Rows, RowStream, Unit
 from pondpool.harnesses.discovery import stamp
 from pondpool.harnesses.events import Event, Facts, Message
 from pondpool.harnesses.openclaw import OpenClaw
@@ -32,7 +32,6 @@ from pondpool.harnesses.values import (
 from pondpool.registry import ALIASES
 
 STREAM = "pond"
-_PRECEDENCE = -1  # the harness's own files know best
 _ROLES: dict[object, Role] = {"user": "user", "assistant": "assistant", "tool": "tool"}
 
 
@@ -44,9 +43,6 @@ class Pond:
     def __init__(self, held: Container[tuple[str, str]] = ()) -> None:
         """`held` has the harness and id of each session that was archived from its own files."""
         self._held = held
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return []
 
     def watches(self, root: Path) -> list[Watch]:
         return []
@@ -69,7 +65,12 @@ class Pond:
         return _PondParser()
 
 
+HARNESS = Pond()
+
+
 class OpenClawInPond(Pond):
+    """Finds OpenClaw's sessions in an export, in the host's own records."""
+
     name = OpenClaw.name
 
     def streams(self, root: Path, unit: Unit) -> Iterator[RowStream | Problem]:
@@ -155,7 +156,7 @@ def _stream(unit: Unit, session: Json, records: Iterable[Json]) -> RowStream:
         session_id=session["id"],
         name=STREAM,
         facts=facts,
-        precedence=_PRECEDENCE,
+        precedence=IMPORTED,
         location=str(unit.path),
         read=partial(_read, lines),
     )
@@ -171,6 +172,8 @@ def _read(lines: list[bytes], cursor: str | None) -> Rows:
 
 
 class _PondParser:
+    """Reads messages in pond's form, each with its parts."""
+
     def feed(self, record: bytes) -> Iterator[Event]:
         message = decode(record)
         message_id, time = name(message.get("id")), instant(message.get("timestamp"))

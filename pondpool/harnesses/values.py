@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from pondpool.files import well_formed
 from pondpool.harnesses.base import BrokenRecord
 
 Json = dict[str, Any]
@@ -41,13 +42,13 @@ def decode(record: bytes | str) -> Json:
 
 def _decode_leniently(record: bytes | str) -> Any:
     """Allow what real writers leave behind: a BOM, odd bytes, half an emoji, NaN."""
-    if isinstance(record, bytes) and b'"\0:\0' in record:
-        raise BrokenRecord("the file is in UTF-16; convert it to UTF-8")
     source = record if isinstance(record, str) else record.decode(errors="replace")
     try:
         value = json.loads(source.strip("\ufeff\0"), strict=False, parse_int=_integer)
     except json.JSONDecodeError as error:
         reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        if error.doc.startswith("\ufffd", error.pos):
+            reason = "Expecting UTF-8"
         raise BrokenRecord(f"not JSON: {reason} at character {error.pos + 1}") from None
     return _scrub(value)
 
@@ -58,19 +59,12 @@ def _integer(digits: str) -> int | str:
 
 def _scrub(value: Any) -> Any:
     if isinstance(value, str):
-        return encodable(value)
+        return well_formed(value)
     if isinstance(value, list):
         return list(map(_scrub, value))
     if isinstance(value, dict):
-        return dict(zip(map(encodable, value), map(_scrub, value.values()), strict=True))
+        return dict(zip(map(well_formed, value), map(_scrub, value.values()), strict=True))
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def encodable(text: str) -> str:
-    """Replace lone surrogates, which come from cut emoji and from odd bytes in file names."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def embedded(value: object) -> Json:
@@ -134,14 +128,14 @@ def is_error_code(value: object) -> bool:
 
 
 def instant(value: object) -> int | None:
-    """Epoch milliseconds, from a time written in any usual way. No zone means UTC."""
+    """Read an ISO 8601 or epoch time as epoch milliseconds. No zone means UTC."""
     if type(value) is str:
+        if value[4:5] != "-" and re.fullmatch(r"[0-9]{9,20}(\.[0-9]+)?", value):
+            return _since_epoch(float(value) if "." in value else int(value))
         try:
-            if value[4:5] != "-":
-                return _unusual_instant(value)
-            return _milliseconds(datetime.fromisoformat(value))
+            return _milliseconds(datetime.fromisoformat(value.upper()))
         except ValueError:
-            return _unusual_instant(value)
+            return None
     return _since_epoch(value) if type(value) is int or type(value) is float else None
 
 
@@ -161,24 +155,6 @@ def _since_epoch(number: float) -> int | None:
     while number >= 1e14:
         number //= 1000
     return int(number)
-
-
-def _unusual_instant(text: str) -> int | None:
-    from email.utils import parsedate_to_datetime  # slow to import, and seldom needed
-
-    text = text.strip()[:80].upper()
-    if re.fullmatch(r"[0-9]{9,20}(\.[0-9]+)?", text):
-        return _since_epoch(float(text) if "." in text else int(text))
-    iso = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", text)
-    iso = re.sub(r"\s*(?:UTC|GMT)?\s*(?=[+-]\d\d:?\d\d$)|\s*(?:UTC|GMT|Z)$|\[.*\]$", "", iso)
-    try:
-        return _milliseconds(datetime.fromisoformat(iso))
-    except ValueError:
-        pass
-    try:
-        return _milliseconds(parsedate_to_datetime(re.sub(r"GMT(?=[+-])", "", text)))
-    except (ValueError, OverflowError, IndexError):
-        return None
 
 
 def digest(*values: object) -> str:

@@ -66,6 +66,20 @@ def test_openclaw_sessions_merge_with_the_host_s_own(take, home):
     ]
 
 
+@pytest.mark.parametrize("export_stays", [True, False])
+def test_only_a_harness_deletes_a_session(take, home, tmp_path, export_stays):
+    own, pruned = (write_session(home, name, ["Hello."]) for name in ("own", "pruned"))
+    events = [*from_openclaw(own, "agent:main:main"), *from_openclaw(pruned, "agent:main:main")]
+    pruned.unlink()
+    coded = [message("c1", "m1"), part("c1", "m1", type="text", text="Hello.")]
+    take(*events, session("c1", "claude-code", "/app"), *coded)
+    own.unlink()
+    if not export_stays:
+        (tmp_path / "export.jsonl").unlink()
+    rows = pondpool_json("sql", "SELECT session_id, deleted FROM sessions ORDER BY 1")["rows"]
+    assert rows == [["c1", 0], ["own", 1], ["pruned", 0]]
+
+
 def test_other_harnesses_come_in_pond_s_form_and_grow(take):
     first = [
         session("c1", "codex-cli", "/work/app"),

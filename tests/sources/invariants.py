@@ -4,7 +4,7 @@ import copy
 
 import msgspec
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.events import Message
 
@@ -45,10 +45,10 @@ def changed(entries, path, value):
 
 def events(harness, records, *, resuming=False):
     """Each record's events, or why it is broken. `resuming` takes a new parser for each record."""
-    parser, found = HARNESSES[harness].parser("s1", "", None), []
+    parser, found = load_harness(harness).parser("s1", "", None), []
     for record in records:
         if resuming:
-            parser = HARNESSES[harness].parser("s1", "", parser.state())
+            parser = load_harness(harness).parser("s1", "", parser.state())
         try:
             found.append(list(parser.feed(record)))
         except BrokenRecord as error:

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import apsw
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from tests.sources.reading import Transcript, streams
 from tests.sources.samples import MILLISECONDS
 
@@ -23,7 +23,7 @@ class Store:
 
     def __init__(self, root):
         self.root, self.cursor, self.writes, self.seen = root, None, 0, Transcript()
-        self.parser = HARNESSES["opencode"].parser("s1", "", None)
+        self.parser = load_harness("opencode").parser("s1", "", None)
         self.run(SCHEMA)
 
     def run(self, sql, *bindings):

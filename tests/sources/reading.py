@@ -8,7 +8,7 @@ import msgspec
 import zstandard
 
 from pondpool.contract.reports import Problem
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import BrokenRecord, FileStream
 from pondpool.harnesses.events import Facts, Message, Reset, Rewind, Spend, Unused, Verdict
 
@@ -93,7 +93,7 @@ def snapshot(folder):
 
 
 def parse(harness, entries, session_id="s1"):
-    return Transcript().feed(HARNESSES[harness].parser(session_id, "", None), lines(entries))
+    return Transcript().feed(load_harness(harness).parser(session_id, "", None), lines(entries))
 
 
 def records_of(stream):
@@ -106,8 +106,8 @@ def records_of(stream):
 
 
 def streams(harness, root):
-    for unit in HARNESSES[harness].units(root):
-        yield from HARNESSES[harness].streams(root, unit)
+    for unit in load_harness(harness).units(root):
+        yield from load_harness(harness).streams(root, unit)
 
 
 def read(harness, root, problems=None):
@@ -122,7 +122,7 @@ def read(harness, root, problems=None):
     sessions = {}
     for stream, records in sorted(found, key=lambda pair: pair[0].precedence):
         session = sessions.setdefault(stream.session_id, Transcript())
-        session.feed(HARNESSES[harness].parser(stream.session_id, stream.name, None), records)
+        session.feed(load_harness(harness).parser(stream.session_id, stream.name, None), records)
         session.learn(stream.facts)
     return sessions
 

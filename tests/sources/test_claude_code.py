@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from tests.sources.reading import parse, read, totals, write_lines
 from tests.sources.samples import REJECTED, answers, asks, claude, returns, text, uses
 
@@ -206,7 +206,7 @@ def test_a_file_that_names_no_folder_yet_has_its_neighbours_project(home):
 
 
 def test_only_changed_paths_are_looked_at(home):
-    root, units = home / ".claude", HARNESSES["claude-code"].units
+    root, units = home / ".claude", load_harness("claude-code").units
     one, two = (write_lines(root / "projects" / name / "s.jsonl", []) for name in "ab")
     changed = [one, two.parent, root / "projects/a/gone.jsonl", home / "elsewhere.jsonl"]
     assert [unit.path for unit in units(root, changed)] == [one, two]
@@ -219,4 +219,4 @@ def test_links_that_lead_in_circles_are_followed_once(home):
     projects.mkdir(parents=True)
     for name, target in {"a": home / "moved", "up": projects, "loop": projects / "loop"}.items():
         (projects / name).symlink_to(target)
-    assert len(list(HARNESSES["claude-code"].units(home / ".claude"))) == 1
+    assert len(list(load_harness("claude-code").units(home / ".claude"))) == 1

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from tests.sources.reading import parse, read, streams, totals, write_lines
 from tests.sources.samples import (
     MILLISECONDS,
@@ -156,7 +156,7 @@ def test_a_file_that_is_moved_or_compressed_is_the_same_stream(home):
 def test_a_new_title_changes_the_stamp(home):
     session_id = ROLLOUT[-42:-6]
     write_lines(home / "sessions" / ROLLOUT, [meta(session_id)])
-    before = list(HARNESSES["codex"].units(home))
+    before = list(load_harness("codex").units(home))
     write_lines(home / "session_index.jsonl", [{"id": session_id, "thread_name": "Firing"}])
-    assert list(HARNESSES["codex"].units(home)) != before
+    assert list(load_harness("codex").units(home)) != before
     assert read("codex", home)[session_id].facts.title == "Firing"

@@ -46,7 +46,7 @@ def test_speech_of_nobody_is_reported(harness, record):
 
 @pytest.mark.parametrize("folder", FOLDERS)
 @pytest.mark.parametrize(
-    ("end", "encoding", "cause"), [("\r", "utf-8", "CR alone"), ("\n", "utf-16", "UTF-16")]
+    ("end", "encoding", "cause"), [("\r", "utf-8", "CR alone"), ("\n", "utf-16", "Expecting UTF-8")]
 )
 def test_a_file_that_was_saved_wrongly_is_reported(config, home, folder, end, encoding, cause):
     (home / folder).mkdir(parents=True)

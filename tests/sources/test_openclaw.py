@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.openclaw import current_key
 from pondpool.harnesses.openclaw.keys import source_agent
 from tests.sources.reading import parse, read, streams, write_lines
@@ -162,7 +162,7 @@ def test_copies_and_traces_are_skipped_and_an_unlisted_file_has_no_key(home, roo
 
 def test_a_rewritten_index_changes_only_the_stamps_that_it_bears_on(home, root):
     def stamps(changed=None):
-        units = HARNESSES["openclaw"].units(root, changed)
+        units = load_harness("openclaw").units(root, changed)
         return {unit.path.name: unit.stamp for unit in units if unit.path.suffix == ".jsonl"}
 
     index = write_session(home, "a", ["Hi"]).with_name("sessions.json")
@@ -193,7 +193,7 @@ def test_a_store_that_the_settings_move_is_followed(home, root):
     )
     facts = read("openclaw", root)["s"].facts
     assert (facts.project, facts.agent_id) == ("agent:scout:main", "scout")
-    assert HARNESSES["openclaw"].watches(root)[-1].folder == str(moved)
+    assert load_harness("openclaw").watches(root)[-1].folder == str(moved)
 
 
 def test_the_current_key_follows_the_hosts_list(home, root):

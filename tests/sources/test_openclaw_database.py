@@ -8,7 +8,7 @@ import apsw
 import pytest
 import zstandard
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import SourceError
 from pondpool.harnesses.openclaw import current_key, database
 from tests.sources.reading import lines, read, snapshot, streams, write_lines
@@ -194,12 +194,14 @@ sys.stdin.read()
 
 @pytest.mark.parametrize("situation", ["live", "killed", "copied without its index"])
 def test_the_write_ahead_log_is_read_and_left_as_it_was(host, tmp_path, situation):
-    stamps = list(HARNESSES["openclaw"].units(host.root))
+    stamps = list(load_harness("openclaw").units(host.root))
     command = [sys.executable, "-c", WRITER, host.path, RECORDS[2]]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()
         assert list(
-            HARNESSES["openclaw"].units(host.root, [host.path.with_name(f"{host.path.name}-wal")])
+            load_harness("openclaw").units(
+                host.root, [host.path.with_name(f"{host.path.name}-wal")]
+            )
         ) not in ([], stamps)
         if situation == "killed":
             writer.kill()

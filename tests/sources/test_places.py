@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from pondpool.config.repos import repo_on_disk
-from pondpool.harnesses import HARNESSES
-from pondpool.harnesses.discovery import misdirected
+from pondpool.engine.sync.scan import misdirected
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.file_uses import file_uses
+from pondpool.registry import HARNESSES
 from tests.sources.reading import read, write_lines
 from tests.sources.samples import PATCH, asks, claude
 
@@ -35,12 +36,12 @@ WHOLE_PATCH = (
     ],
 )
 def test_roots(harness, environment, roots):
-    assert HARNESSES[harness].roots({"HOME": "/h"} | environment) == list(map(Path, roots))
+    assert HARNESSES[harness].roots.find({"HOME": "/h"} | environment) == list(map(Path, roots))
 
 
 @pytest.mark.parametrize("harness", HARNESSES)
 def test_a_missing_root_has_no_units(home, harness):
-    assert list(HARNESSES[harness].units(home / "absent")) == []
+    assert list(load_harness(harness).units(home / "absent")) == []
 
 
 def test_subfolders_and_linked_work_trees_are_under_their_repository(home):
@@ -101,13 +102,13 @@ def test_file_uses(tool, arguments, uses):
 )
 def test_a_variable_that_leads_nowhere_is_named(home, harness, variable):
     general = {"HOME": str(home), "XDG_DATA_HOME": str(home / "none"), "LANG": "C"}
-    assert list(misdirected(HARNESSES[harness], general)) == []
+    assert list(misdirected(harness, general)) == []
     environment = general | {variable: str(home / "typo")}
-    [problem] = misdirected(HARNESSES[harness], environment)
+    [problem] = misdirected(harness, environment)
     assert variable in problem.message
     assert problem.location.startswith(str(home / "typo"))
     (home / "typo").mkdir()
-    assert list(misdirected(HARNESSES[harness], environment)) == []
+    assert list(misdirected(harness, environment)) == []
 
 
 @pytest.mark.parametrize("linked", ["main", "main/sessions"])
@@ -116,4 +117,4 @@ def test_an_agents_linked_folder_is_watched(home, linked):
     link.parent.mkdir(parents=True)
     (home / "elsewhere").mkdir()
     link.symlink_to(home / "elsewhere")
-    assert str(link) in [watch.folder for watch in HARNESSES["openclaw"].watches(home)]
+    assert str(link) in [watch.folder for watch in load_harness("openclaw").watches(home)]

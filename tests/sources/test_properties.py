@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.branches import REMEMBERED_TURNS
 from pondpool.harnesses.values import instant
+from pondpool.registry import HARNESSES
 from tests.sources.invariants import ODD_VALUES, changed, check, events, places
 from tests.sources.reading import lines, parse
 from tests.sources.samples import MILLISECONDS, SESSIONS, asks, claude, pi, under
@@ -72,7 +73,7 @@ def test_an_untidy_file_reads_as_a_clean_one(harness, spoil):
         (b'{"type":"us', "not JSON: Unterminated string at character 9"),
         (b"[1]", "the JSON is not an object"),
         (b'{"a":' * 200_000, "the JSON is nested too deeply"),
-        (b"\xff\xfe", "not JSON: Expecting value at character 1"),
+        (b"\xff\xfe", "not JSON: Expecting UTF-8 at character 1"),
     ],
     ids=["cut", "list", "deep", "binary"],
 )
@@ -96,14 +97,9 @@ def test_odd_bytes_and_cut_emoji_become_replacement_characters():
         "2026-03-02T09:00:00.000000000Z",
         "2026-03-02t09:00:00z",
         "2026-03-02T10:00:00+01:00",
-        "2026-03-02T10:00:00+01:00[Europe/Oslo]",
         "2026-03-02 04:00:00 -0500",
-        "2026-03-02 09:00:00 UTC",
         "2026-03-02 09:00",
-        " 2026/03/02 09:00:00 ",
         "20260302T090000Z",
-        "Mon, 02 Mar 2026 09:00:00 GMT",
-        "Mon Mar 02 2026 10:00:00 GMT+0100 (Central European Time)",
         MILLISECONDS,
         MILLISECONDS // 1000,
         MILLISECONDS / 1000,
@@ -139,7 +135,7 @@ def test_exactly_the_turns_off_the_last_path_are_rewound(choices):
 
 
 def test_state_stays_small_and_holds_no_speech():
-    parser = HARNESSES["pi"].parser("s1", "", None)
+    parser = load_harness("pi").parser("s1", "", None)
     turns = [
         (user("glaze"), assistant("glaze", call=(f"c{n}", "bash", {"command": "glaze"})))
         for n in range(REMEMBERED_TURNS * 6)

@@ -13,14 +13,17 @@ from pondpool.contract.ids import sessions_named
 from pondpool.contract.reports import Problem
 from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
 from pondpool.engine.archive.database import Damaged, Database, Layout
+from pondpool.engine.archive.migrations import FORMAT, MIGRATIONS
+from pondpool.harnesses.base import IMPORTED
 from pondpool.harnesses.events import Facts
 
 LAYOUT = Layout(
     name="archive",
-    format=1,
+    format=FORMAT,
     application_id=int.from_bytes(b"ppAR"),
     schema=Path(__file__).with_name("schema.sql"),
     cache_kib=4096,
+    migrations=MIGRATIONS,
 )
 _PAGE = 256  # blocks listed at a time
 _BLOCKS = """
@@ -85,10 +88,12 @@ class Archive(Database):
 
     @classmethod
     def existing(cls, path: Path) -> Self | None:
-        """Open it to read, if anything was ever archived."""
+        """Open it to read, if anything was ever archived. An older format is migrated first."""
         if not path.exists():
             return None
         archive = cls(path)
+        if archive.format() in LAYOUT.migrations:
+            cls(path, writable=True).close()
         if archive.format():
             return archive
         archive.close()
@@ -203,8 +208,13 @@ class Archive(Database):
             self.db.execute("DELETE FROM sighting WHERE session = ? AND unit = ?", (session, unit))
             self.touch(session)
 
-    def is_sighted(self, session: int) -> bool:
-        return bool(self.value("SELECT 1 FROM sighting WHERE session = ? LIMIT 1", session))
+    def is_deleted(self, session: int) -> bool:
+        """Whether its harness had it here, and no longer does. An import says nothing of that."""
+        sql = """
+            SELECT EXISTS (SELECT 1 FROM stream WHERE session = ?1 AND precedence != ?2)
+            AND NOT EXISTS (SELECT 1 FROM sighting WHERE session = ?1)
+        """
+        return bool(self.value(sql, session, IMPORTED))
 
     def generations(self, session: int) -> list[Generation]:
         """Oldest first."""

@@ -132,7 +132,7 @@ class _Derivation:
         outside = map(self._deriver.redactor.facts, self._archive.stream_facts(self._archived.id))
         facts = reduce(merge, [*(progress[number].facts for number in by_rank), *outside], Facts())
         return (
-            facts if self._archive.is_sighted(self._archived.id) else replace(facts, deleted=True)
+            replace(facts, deleted=True) if self._archive.is_deleted(self._archived.id) else facts
         )
 
     def _derive(self, generation: Generation, limit: int) -> bool:

@@ -12,7 +12,7 @@ from pondpool.engine.archive.blocks import LINE_LIMIT, Block
 from pondpool.engine.archive.forgotten import HUSK, without_title
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.shared_lines import split_line
-from pondpool.harnesses import FORMATS
+from pondpool.harnesses import FORMATS, load_harness
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.events import Event, Facts, Message, Spend
 
@@ -66,7 +66,7 @@ class RecordReader:
                 f"the archive holds {generation.format} sessions; upgrade pondpool to read them"
             )
             raise RecallError("unavailable", message)
-        self._parser = FORMATS[generation.format].parser(
+        self._parser = load_harness(generation.format).parser(
             archived.session_id, generation.name, start.parser
         )
         self._number, self._offset = start.number, start.offset

@@ -21,7 +21,7 @@ LAYOUT = Layout(
 UNREPORTED_DAMAGE = "unreported damage"
 """In `meta` from when a damaged block is passed over, until `verify` mends or names it."""
 
-DERIVATION = 3
+DERIVATION = 4
 """Raise it when the same records would now give other rows: every catalog is then built anew."""
 
 

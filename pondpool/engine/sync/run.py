@@ -70,6 +70,8 @@ def take(
 ) -> SyncReport:
     """Import a root that sync does not look after. `FORMATS` must know the harness's name."""
     found = Scan([ImportJob(harness, root, unit) for unit in harness.units(root)])
+    # An export is no source: that it still holds a session must not hide the harness's deletion.
+    found.vanished = [(harness.name, bytes(job.unit.path)) for job in found.jobs]
     with explained(config.places.data), locks.syncing(config.places.data):
         return _work(config, found, None, progress)[0]
 

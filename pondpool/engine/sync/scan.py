@@ -3,9 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import cast
 from zlib import crc32
 
 import msgspec
@@ -14,13 +13,15 @@ from msgspec import Struct, field
 from pondpool.config import Config
 from pondpool.contract.reports import Problem, Watch
 from pondpool.engine.archive.store import Archive, printable
-from pondpool.harnesses import HARNESSES
+from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import Harness, Unit
-from pondpool.harnesses.discovery import misdirected
 from pondpool.policy.scope import source_matches
+from pondpool.registry import HARNESSES, named_folder
 
 
 class LastRead(Struct, frozen=True, gc=False):
+    """How the last reading of a unit went."""
+
     stamp: str
     retry_at: float | None
     """Set after a failure."""
@@ -28,6 +29,8 @@ class LastRead(Struct, frozen=True, gc=False):
 
 
 class ImportJob(Struct, frozen=True):
+    """A unit that is due to be read, with the harness that reads it."""
+
     harness: Harness
     root: Path
     unit: Unit
@@ -41,6 +44,8 @@ class ImportJob(Struct, frozen=True):
 
 
 class Scan(Struct):
+    """What a sync has to do: the units to read, and those that are gone."""
+
     jobs: list[ImportJob] = field(default_factory=list)
     vanished: list[tuple[str, bytes]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -52,17 +57,17 @@ def harnesses(config: Config) -> list[str]:
 
 def roots(config: Config, harness: str) -> list[Path]:
     """Where a harness keeps its history, whether or not the folders exist."""
-    found = [*HARNESSES[harness].roots(config.environment), *_extra_roots(config, harness)]
+    found = HARNESSES[harness].roots.find(config.environment)
+    found += config.archive.extra_roots.get(harness, ())
     return list({os.path.realpath(root): root for root in reversed(found)}.values())[::-1]
 
 
 def watches(config: Config) -> list[Watch]:
-    found = (
-        watch
-        for name in harnesses(config)
-        for root in roots(config, name)
-        for watch in HARNESSES[name].watches(root)
-    )
+    """A missing root is awaited. Its harness says what to watch in it once it is there."""
+    found = []
+    for name in harnesses(config):
+        for root in roots(config, name):
+            found += [Watch(str(root))] if _is_gone(root) else load_harness(name).watches(root)
     return list(dict.fromkeys(found))
 
 
@@ -75,28 +80,44 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     found = Scan(problems=_unknown_sources(config) if changed is None else [])
     paths = None if changed is None else [Path(path) for path in changed]
     for name in harnesses(config):
-        harness = HARNESSES[name]
         listed = {
             os.fsencode(unit.location): (root, unit)
             for root in roots(config, name)
-            for unit in _units(harness, root, paths, found)
+            if not _is_gone(root)
+            for unit in _units(load_harness(name), root, paths, found)
         }
         wanted = None if paths is None else {*listed, *map(os.fsencode, paths)}
         known = last_reads(archive, name, wanted) if archive else {}
         for path, (root, unit) in listed.items():
             if is_due(config, unit, last := known.pop(path, None)):
-                found.jobs.append(ImportJob(harness, root, unit))
+                found.jobs.append(ImportJob(load_harness(name), root, unit))
             elif last and last.problems:
                 found.problems += decode_problems(last.problems)
         found.vanished += [(name, path) for path in known if _is_gone(path)]
         if paths is None:
-            found.problems += misdirected(harness, config.environment)
+            found.problems += misdirected(name, config.environment)
             found.problems += [
                 Problem(name, printable(root), "no such folder; correct archive.extra_roots")
-                for root in _extra_roots(config, name)
+                for root in config.archive.extra_roots.get(name, ())
                 if not root.exists()
             ]
     return found
+
+
+def misdirected(harness: str, environment: Mapping[str, str]) -> Iterator[Problem]:
+    """A harness that is not installed is no fault, but a variable that leads nowhere is one."""
+    places = HARNESSES[harness].roots
+    for variable in filter(environment.get, places.variables):
+        without = places.find({**environment, variable: ""})
+        named = named_folder(environment, variable)
+        for root in places.find(environment):
+            if (
+                root not in without
+                and not os.access(root, os.F_OK)
+                and not (named and named.is_dir())
+            ):
+                advice = f"it does not exist; correct or unset {variable}"
+                yield Problem(harness, printable(root), advice)
 
 
 def last_reads(
@@ -143,11 +164,7 @@ def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Scan) 
         found.problems.append(Problem(harness.name, printable(error.filename or root), message))
 
 
-def _extra_roots(config: Config, harness: str) -> tuple[Path, ...]:
-    return cast(dict[str, tuple[Path, ...]], config.archive.extra_roots).get(harness, ())
-
-
-def _is_gone(path: bytes) -> bool:
+def _is_gone(path: bytes | Path) -> bool:
     """A pondpool with other roots does not list a unit either, so only the system can tell."""
     try:
         os.lstat(path)

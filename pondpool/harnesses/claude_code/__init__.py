@@ -2,38 +2,36 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from pondpool.contract.reports import Watch
-from pondpool.harnesses.base import FileStream, Parser, Unit
+from pondpool.files import well_formed
+from pondpool.harnesses.base import FileStream, Unit
 from pondpool.harnesses.claude_code.parser import ClaudeCodeParser
-from pondpool.harnesses.discovery import file_units, folder_from, head, home_of, place
-from pondpool.harnesses.values import Json, embedded, encodable, name
+from pondpool.harnesses.discovery import head, place
+from pondpool.harnesses.jsonl import JsonlHarness
+from pondpool.harnesses.values import Json, embedded, name
 
 
-class ClaudeCode:
+class ClaudeCode(JsonlHarness):
+    """Finds Claude Code's sessions. A root is its own folder, or the folder of projects in it."""
+
     name = "claude-code"
+    parser_type = ClaudeCodeParser
 
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        if chosen := folder_from(environment, "CLAUDE_CONFIG_DIR"):
-            return [chosen]
-        home = home_of(environment)
-        former = (folder_from(environment, "XDG_CONFIG_HOME") or home / ".config") / "claude"
-        return [home / ".claude", former] if former.is_dir() else [home / ".claude"]
+    def folders(self, root: Path) -> list[Path]:
+        is_own = root.name in (".claude", "claude") or (root / "settings.json").exists()
+        return [root / "projects" if is_own or (root / "projects").is_dir() else root]
 
-    def watches(self, root: Path) -> list[Watch]:
-        return [Watch(str(_projects(root)))]
-
-    def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
-        return file_units(_projects(root), _is_transcript, changed)
+    def is_transcript(self, file: str) -> bool:
+        return _is_transcript(file)
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream]:
-        path, stem = unit.path, encodable(unit.path.stem)
+        path, stem = unit.path, well_formed(unit.path.stem)
         session_id, facts = stem, place(_cwd(path) or _neighbours_cwd(path))
         if stem.startswith("agent-"):
             parent = _folder_above_subagents(path, root) or _named_session(path)
@@ -48,14 +46,8 @@ class ClaudeCode:
             )
         yield FileStream(session_id=session_id, name=_stream_name(path), facts=facts, path=path)
 
-    def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
-        return ClaudeCodeParser(session_id, state)
 
-
-def _projects(root: Path) -> Path:
-    """A root is Claude Code's own folder, or the folder of projects in it."""
-    is_own = root.name in (".claude", "claude") or (root / "settings.json").exists()
-    return root / "projects" if is_own or (root / "projects").is_dir() else root
+HARNESS = ClaudeCode()
 
 
 def _is_transcript(file: str) -> bool:
@@ -80,13 +72,13 @@ def _stream_name(path: Path) -> str:
     """A session that is resumed in another folder has a file under each project."""
     nested = [folder.parent.parent for folder in path.parents if folder.name == "subagents"]
     folder = nested[0] if nested else path.parent
-    return encodable(f"{folder.name}/{path.name}")
+    return well_formed(f"{folder.name}/{path.name}")
 
 
 def _folder_above_subagents(path: Path, root: Path) -> str | None:
     folders = path.relative_to(root).parts[:-1]
     return (
-        encodable(folders[folders.index("subagents", 1) - 1])
+        well_formed(folders[folders.index("subagents", 1) - 1])
         if "subagents" in folders[1:]
         else None
     )

@@ -25,6 +25,8 @@ _REMINDER = "<system-reminder>"
 
 
 class ClaudeCodeParser(JsonParser):
+    """Reads the lines of one Claude Code transcript."""
+
     def __init__(self, session_id: str, state: bytes | None) -> None:
         super().__init__(session_id, state)
         self._is_subagent = "/agent-" in session_id

@@ -1,6 +1,6 @@
 """Codex: a rollout file for each session, which may be moved, or compressed."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -8,38 +8,42 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pondpool.contract.reports import Watch
-from pondpool.harnesses.base import FileStream, Parser, Unit
+from pondpool.files import well_formed
+from pondpool.harnesses.base import FileStream, Unit
 from pondpool.harnesses.codex.items import cwd_in, is_header, prompt_parts
 from pondpool.harnesses.codex.parser import CodexParser, header_facts
-from pondpool.harnesses.discovery import file_units, folder_from, head, home_of, place, stamp
+from pondpool.harnesses.discovery import head, place, stamp
 from pondpool.harnesses.json_parser import blocks
-from pondpool.harnesses.values import base_name, digest, embedded, encodable, mapping, name
+from pondpool.harnesses.jsonl import JsonlHarness
+from pondpool.harnesses.values import base_name, digest, embedded, mapping, name
 
 _TITLES = "session_index.jsonl"
 
 
-class Codex:
+class Codex(JsonlHarness):
+    """Finds Codex's sessions. A root is its own folder, or one of the two that hold sessions."""
+
     name = "codex"
+    parser_type = CodexParser
 
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return [folder_from(environment, "CODEX_HOME") or home_of(environment) / ".codex"]
+    def folders(self, root: Path) -> list[Path]:
+        names = ("sessions", "archived_sessions")
+        return [root] if root.name in names else [root / folder for folder in names]
 
-    def watches(self, root: Path) -> list[Watch]:
-        return [Watch(str(folder)) for folder in _folders(root)]
+    def is_transcript(self, file: str) -> bool:
+        return file.endswith((".jsonl", ".jsonl.zst"))
 
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
         paths = (
             None if changed is None else [p for one in changed for p in (one, Path(f"{one}.zst"))]
         )
         titles = _titles(root)
-        for folder in _folders(root):
-            for unit in file_units(folder, _is_rollout, paths):
-                file = str(unit.location)
-                if file.endswith(".zst") and stamp(file.removesuffix(".zst")):
-                    continue  # both forms exist for a moment, and the plain one is what grows
-                title = titles.get(_id_in(file)) if titles else None
-                yield Unit(file, f"{unit.stamp} {digest(title)}") if title else unit
+        for unit in super().units(root, paths):
+            file = str(unit.location)
+            if file.endswith(".zst") and stamp(file.removesuffix(".zst")):
+                continue  # both forms exist for a moment, and the plain one is what grows
+            title = titles.get(_id_in(file)) if titles else None
+            yield Unit(file, f"{unit.stamp} {digest(title)}") if title else unit
 
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream]:
         path = unit.path
@@ -55,27 +59,17 @@ class Codex:
         title = _titles(root).get(session_id)
         yield FileStream(
             session_id=session_id,
-            name=encodable(path.name.removesuffix(".zst")),
+            name=well_formed(path.name.removesuffix(".zst")),
             facts=replace(facts, project=cwd, cwd=cwd, repo=where.repo, title=title),
             path=path,
         )
 
-    def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
-        return CodexParser(session_id, state)
 
-
-def _folders(root: Path) -> list[Path]:
-    """A root is Codex's own folder, or one of the two in it that hold sessions."""
-    names = ("sessions", "archived_sessions")
-    return [root] if root.name in names else [root / folder for folder in names]
-
-
-def _is_rollout(file: str) -> bool:
-    return file.endswith((".jsonl", ".jsonl.zst"))
+HARNESS = Codex()
 
 
 def _id_in(file: str) -> str:
-    return encodable(base_name(file).partition(".jsonl")[0][-36:])
+    return well_formed(base_name(file).partition(".jsonl")[0][-36:])
 
 
 def _titles(root: Path) -> dict[str, str]:

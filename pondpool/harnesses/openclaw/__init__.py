@@ -1,14 +1,14 @@
 """OpenClaw, in both its layouts: JSONL files listed in `sessions.json`, and SQLite."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pondpool.contract.reports import Problem, Watch
 from pondpool.harnesses.base import FileStream, Parser, RowStream, SourceError, Unit
 from pondpool.harnesses.databases import SIDE_FILES, database_stamp, open_database
-from pondpool.harnesses.discovery import entries, folder_from, head, home_of, stamp
+from pondpool.harnesses.discovery import entries, head, stamp
 from pondpool.harnesses.openclaw.agents import (
     Agent,
     agent_listing,
@@ -23,17 +23,9 @@ from pondpool.harnesses.values import instant, name
 
 
 class OpenClaw:
-    name = "openclaw"
+    """Finds the sessions of each of OpenClaw's agents. A root is the host's state folder."""
 
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        if state := folder_from(environment, "OPENCLAW_STATE_DIR"):
-            return [state]
-        home = folder_from(environment, "OPENCLAW_HOME") or home_of(environment)
-        profile = environment.get("OPENCLAW_PROFILE", "").strip()
-        if profile and profile.lower() != "default":
-            return [home / f".openclaw-{profile}"]
-        current, former = home / ".openclaw", home / ".clawdbot"
-        return [former if stamp(former) and not stamp(current) else current]
+    name = "openclaw"
 
     def watches(self, root: Path) -> list[Watch]:
         usual = root / "agents"
@@ -72,6 +64,9 @@ class OpenClaw:
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return OpenClawParser(session_id, state)
+
+
+HARNESS = OpenClaw()
 
 
 def current_key(roots: Iterable[Path], session_id: str, agent_id: str | None) -> str | None:

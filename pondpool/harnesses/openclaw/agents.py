@@ -8,17 +8,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pondpool.files import well_formed
 from pondpool.harnesses.base import BrokenRecord, SourceError
 from pondpool.harnesses.databases import database_stamp, open_database
 from pondpool.harnesses.discovery import entries, stamp
 from pondpool.harnesses.openclaw.database import list_sessions
 from pondpool.harnesses.openclaw.keys import Listing, decode_index
-from pondpool.harnesses.values import encodable, name
+from pondpool.harnesses.values import name
 
 _STORE_SETTING = r"""\bstore["']?\s*:\s*["']([^"'\n]*)\{agentId\}([^"'\n]*/[^"'\n]+)["']"""
 
 
 class Agent(Struct, frozen=True):
+    """One of the host's agents, and the places that hold its sessions."""
+
     id: str
     index: Path
     """`sessions.json`, which the transcripts are beside."""
@@ -44,7 +47,7 @@ def owner_of(root: Path, path: Path) -> Agent:
 
 
 def _agent_in(folder: Path) -> Agent:
-    return Agent(encodable(folder.name), folder / "sessions" / "sessions.json")
+    return Agent(well_formed(folder.name), folder / "sessions" / "sessions.json")
 
 
 def _moved(root: Path) -> Iterator[Agent]:
@@ -56,7 +59,7 @@ def _moved(root: Path) -> Iterator[Agent]:
             suffix, _, rest = after.partition("/")
             for entry in entries(root / Path(above).expanduser()):
                 if named := re.fullmatch(f"{re.escape(prefix)}(.+){re.escape(suffix)}", entry.name):
-                    yield Agent(encodable(named[1]), Path(entry.path, rest))
+                    yield Agent(well_formed(named[1]), Path(entry.path, rest))
 
 
 def transcript_name(file: str) -> str | None:
@@ -70,7 +73,7 @@ def transcript_name(file: str) -> str | None:
         r"\.zst|\.(?:reset|deleted)\.(?!.*\.(?:bak|tmp|lock)).+", suffix
     ):
         return None
-    return encodable(stem + found)
+    return well_formed(stem + found)
 
 
 def agent_listing(agent: Agent) -> tuple[Listing, str | None]:

@@ -19,6 +19,8 @@ def id_of(file: str) -> str:
 
 
 class OpenClawParser(EntryParser):
+    """Reads pi's entries, with OpenClaw's senders, wrappers and resets."""
+
     @staticmethod
     def id_in(path: str) -> str:
         return id_of(base_name(path))

@@ -1,33 +1,26 @@
 """opencode: a SQLite database and, from before it, a tree of JSON files."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 from pondpool.contract.reports import Problem, Watch
+from pondpool.files import well_formed
 from pondpool.harnesses.base import Parser, RowStream, SourceError, Unit
 from pondpool.harnesses.databases import SIDE_FILES, database_stamp, open_database
-from pondpool.harnesses.discovery import entries, folder_from, home_of, place
+from pondpool.harnesses.discovery import entries, place
 from pondpool.harnesses.opencode.database import check_nothing_is_missed, database_sessions
 from pondpool.harnesses.opencode.parser import OpenCodeParser
 from pondpool.harnesses.opencode.records import Session, read_changes
 from pondpool.harnesses.opencode.tree import TreeSession, tree_units
-from pondpool.harnesses.values import encodable, name
+from pondpool.harnesses.values import name
+from pondpool.registry import is_opencode_database
 
 
 class OpenCode:
-    """A root is opencode's data folder, or a database file."""
+    """Finds opencode's sessions. A root is its data folder, or a database file."""
 
     name = "opencode"
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        data = folder_from(environment, "XDG_DATA_HOME") or home_of(environment) / ".local/share"
-        folder = data / "opencode"
-        chosen = environment.get("OPENCODE_DB", "").strip()
-        database = folder / chosen
-        if chosen in ("", ":memory:") or (database.parent == folder and _is_database(chosen)):
-            return [folder]
-        return [folder, database]
 
     def watches(self, root: Path) -> list[Watch]:
         if root.is_file():
@@ -53,7 +46,7 @@ class OpenCode:
         try:
             with open_database(unit.path) as database:
                 for session in database_sessions(database, recent_only=unit.recent_only):
-                    yield _stream(session, unit.path, encodable(unit.path.name), precedence=1)
+                    yield _stream(session, unit.path, well_formed(unit.path.name), precedence=1)
                 if not unit.recent_only:
                     check_nothing_is_missed(database)
         except SourceError as error:
@@ -63,14 +56,13 @@ class OpenCode:
         return OpenCodeParser(session_id, state)
 
 
-def _is_database(file: str) -> bool:
-    return file == "opencode.db" or (file.startswith("opencode-") and file.endswith(".db"))
+HARNESS = OpenCode()
 
 
 def _databases(root: Path) -> list[Path]:
     if root.is_file():
         return [root]
-    return [root / entry.name for entry in entries(root) if _is_database(entry.name)]
+    return [root / entry.name for entry in entries(root) if is_opencode_database(entry.name)]
 
 
 def _stream(session: Session, location: Path, store: str, precedence: int) -> RowStream:

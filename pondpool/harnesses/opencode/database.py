@@ -55,6 +55,8 @@ def check_nothing_is_missed(database: Database) -> None:
 
 
 class _Tables:
+    """The tables of messages and parts, with the columns that this release has."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.columns = {table: database.columns(table) for table in ("message", "part")}
@@ -81,6 +83,8 @@ class _Tables:
 
 
 class StoredSession:
+    """A `Session` in opencode's database."""
+
     def __init__(self, tables: _Tables, row: Json, stamp: str) -> None:
         self._tables = tables
         self.row = row

@@ -30,6 +30,8 @@ _FEEDBACK = "with the following feedback:"
 
 
 class OpenCodeParser(JsonParser):
+    """Reads the log of one opencode session's changes."""
+
     def read(self, entry: Json) -> None:
         kind, message_id = entry.get("type"), name(entry.get("id"))
         if kind == "session":

@@ -35,6 +35,8 @@ class Session(Protocol):
 
 
 class _Archived(Struct, array_like=True):
+    """What the log already holds of a session. It is kept in the stream's cursor."""
+
     session: str = ""
     revert: str | None = None
     versions: dict[str, str] = field(default_factory=dict)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pondpool.files import well_formed
 from pondpool.harnesses.base import Unit
 from pondpool.harnesses.discovery import entries, stamp
-from pondpool.harnesses.values import Json, digest, embedded, encodable, instant, mapping
+from pondpool.harnesses.values import Json, digest, embedded, instant, mapping
 
 
 def tree_units(storage: Path) -> Iterator[Unit]:
@@ -38,14 +39,17 @@ def _version(storage: Path, message: Path) -> str:
 
 
 class TreeSession:
+    """A `Session` in opencode's tree of files."""
+
     def __init__(self, storage: Path, unit: Unit) -> None:
         self._storage = storage
         self._files = {
-            encodable(path.stem): path for path in _json_files(storage / "message" / unit.path.stem)
+            well_formed(path.stem): path
+            for path in _json_files(storage / "message" / unit.path.stem)
         }
         described = embedded(unit.path.read_bytes()) if unit.path.is_file() else {}
         described.pop("share", None)  # holds the secret of a shared link
-        self.row: Json = described | {"id": encodable(unit.path.stem)}
+        self.row: Json = described | {"id": well_formed(unit.path.stem)}
         self.stamp = unit.stamp
 
     def versions(self) -> dict[str, str]:
@@ -59,6 +63,6 @@ class TreeSession:
     def load(self, message_id: str) -> list[Json]:
         message = self._files[message_id]
         return [
-            {"id": encodable(path.stem), "data": path.read_bytes()}
+            {"id": well_formed(path.stem), "data": path.read_bytes()}
             for path in (message, *_parts(self._storage, message))
         ]
