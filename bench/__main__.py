@@ -5,6 +5,7 @@ import sys
 
 COMMANDS = {
     "proof": "Repeat the figures that pond's plugin publishes, for pond and for pondpool.",
+    "targets": "Check memory, starts, respawn and rate in one short run.",
     "scale": "Measure 10k to 1M messages beside pond and agentsview.",
     "load": "Put any MCP server under an open-loop load, with faults.",
     "kills": "Kill workers under load; no call may fail.",

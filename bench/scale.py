@@ -88,7 +88,7 @@ async def _query(
             figures.idle = await server.idle(plan.idle_seconds)
 
 
-def _search_from_a_shell(subject: Subject, questions: list[Question]) -> Latency:
+def search_from_a_shell(subject: Subject, questions: list[Question]) -> Latency:
     seconds = []
     for question in questions[:SHELL_SEARCHES]:
         command = [*PONDPOOL, "search", question.arguments["query"]]
@@ -113,7 +113,7 @@ def _measure(size: int, work: Path, plan: Plan, reuse: tuple[str, ...]) -> Lineu
         figures = Figures(imported, subject.disk_bytes(), folder_bytes(transcripts(subject.home)))
         run(partial(_query, subject, asked, size, plan, figures))
         if isinstance(subject, Builtin):
-            figures.shell = _search_from_a_shell(subject, asked["planted"])
+            figures.shell = search_from_a_shell(subject, asked["planted"])
         measured[subject.name] = figures
     return Lineup(SUBJECTS, measured)
 

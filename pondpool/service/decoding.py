@@ -34,6 +34,10 @@ def decode(line: bytes | BadLine, limit: int) -> Decoded:
 
 def _checked(request: types.JSONRPCRequest) -> Decoded:
     params = request.params or {}
+    meta = params.get("_meta")
+    is_modern = isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta
+    if is_modern and request.method == "initialize" and "protocolVersion" not in params:
+        return request  # that protocol has no such method, as the SDK will say
     try:
         if shape := _PARAMS.get(request.method):
             shape.model_validate(params, by_name=False)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mcp_types import jsonrpc_message_adapter
 
 from pondpool.service.decoding import decode
+from tests.service.fronts import INITIALIZE
 
 PING = b'{"jsonrpc":"2.0","id":7,"method":"ping","params":{"x":%b}}'
 
@@ -48,3 +49,12 @@ def test_whatever_comes_in_what_goes_out_can_be_sent(line):
     decoded = decode(line, 99)
     for message in decoded if isinstance(decoded, list) else [decoded]:
         assert json.loads(jsonrpc_message_adapter.dump_json(message))["jsonrpc"] == "2.0"
+
+
+@pytest.mark.parametrize(
+    ("asked", "offered"), [("2025-03-26", "2024-11-05"), ("2025-06-18", "2025-06-18")]
+)
+def test_a_revision_that_requires_batches_is_not_agreed_to(served, asked, offered):
+    params = INITIALIZE | {"protocolVersion": asked}
+    _, body = served.post({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params})
+    assert json.loads(body)["result"]["protocolVersion"] == offered
