@@ -33,5 +33,5 @@ def _show(atom: Atom) -> str:
 
 
 def _one_line(text: str) -> str:
-    """So that stored text never passes for another atom's heading."""
+    """Join the lines, so that stored text never passes for another atom's heading."""
     return " ".join(text.split())

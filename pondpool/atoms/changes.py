@@ -14,7 +14,7 @@ _CONTEXT_WORDS = 3
 
 
 def small_change(step: ToolStep) -> str | None:
-    """None for a change too large to quote."""
+    """Describe an edit, or return None if it is too large to quote."""
     removed: list[str] = []
     added: list[str] = []
     for old, new in _versions(step.arguments):

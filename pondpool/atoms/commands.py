@@ -33,6 +33,8 @@ _QUERIES = frozenset(
 
 
 class Command(Struct, frozen=True):
+    """One simple command of a shell script."""
+
     words: tuple[str, ...]
     name: str
     """The program and its subcommands, such as `npm run build`."""
@@ -51,8 +53,10 @@ class Command(Struct, frozen=True):
 
 
 class Script(Struct, frozen=True):
+    """A shell script, reduced to what it does."""
+
     commands: tuple[Command, ...] = ()
-    """Those that do something. The rest only look around."""
+    """The commands that do something. Those that only look around are left out."""
     is_program: bool = False
     """It has loops or inline code, and so was written for one occasion."""
     hides_status: bool = False

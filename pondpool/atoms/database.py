@@ -20,7 +20,7 @@ def configured_path(config: Config) -> Path:
 
 
 def known_paths(config: Config) -> list[Path]:
-    """A gateway's `dbPath` is not in `config.toml`, so the shell learns of it from the record."""
+    """List the stores on disk. A gateway's `dbPath` is known only from the record of paths."""
     paths = dict.fromkeys([configured_path(config), *_recorded(config)])
     return [path for path in paths if path.is_file()]
 

@@ -32,7 +32,7 @@ class ToolStep(Struct):
     tool: str
     arguments: dict[str, Any]
     script: Script | None
-    """Set for a shell command."""
+    """The parsed script, if the call was a shell command."""
     path: str | None
     is_edit: bool
     output: str = ""
@@ -42,6 +42,8 @@ class ToolStep(Struct):
 
 
 class Episode(Struct):
+    """A prompt, the steps that followed it, and whether the user objected to the result."""
+
     prompt: str
     steps: list[ToolStep] = field(default_factory=list)
     answered: bool = False

@@ -43,7 +43,7 @@ def shows_failure(output: str) -> bool:
 
 
 def is_refusal(output: str) -> bool:
-    """The user or a policy said no. That is no error, and a way around it is no advice."""
+    """Whether the user or a policy said no. That is no error, and a way around it is no advice."""
     return _REFUSAL.search(output[:300]) is not None
 
 

@@ -12,6 +12,8 @@ from pondpool.policy.scope import source_matches
 
 
 class Extracted(Struct, frozen=True):
+    """A session's score, whether that was high enough, and the atoms that it then gave."""
+
     session_id: str
     score: float
     accepted: bool
@@ -27,7 +29,7 @@ def extract(
     score: float | None = None,
     succeeded: bool | None = None,
 ) -> Extracted:
-    """`succeeded` is the host's word on the last run, where it gave one."""
+    """Mine a session and store its atoms. `succeeded` is the host's verdict on the last run."""
     session_id = transcript.session_id
     derived, mined = mine(transcript.messages, succeeded)
     score = derived if score is None else score
@@ -44,7 +46,7 @@ def extract(
 def extract_listed(
     config: Config, store: Store, session_id: str, score: float | None
 ) -> Extracted | None:
-    """For a session that is not archived, so that neither its outcome nor its owner is known."""
+    """Store the listed atoms of a session that is not archived, and so has no known owner."""
     if not (listed := listed_atoms(config.environment, session_id)):
         return None
     minimum = config.atoms.min_session_score

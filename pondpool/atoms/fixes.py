@@ -57,7 +57,7 @@ def _differ_in_paths_alone(failed: Script, retried: Script) -> bool:
 
 
 def _remedies(failure: Failure) -> list[str]:
-    """What changed between the two attempts. Other checks, and mere looks, change nothing."""
+    """List what changed between the two attempts. Checks and queries change nothing."""
     remedies = []
     for step in failure.between:
         if step.failed:
@@ -77,7 +77,7 @@ def _remedies(failure: Failure) -> list[str]:
 
 
 def _diagnosis(failure: Failure) -> str | None:
-    """The agent's own account of the cause, between the failure and its first change."""
+    """Find the agent's own account of the cause, between the failure and its first change."""
     for step in (failure.step, *failure.between):
         if step.is_edit:
             break

@@ -18,7 +18,7 @@ _FEW_TIES = 400
 
 
 class Index:
-    """It holds redacted words only. The caller holds a transaction around each use."""
+    """The atoms' word index, of redacted words only. The caller holds a transaction."""
 
     def __init__(self, db: apsw.Connection, redact: Callable[[str], str]) -> None:
         self._db = db
@@ -35,7 +35,7 @@ class Index:
         self._flip(atoms)
 
     def remove(self, atoms: Collection[int]) -> None:
-        """Call this before the atoms or their sources change."""
+        """Take atoms out of the index. Call this before they or their sources change."""
         self._flip(atoms)
         self._db.executemany("DELETE FROM pondpool_slots WHERE atom = ?", zip(atoms))
 
@@ -63,7 +63,7 @@ class Index:
     def search(
         self, query: str, by_size: dict[int, int], among: int
     ) -> Generator[tuple[int, float], None, None]:
-        """Atom ids with their Jaccard overlap: highest first, then by score, then oldest."""
+        """Yield atom ids with their Jaccard overlap: highest first, then by score, then oldest."""
         words = words_of(query)
         rows = self._db.executemany(
             "SELECT term, chunk, bits FROM pondpool_bits WHERE term = ?", zip(words)

@@ -15,7 +15,7 @@ _PENALTY = 0.4
 def score_of(
     episodes: Sequence[Episode], failures: Sequence[Failure], succeeded: bool | None
 ) -> float:
-    """`succeeded` is the host's word on the last run, where it gave one."""
+    """Score how well a session went. `succeeded` is the host's verdict on the last run, if any."""
     if succeeded is None:
         unfinished = _share([not each.answered for each in episodes], if_none=1)
     else:
@@ -46,7 +46,7 @@ def _share(faults: Sequence[float], if_none: float = 0) -> float:
 def mine(
     messages: Iterable[WholeMessage], succeeded: bool | None = None
 ) -> tuple[float, dict[str, str]]:
-    """The score, and each atom's text with the id of the message that it came from."""
+    """Return the session's score, and each atom's text with the id of its message."""
     episodes = read_episodes(messages)
     failures = failures_in(episodes)
     atoms = {fix: each.step.message_id for each in failures if (fix := fix_of(each))}

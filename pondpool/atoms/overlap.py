@@ -16,7 +16,7 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+"
 
 
 def words_of(text: str) -> set[str]:
-    """Lower-case words; in scripts that put no space between words, pairs of characters."""
+    """Split a text into lower-case words or, in scripts without spaces, pairs of characters."""
     if not text.isascii():
         text = _UNSPACED.sub(_pairs, unicodedata.normalize("NFC", text))
     return set(_WORD.findall(text.lower()))
@@ -64,7 +64,7 @@ def ranked(
 
 
 def _count(sets: Iterable[int]) -> list[int]:
-    """For every slot, how many of the sets hold it: item n has the slots whose nth bit is 1."""
+    """Count for every slot the sets that hold it. Item n has the slots whose nth bit is 1."""
     digits: list[int] = []
     for carry in sets:
         for place, digit in enumerate(digits):

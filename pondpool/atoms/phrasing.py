@@ -32,7 +32,7 @@ def command_line(commands: Iterable[Command]) -> str:
 
 
 def as_goal(request: object, commands: Iterable[Command]) -> str | None:
-    """A request makes a goal if it is short and speaks of what the commands did."""
+    """Reword a request as a goal, if it is short and speaks of what the commands did."""
     if not isinstance(request, str) or not 0 < len(request) <= 160:
         return None
     done = _stems(" ".join(map(general_command, commands)))

@@ -17,7 +17,7 @@ Recipe = tuple[str, ToolStep]
 
 
 def recipes_in(episodes: Iterable[Episode]) -> list[Recipe]:
-    """Of those that would say much the same, the one with the most commands, or else the first."""
+    """Find the recipes. Of similar ones keep that with the most commands, or else the first."""
     best: dict[object, tuple[int, Recipe]] = {}
     for episode in episodes:
         if not episode.objected:
@@ -39,7 +39,7 @@ def _jobs(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
 
 
 def _requests(episode: Episode) -> Iterator[tuple[object, Sequence[ToolStep]]]:
-    """Words for a job, with the steps that did it."""
+    """Yield each description of a job, with the steps that did it."""
     steps = [s for s in episode.steps if s.is_edit or (s.script and s.script.commands)]
     if episode.answered and all(map(_passed, steps)):
         yield episode.prompt, steps
@@ -48,7 +48,7 @@ def _requests(episode: Episode) -> Iterator[tuple[object, Sequence[ToolStep]]]:
 
 
 def _verification(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
-    """The checks that passed after the last edit: how this kind of change is tested here."""
+    """Make a recipe of the checks that passed after the last edit, which test such a change."""
     edits = [
         (at, step.path)
         for at, step in enumerate(episode.steps)
@@ -67,7 +67,7 @@ def _verification(episode: Episode) -> Iterator[tuple[object, int, Recipe]]:
 
 
 def _setting(commands: Sequence[Command]) -> str:
-    """A recipe holds only where its program is in use."""
+    """Name the program that a recipe needs, since it holds only where that is in use."""
     telling = next((each for each in commands if not _OBVIOUS.match(each.name)), commands[0])
     return f"working with `{telling.name.partition(' ')[0]}`"
 

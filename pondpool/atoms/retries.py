@@ -14,10 +14,12 @@ _TOOL_PATIENCE = 5
 
 
 class Failure(Struct, frozen=True):
+    """A step that failed, and what the agent did to get past it."""
+
     episode: Episode
     step: ToolStep
     error: str
-    """Its telling line, with slots."""
+    """The line of output that says why, with slots for its particulars."""
     retry: ToolStep | None = None
     """The next attempt, if that or a later one passed, and the user did not object."""
     between: Sequence[ToolStep] = ()
@@ -26,7 +28,7 @@ class Failure(Struct, frozen=True):
 
 
 def failures_in(episodes: Sequence[Episode]) -> list[Failure]:
-    """Those of tools, and of commands that do something: a search that finds nothing is none."""
+    """Find the failures of tools and of commands that do something. An empty grep is none."""
     timeline = [(episode, step) for episode in episodes for step in episode.steps]
     return [
         _follow(episode, step, timeline[at + 1 : at + 1 + _COMMAND_PATIENCE])
@@ -61,7 +63,7 @@ def _attempts(failed: ToolStep, steps: Sequence[ToolStep]) -> Iterator[int]:
 
 
 def _tries_again(failed: Script, later: Script) -> bool:
-    """A script's last command is its purpose. Passing on other files proves nothing."""
+    """Whether a script repeats the failed one's last command. Other files prove nothing."""
     purpose = failed.commands[-1]
     for command in later.commands:
         old, new = set(purpose.words), set(command.words)

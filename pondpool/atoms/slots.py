@@ -70,7 +70,7 @@ def general_file(path: str) -> str:
 
 
 def share_names(error: str, action: str) -> tuple[str, str]:
-    """A name that the error quotes and the fix repeats could have been any other."""
+    """Put a slot for a name that the error quotes and the fix repeats: any other would do."""
     for _, name in _QUOTED.findall(error):
         pattern = re.compile(rf"(?<![\w<-]){re.escape(name)}(?![\w>-])")
         if _NAME.fullmatch(name) and not _KEYWORDS.fullmatch(name) and pattern.search(action):
@@ -79,7 +79,7 @@ def share_names(error: str, action: str) -> tuple[str, str]:
 
 
 def _as_path(word: str) -> str:
-    """In a command, `a/b` is a path; in prose it may be "and/or"."""
+    """Mark `a/b` as a path, which it is in a command. In prose it may be "and/or"."""
     return f"./{word}" if _TWO_WORDS.fullmatch(word) else word
 
 

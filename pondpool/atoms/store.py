@@ -23,6 +23,8 @@ from pondpool.policy.scope import admits, may_admit
 
 
 class Atom(Struct, frozen=True, omit_defaults=True):
+    """One piece of advice, with the session and the message that it came from."""
+
     id: int
     text: str
     score: float
@@ -30,12 +32,12 @@ class Atom(Struct, frozen=True, omit_defaults=True):
     session_id: str
     message_id: str | None
     project: str | None
-    """Of the session; None for an atom with no known owner."""
+    """The session's project, or None for an atom with no known owner."""
     overlap: float | None = None
 
 
 class _View:
-    """What was worked out from one version of the store."""
+    """The sets of slots that searches need, cached for one version of the store."""
 
     def __init__(self, db: apsw.Connection, index: Index) -> None:
         self.version = db.pragma("data_version")
@@ -55,7 +57,7 @@ class _View:
 
 
 class Store:
-    """Opens on first use. For one thread at a time; any number of processes may share the file."""
+    """An atom database, opened on first use. Processes may share the file; threads take turns."""
 
     def __init__(self, config: Config, path: Path | None = None) -> None:
         self.path = path or database.configured_path(config)
@@ -79,7 +81,7 @@ class Store:
         self._view = None
 
     def search(self, query: str, k: int, scope: Scope, hidden: Collection[str] = ()) -> list[Atom]:
-        """The `k` nearest atoms in reach, leaving out what came from `hidden` sessions alone."""
+        """Find the `k` nearest atoms in scope, but for those from `hidden` sessions alone."""
         with self._reading() as view:
             ranking = self._index.search(query, view.by_size, view.slots_in(scope))
             with closing(ranking):
@@ -96,7 +98,7 @@ class Store:
             return list(islice(filter(None, atoms), limit))
 
     def spelled_out(self, given: str) -> str:
-        """The session id that `given` is short for, or else `given`."""
+        """Return the session id that `given` is short for, or else `given`."""
         with database.explained(self.path):
             rows = self._db.execute(
                 "SELECT session FROM (SELECT session FROM atoms UNION SELECT session FROM "
@@ -214,7 +216,7 @@ class Store:
         return bool(self._db.execute(query, (sha256(text.encode()).digest(),)).get)
 
     def _withdraw(self, session_id: str, atoms: Collection[int]) -> None:
-        """An atom outlives a session only where another session gave the very same text."""
+        """Take back a session's atoms. One stays only if another session gave the same text."""
         with self._reindexing(atoms):
             self._db.executemany(
                 "DELETE FROM pondpool_sources WHERE atom = :atom AND session = :session;"
@@ -229,7 +231,7 @@ class Store:
     def _atom(
         self, id: int, scope: Scope, hidden: Collection[str] = (), overlap: float | None = None
     ) -> Atom | None:
-        """The atom, pointing to a source that `scope` includes."""
+        """Load an atom with a source that `scope` includes, or None if it has no such source."""
         for text, score, created, session, message, stored in self._db.execute(
             "SELECT CAST(text AS BLOB), CAST(score AS REAL), CAST(created AS TEXT), "
             "coalesce(source.session, atoms.session), message, owners.owner FROM atoms "
@@ -255,7 +257,7 @@ class Store:
         )
 
     def _only_listed_by(self, session_ids: Collection[str]) -> set[int]:
-        """Atoms of these sessions alone that came from no message."""
+        """Find the atoms of these sessions alone that came from no message."""
         return self._ids(
             "WITH wanted AS (SELECT value FROM json_each(?)) "
             "SELECT id FROM atoms WHERE session IN wanted AND NOT EXISTS ("

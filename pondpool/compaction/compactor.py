@@ -19,13 +19,13 @@ log = logging.getLogger("pondpool.compaction")
 
 
 class Compacted(Struct, frozen=True):
-    """The model should see `summary`, then the message at `prompt`, then all from `cut` on."""
+    """The result: the model sees `summary`, the message at `prompt`, then all from `cut` on."""
 
     summary: dict[str, Any] | None
     cut: int
     prompt: int | None
     tokens_before: int
-    """When forced, what the model would have seen otherwise; else the whole conversation."""
+    """The size of the whole conversation or, when forced, of what the model would have seen."""
     estimated_tokens: int
     problem: str | None = None
     """Why the result does not fit the budget."""
@@ -39,6 +39,8 @@ class Compacted(Struct, frozen=True):
 
 
 class Compactor:
+    """Fits conversations into token budgets, under one configuration."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._settings = config.compaction
@@ -56,7 +58,7 @@ class Compactor:
         force: bool = False,
         overflowed: bool = False,
     ) -> Compacted:
-        """`data` is a JSON list of messages. Saving needs the `session_id`.
+        """Compact `data`, a JSON list of messages. Saving needs the `session_id`.
 
         `overflowed` says that the model refused a request that was within the budget: something
         that is not counted here takes room. A forced cut then aims to halve the request.
@@ -94,7 +96,7 @@ class Compactor:
 
 
 def _as_message(text: str, covered: Sequence[ChatMessage]) -> dict[str, Any]:
-    """Hosts hand this role to the model as a user's message, never as the system's."""
+    """Wrap a summary in the role that hosts give the model as a user's, never the system's."""
     return {
         "role": "compactionSummary",
         "summary": text,

@@ -23,22 +23,24 @@ _PATIENCE_MESSAGES = 120
 
 
 class Cut(Struct, frozen=True):
+    """The place where the summary ends and the verbatim tail begins."""
+
     index: int = 0
     """The messages before this one are summarised."""
     prompt: int | None = None
-    """One of those that also stays verbatim: the prompt of the turn in which the cut falls."""
+    """The prompt of the turn in which the cut falls. It is summarised, and also kept verbatim."""
     allowance: int = 0
     """The tokens that the summary may take."""
     forced: bool = False
 
 
 def room_in(budget: int) -> int:
-    """What a budget leaves for messages once the reply has its share."""
+    """Return what a budget leaves for messages once the reply has its share."""
     return int(budget * (1 - _REPLY_SHARE))
 
 
 class Planner:
-    """Throughout, `end` is the length of the conversation at the moment in question."""
+    """Places the cut. In its methods, `end` is the conversation's length at the time replayed."""
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class Planner:
         )
 
     def _follows_long_turn(self, cut: Cut, end: int) -> bool:
-        """A turn that overran the budget has ended: clear room, so that the next few need not."""
+        """Whether a turn that overran the budget has just ended, so that room is needed."""
         return (
             cut.prompt is not None
             and self._prompt_before(end) == end - 1
@@ -114,7 +116,7 @@ class Planner:
         )
 
     def _is_starved(self, cut: Cut, end: int) -> bool:
-        """Something large squeezed the summary, and a new turn may have room for it again."""
+        """Whether something large squeezed the summary, and a new turn may have room again."""
         return (
             cut.index > 0
             and not cut.forced
@@ -175,7 +177,7 @@ class Planner:
 
 
 def _gaps(messages: Sequence[ChatMessage]) -> list[int]:
-    """The places, both ends included, at which a cut parts no result from its call."""
+    """List the places, both ends included, at which a cut parts no result from its call."""
     gaps = [0]
     callers: dict[str | None, int] = {}
     for at, message in enumerate(messages):

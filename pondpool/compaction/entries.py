@@ -34,12 +34,12 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def iso_time(milliseconds: int) -> str:
-    """Rounded down, so that a page which starts there includes the message."""
+    """Format a time, rounded down so that a page which starts there includes the message."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(milliseconds // 1000))
 
 
 def quote(text: str, limit: int) -> str:
-    """One code span of at most `limit` characters, which nothing in `text` can end."""
+    """Make one code span of at most `limit` characters, which nothing in `text` can end."""
     words = " ".join(_COLOUR.sub("", text[: limit * 4]).split())
     if len(words) > limit - 2 or len(text) > limit * 4:
         words = words[: limit - 3].rstrip() + "…"
@@ -48,7 +48,7 @@ def quote(text: str, limit: int) -> str:
 
 
 def subject_of(call: ToolCall) -> str:
-    """The argument that says most about a call."""
+    """Pick the argument that says most about a call."""
     arguments = call.arguments
     if isinstance(arguments, dict):
         arguments = next((arguments[key] for key in _TELLING_KEYS if key in arguments), arguments)
@@ -64,21 +64,21 @@ def files_changed_by(call: ToolCall) -> list[str]:
 
 
 def has_failed(result: ChatMessage) -> bool:
-    """OpenClaw's `exec` reports a bad exit code in its text alone."""
+    """Whether a call failed. OpenClaw's `exec` reports a bad exit code in its text alone."""
     if _NO_MATCH.fullmatch(result.text):
         return False
     return result.is_error or _BAD_EXIT.search(result.text[-60:]) is not None
 
 
 class Entries:
-    """Text is redacted whole before it is cut, so that no piece of a secret slips through."""
+    """Writes a summary's lines. It redacts before it cuts, so no piece of a secret gets through."""
 
     def __init__(self, redactor: Redactor, limit: int) -> None:
         self._redact = redactor.redact
         self._limit = limit
 
     def prompt(self, message: ChatMessage) -> tuple[str, str, bool]:
-        """A brief entry, a full one, and whether they hold a rule that the user laid down."""
+        """Return a brief entry, a full one, and whether they hold a rule that the user set."""
         text = self._redact(message.text)
         text = _WRAPPING.sub("", text).strip() or text
         label = self._stamped("user", message)

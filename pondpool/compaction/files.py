@@ -21,13 +21,15 @@ _STAMP = re.compile(rb"<!-- pondpool (\d{1,9}) (.*) -->")
 
 
 class _Mark(Struct, frozen=True):
+    """The cut that a summary file records in its last line."""
+
     cut: Cut
     after: int | None
     """The time of the last summarised message. Hosts trim and repair history, so indexes drift."""
 
 
 class SummaryFile:
-    """`folder` is the session's own; `summary_dir` outranks it."""
+    """A session's saved summary. It is in `summary_dir` if that is set, else in `folder`."""
 
     def __init__(self, config: Config, session_id: str, folder: Path | None) -> None:
         self._record = _record_of(config, session_id)
@@ -40,7 +42,7 @@ class SummaryFile:
             self._saved = b""
 
     def cut_in(self, messages: Sequence[ChatMessage]) -> Cut:
-        """The saved cut, if it was made in this conversation. The text is never trusted."""
+        """Find the saved cut in this conversation. The saved text itself is never trusted."""
         mark = self._mark()
         if mark is None:
             return Cut()

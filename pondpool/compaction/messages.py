@@ -16,12 +16,16 @@ _IMAGE_TOKENS = 1600
 
 
 class ToolCall(Struct, frozen=True, gc=False):
+    """A tool call in an assistant's message."""
+
     id: str | None
     name: str
     arguments: Any
 
 
 class ChatMessage(Struct, frozen=True, gc=False):
+    """A message of the conversation, with its size."""
+
     role: str
     timestamp: int | None
     text: str
@@ -34,6 +38,8 @@ class ChatMessage(Struct, frozen=True, gc=False):
 
 
 class _Block(Struct, gc=False):
+    """One item of a message's content, as OpenClaw gives it."""
+
     type: str = "unknown"
     text: str | None = None
     thinking: str | None = None
@@ -45,6 +51,8 @@ class _Block(Struct, gc=False):
 
 
 class _Given(Struct, rename="camel", gc=False):
+    """A message as OpenClaw gives it."""
+
     role: str
     content: str | list[_Block | str | None] | None = None
     timestamp: float | str | None = None
@@ -78,7 +86,7 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def tokens_of(text: str) -> int:
-    """Bytes, not characters: a Chinese character costs nearly a whole token."""
+    """Estimate tokens from bytes, not characters: a Chinese character costs nearly a whole one."""
     return -(-size_of(text) // BYTES_PER_TOKEN) + _FRAME_TOKENS
 
 

@@ -15,7 +15,7 @@ from pondpool.compaction.entries import (
 from pondpool.compaction.messages import BYTES_PER_TOKEN, ChatMessage, ToolCall, size_of, tokens_of
 
 FRAME_TOKENS = 32
-"""What the host wraps around a summary."""
+"""The size of what the host wraps around a summary."""
 
 _LONGEST_HEADING = 96
 _NEWEST_RANGE = 16
@@ -59,7 +59,7 @@ def _opening(session_id: str | None) -> str:
 
 
 def _range_starts(length: int, most: int) -> list[int]:
-    """Each range is twice as long as the next, so old history takes ever less room."""
+    """Split history into ranges, each twice as long as the next, so the old takes less room."""
     starts: list[int] = []
     width = _NEWEST_RANGE
     while length > width * 3 // 2 and len(starts) < most - 1:
@@ -91,7 +91,7 @@ def _take(offers: "_Offers", spare: int) -> dict[Place, str]:
 
 
 class _Offers:
-    """Entries, most valuable first. They are written on demand, since few may be taken."""
+    """A summary's possible entries, most valuable first. Each is written only on demand."""
 
     def __init__(self, messages: Sequence[ChatMessage], entries: Entries) -> None:
         self._messages = messages
@@ -137,7 +137,7 @@ class _Offers:
         yield from steps
 
     def _open_errors(self) -> Iterator[Offer]:
-        """Calls that failed and were not repeated with success; of old ones, few still matter."""
+        """Offer the latest calls that failed and were not repeated with success."""
         newest = islice(reversed(self._failures.values()), 5)
         for rank, (call, result) in enumerate(newest):
             yield (_NOTES, -1 - rank), self._entries.failure(call, result, "open error")

@@ -29,28 +29,28 @@ class Place(Struct, frozen=True):
 
     @property
     def names(self) -> set[str]:
-        """Its folders and all above them, or its key, as they are compared."""
+        """The session's folders and all above them, or its key, in the form that is compared."""
         return {*repos.enclosing(self.project), *repos.enclosing(self.repo)}
 
 
 def places(catalog: apsw.Connection) -> dict[int, Place]:
-    """The place of each session row."""
+    """Map each session row to its place."""
     return {row: Place(*place) for row, *place in catalog.execute(_PLACES)}
 
 
 def spellings(folder: str) -> set[str]:
-    """Harnesses record a folder with its links resolved, and users name it either way."""
+    """Spell a folder with and without its links resolved: harnesses and users differ in that."""
     real = os.path.realpath(folder) if folder.startswith("/") else folder
     return {repos.comparable(folder), repos.comparable(real)}
 
 
 def in_folder(folder: str, known: Mapping[int, Place]) -> set[int]:
-    """The sessions of a folder or a session key."""
+    """Pick the sessions of a folder or a session key."""
     return _whole(spellings(folder), known)
 
 
 def in_repo(name: str, known: Mapping[int, Place]) -> set[int]:
-    """The sessions of a repository, named by its path or by the last parts of that."""
+    """Pick the sessions of a repository, named by its path or by the last parts of that."""
 
     def is_named(repo: str) -> bool:
         given = name.replace("\\", "/").casefold() if repos.is_windows(repo) else name
@@ -88,6 +88,7 @@ def _whole(folders: set[str], known: Mapping[int, Place]) -> set[int]:
 
 
 def is_excluded(config: Config, facts: Facts) -> bool:
+    """Whether a session belongs to a project that the user keeps out of the archive."""
     entries = config.archive.exclude_projects
     if not entries:
         return False

@@ -14,7 +14,11 @@ class Overtaken(Exception):
 
 
 class Appender:
-    """The last block is rewritten until it is full, so small appends compress like large ones."""
+    """Appends bytes to one generation.
+
+    The last block is rewritten until it is full, so that small appends compress as well as large
+    ones.
+    """
 
     def __init__(self, archive: Archive, generation: int) -> None:
         self._archive = archive
@@ -28,7 +32,7 @@ class Appender:
             self._number = last.number + 1
             try:
                 self._resume(last)
-            except Damaged:  # what is new must still be kept
+            except Damaged:  # new records must be archived all the same
                 archive.mark_damaged(last.id)
 
     def write(self, data: bytes) -> None:
@@ -91,6 +95,7 @@ class Appender:
         return True
 
     def _check_alone(self) -> None:
+        """Raise `Overtaken` if the generation is no longer as this appender left it."""
         is_rewritten = self._reopened and [self._reopened] != self._archive.last_blocks(
             self._generation, 1
         )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pondpool.engine.archive.database import Damaged
 
 BLOCK_BYTES = 32 * 1024
-"""Each search hit costs the unpacking of one. Twice the size would save 5% of the archive."""
+"""Each search hit unpacks one block. Twice the size would save only 5% of the archive."""
 LINE_LIMIT = 32 * 1024 * 1024
 """A longer line is archived, but not parsed."""
 
@@ -19,7 +19,7 @@ Kind = Literal["open", "sealed", "fragment"]
 
 
 class Block(Struct, frozen=True):
-    """A block's place in a generation, and what it stands for."""
+    """A block's place in a generation, and the size and digest of the source bytes in it."""
 
     id: int
     number: int
@@ -37,7 +37,7 @@ class Block(Struct, frozen=True):
 
 
 class Codec:
-    """zstd's contexts are slow to make, and cannot be shared between threads."""
+    """Compresses blocks. It keeps zstd's contexts, which are slow to make, for one thread."""
 
     def __init__(self) -> None:
         self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
@@ -52,7 +52,7 @@ class Codec:
     def unpack_difference(self, block: bytes, length: int, frame: bytes) -> bytes:
         """Unpack a frame whose dictionary was the first `length` bytes of a packed block."""
         if _claimed_size(block) == length and _claimed_size(frame) > 0:
-            with suppress(zstandard.ZstdError, ValueError):  # the long way says what is wrong
+            with suppress(zstandard.ZstdError, ValueError):  # the slower way below names the fault
                 return self._decompressor.decompress_content_dict_chain([block, frame])
         known = dictionary(self.unpack(block)[:length])
         return _unpack(zstandard.ZstdDecompressor(known), frame)
@@ -71,7 +71,7 @@ def _unpack(decompressor: zstandard.ZstdDecompressor, frame: bytes) -> bytes:
 
 
 def _claimed_size(frame: bytes) -> int:
-    """A damaged header may claim any size, and zstd would allocate it."""
+    """Read a frame's size. A damaged header may claim any, and zstd would allocate it."""
     try:
         size = zstandard.frame_content_size(frame)
     except zstandard.ZstdError as error:

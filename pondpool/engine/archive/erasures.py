@@ -24,7 +24,7 @@ _APPLIED = "applied "
 
 
 class Erased(Struct, frozen=True):
-    """What one session must not hold."""
+    """The digests of what one session must not hold."""
 
     session_id: str
     harness: str
@@ -33,7 +33,7 @@ class Erased(Struct, frozen=True):
 
 
 class Erasure(Struct, frozen=True):
-    """A file's content, as MessagePack. Digests stand end to end, in order."""
+    """The content of an erasure file, as MessagePack. Digests are sorted and concatenated."""
 
     sessions: list[Erased]
     everywhere: bytes
@@ -49,7 +49,10 @@ def record(
     sessions: Mapping[ArchivedSession, Set[bytes]],
     everywhere: Set[bytes],
 ) -> None:
-    """Write the file. The caller gives the archive the same digests in this transaction."""
+    """Write an erasure file.
+
+    The caller adds the same digests to the archive in this transaction.
+    """
     erased = [
         Erased(archived.session_id, archived.harness, archived.agent, forgotten.pack(digests))
         for archived, digests in sessions.items()
@@ -65,7 +68,7 @@ def record(
 
 
 def pending(places: Places, archive: Archive) -> set[str]:
-    """The files that this archive has yet to apply."""
+    """Name the erasure files that this archive has yet to apply."""
     return _kept(places) - _applied(archive)
 
 
@@ -77,7 +80,7 @@ def require_applied(places: Places, archive: Archive) -> None:
 
 
 def reconcile(places: Places, archive: Archive) -> None:
-    """Have the archive and the folder each know what the other does. The caller holds the lock."""
+    """Copy erasures both ways between the archive and the folder. The caller holds the lock."""
     kept, applied = _kept(places), _applied(archive)
     if applied - kept or (not applied and archive.value("SELECT count(*) FROM forgotten")):
         with suppress(RecallError):  # the archive still has them, and the next batch tries again
@@ -103,7 +106,7 @@ def _apply(archive: Archive, erasure: Erasure) -> None:
         session = archive.ensure_session(erased.session_id, erased.harness, erased.agent)
         forgotten.add(archive, session, forgotten.unpack(erased.digests))
         for generation in archive.generations(session):
-            archive.set_unfinished(generation.id, b"")  # no digest tells half of a forgotten line
+            archive.set_unfinished(generation.id, b"")  # half a forgotten line has no known digest
 
 
 def _read(path: Path) -> Erasure:

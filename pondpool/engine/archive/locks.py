@@ -17,7 +17,6 @@ from pathlib import Path
 from pondpool.contract.reports import Holder
 from pondpool.files import private_folder
 
-# Every batch needs all of these.
 _NEEDED_BY_A_BATCH = ("catalog", "index", "index-turnstile", "write", "turnstile")
 _PID_BYTES = 12
 _CHECK_HOLDER_SECONDS = 0.25
@@ -36,9 +35,9 @@ class Blocked(Exception):
 
 @contextmanager
 def impatient(seconds: float | None) -> Iterator[None]:
-    """Raise `Blocked` behind a stopped process, or after that long a wait for `writing`.
+    """Raise `Blocked` behind a stopped process, or after waiting `seconds` for the write lock.
 
-    With None, as outside this block, a wait lasts until it is over.
+    With None, as outside this block, a wait has no limit.
     """
     token = _patience.set(seconds)
     try:
@@ -48,29 +47,29 @@ def impatient(seconds: float | None) -> Iterator[None]:
 
 
 def writing(data: Path) -> AbstractContextManager[None]:
-    """Be the only writer. Hold it for one batch."""
+    """Take the write lock, for one batch."""
     return _in_turn(data, "write", "turnstile")
 
 
 @contextmanager
 def indexing(data: Path) -> Iterator[None]:
-    """Be the index's only writer, and keep the catalog still. It comes after `writing`."""
+    """Take the index lock, and keep others from committing to the catalog. Take `writing` first."""
     with owning_index(data), holding_catalog(data):
         yield
 
 
 def owning_index(data: Path) -> AbstractContextManager[None]:
-    """The first half of `indexing`. Whoever holds it for long must heed `is_index_wanted`."""
+    """Take the index lock alone. Whoever holds it for long must poll `is_index_wanted`."""
     return _in_turn(data, "index", "index-turnstile")
 
 
 def holding_catalog(data: Path) -> AbstractContextManager[None]:
-    """The second half: to commit to the catalog, or to read it with no commit in between."""
+    """Take the catalog lock: to commit to the catalog, or to read it with no commit between."""
     return _holding(data, "catalog", behind=["catalog"])
 
 
 def embedding(data: Path) -> AbstractContextManager[None]:
-    """Be the vectors' only writer. It comes after all the others."""
+    """Take the lock on the vectors. Take any other lock first."""
     return _in_turn(data, "vectors", "vectors-turnstile")
 
 
@@ -81,7 +80,7 @@ def is_index_wanted(data: Path) -> bool:
 
 @contextmanager
 def syncing(data: Path) -> Iterator[bool]:
-    """Be known as a process that is syncing. Yields whether no other was."""
+    """Tell other processes that this one is syncing. Yield whether it is the only one."""
     with _lock_file(data, "sync") as lock:
         is_alone = _take_if_free(lock)
         # This fails only while another makes the test above, and that one is known then.
@@ -90,7 +89,7 @@ def syncing(data: Path) -> Iterator[bool]:
 
 
 def stopped_holder(data: Path) -> Holder | None:
-    """The process, if any, that keeps every import waiting until it is resumed or ended."""
+    """Find the process, if any, that keeps every import waiting until it is resumed or ended."""
     return next(
         (holder for holder in _holders(data, _NEEDED_BY_A_BATCH) if holder.is_stopped), None
     )
@@ -118,7 +117,7 @@ def _holding(data: Path, name: str, behind: Sequence[str]) -> Iterator[None]:
 
 
 def _wait(data: Path, lock: int, behind: Sequence[str]) -> None:
-    """Poll, since a wait in the kernel could neither speak nor end."""
+    """Poll for the lock: a blocking `flock` could neither name the holder nor give up."""
     patience, began = _patience.get(), time.monotonic()
     # Later locks are waited for in the middle of a batch, whose work should not be thrown away.
     limit = patience if patience is not None and "write" in behind else math.inf

@@ -42,9 +42,9 @@ class Pages:
         self._file.close()
 
     def rows(self) -> Iterator[tuple[int | None, list[Value]]]:
-        """Each row's id and values. A row of an index or of a WITHOUT ROWID table has no id.
+        """Yield each row's id and values. Rows of indexes and WITHOUT ROWID tables have no id.
 
-        Where a long value's pages are lost, it ends in zeros.
+        A long value whose pages are lost ends in zeros.
         """
         for number in range(1, self._count + 1):
             page = self._page(number)
@@ -119,7 +119,7 @@ def _values(record: bytes) -> list[Value]:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """The number, and where it ends. None in an archive needs the ninth byte."""
+    """Return a number and where it ends. No number in an archive needs the ninth byte."""
     value = 0
     for end in range(at + 1, at + 9):
         value = value << 7 | data[end - 1] & 0x7F

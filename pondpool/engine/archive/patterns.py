@@ -18,6 +18,7 @@ def stored(archive: Archive) -> Patterns:
 
 
 def wanted(current: Patterns, config: Config) -> Patterns:
+    """Return the patterns that should be in force once this process has had its say."""
     mine = set(config.redaction.patterns)
     file = os.fsencode(config.places.config_file)
     unused = {pattern for pattern, lister in current.items() if lister == file} - mine

@@ -29,7 +29,7 @@ _SHAPES = {
     "piece": re.compile("iii"),
     "pattern": re.compile("t[b-]"),
 }
-"""A page does not say whose it is, but no two tables have the same types of values."""
+"""A page does not name its table, but no two tables have the same column types."""
 
 _SECOND_COPIES = {
     "session (id, session_id, harness, agent)": (
@@ -44,7 +44,7 @@ _SECOND_COPIES = {
     "sighting": "session, unit FROM sighting NOT INDEXED",
     "sighting (session, unit)": "session, unit FROM sighting INDEXED BY sighting_by_unit",
 }
-"""What the indexes still know of rows whose own pages are lost."""
+"""Queries that recover, from the indexes, rows whose own pages are lost."""
 
 _DROP_ORPHANS = """
     DELETE FROM stream WHERE session NOT IN (SELECT id FROM session);
@@ -73,15 +73,17 @@ class Gap(Struct, frozen=True):
     session: int
     generation: int
     size: int
-    """How many bytes it had, at the least."""
+    """The least number of bytes that the generation had."""
 
 
 class Losses(Struct):
+    """What a salvage could not recover."""
+
     gaps: list[Gap] = field(default_factory=list)
     emptied: list[int] = field(default_factory=list)
     """The sessions of which no generation is left."""
     nameless_blocks: int = 0
-    """How many are readable, but of no known session."""
+    """The number of blocks that are readable, but belong to no known session."""
     lacks_digests: bool = False
     """Some of what was forgotten may no longer be recognised."""
 
@@ -118,13 +120,13 @@ def _insert(archive: Archive, table: str, row: list[Value]) -> None:
 
 
 def _readable(path: Path, sql: str) -> Iterator[Any]:
-    """The rows up to the first damaged page."""
+    """Yield a query's rows up to the first damaged page."""
     with suppress(apsw.Error, UnicodeDecodeError), closing(Database(path, LAYOUT)) as opened:
         yield from opened.db.execute(sql)
 
 
 def _blocks_in_catalog(damaged: Path, catalog: Path) -> dict[int, set[int]]:
-    """By generation. A catalog that is known to be another archive's gives none."""
+    """Map generations to their blocks, unless the catalog is known to be another archive's."""
     ours = list(_readable(damaged, "SELECT value FROM meta WHERE name = 'identity'"))
     theirs = list(_readable(catalog, "SELECT value FROM meta WHERE name = 'archive'"))
     blocks = defaultdict(set)
@@ -135,7 +137,7 @@ def _blocks_in_catalog(damaged: Path, catalog: Path) -> dict[int, set[int]]:
 
 
 def _line_up_blocks(archive: Archive, hinted: dict[int, set[int]]) -> list[Gap]:
-    """Number what is left of each generation anew. Its blocks' ids grow from first to last."""
+    """Renumber the surviving blocks of each generation. Their ids grow from first to last."""
     sizes = dict(archive.rows("SELECT id, size FROM block"))
     gaps = []
     sql = "SELECT g.id, t.session, g.size FROM generation g JOIN stream t ON t.id = g.stream"
@@ -162,7 +164,10 @@ def _line_up_blocks(archive: Archive, hinted: dict[int, set[int]]) -> list[Gap]:
 
 
 def _drop_torn_values(archive: Archive) -> None:
-    """The sources give these again. A torn block stays, since its digest lets it be mended."""
+    """Drop damaged facts and unfinished lines, which the sources will give again.
+
+    A damaged block stays, since its digest lets a sync mend it.
+    """
     for stream, facts in archive.rows("SELECT id, facts FROM stream"):
         try:
             msgspec.json.decode(facts, type=Facts)

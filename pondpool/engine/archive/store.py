@@ -53,6 +53,8 @@ class ArchivedSession(Struct, frozen=True):
 
 
 class Generation(Struct, frozen=True):
+    """One version of a stream. It only grows; a source that is rewritten starts another."""
+
     id: int
     stream: int
     format: str
@@ -82,13 +84,15 @@ def unknown_session(given: str) -> RecallError:
 
 
 class Archive(Database):
+    """A connection to the archive, with a method for each thing that is read or written there."""
+
     def __init__(self, path: Path, *, writable: bool = False) -> None:
         super().__init__(path, LAYOUT, writable=writable)
         self.codec = Codec()
 
     @classmethod
     def existing(cls, path: Path) -> Self | None:
-        """Open it to read, if anything was ever archived. An older format is migrated first."""
+        """Open the archive for reading, or return None if nothing was ever archived."""
         if not path.exists():
             return None
         archive = cls(path)
@@ -104,7 +108,7 @@ class Archive(Database):
         return self.meta("revision") or 0
 
     def touch(self, session: int) -> None:
-        """Note that the catalog has something to learn of this session."""
+        """Mark a session as changed, so that the next batch derives what is new in it."""
         revision = self.revision + 1
         self.set_meta("revision", revision)
         self.db.execute("UPDATE session SET revision = ? WHERE id = ?", (revision, session))
@@ -161,7 +165,7 @@ class Archive(Database):
         return int(self.value(sql, session, format, name, precedence, encoded))
 
     def stream_facts(self, session: int) -> list[Facts]:
-        """What each stream's source knew, the least trusted first."""
+        """Return what the harness knew of each of a session's streams, least trusted first."""
         sql = "SELECT facts FROM stream WHERE session = ? ORDER BY precedence, id"
         rows = self.db.execute(sql, (session,))
         return [msgspec.json.decode(facts, type=Facts) for (facts,) in rows]
@@ -217,7 +221,7 @@ class Archive(Database):
         return bool(self.value(sql, session, IMPORTED))
 
     def generations(self, session: int) -> list[Generation]:
-        """Oldest first."""
+        """List the generations of all of a session's streams, oldest first."""
         rows = self.db.execute(
             "SELECT g.id, s.id, s.format, s.name, s.precedence, g.location, g.origin, g.cursor,"
             " g.size FROM stream s JOIN generation g ON g.stream = s.id WHERE s.session = ?"
@@ -252,7 +256,7 @@ class Archive(Database):
         return int(self.value("SELECT size FROM generation WHERE id = ?", generation))
 
     def blocks(self, generation: int, start: int = 0) -> Iterator[Block]:
-        """No statement stays open between blocks, so the caller is free to write."""
+        """Yield a generation's blocks. No statement stays open, so the caller may write."""
         sql = f"{_BLOCKS} AND p.number >= ? ORDER BY p.number LIMIT {_PAGE}"
         while rows := self.rows(sql, generation, start):
             page = [Block(*row) for row in rows]
@@ -260,7 +264,7 @@ class Archive(Database):
             start = page[-1].number + 1
 
     def last_blocks(self, generation: int, count: int) -> list[Block]:
-        """The last first."""
+        """List the last `count` blocks of a generation, from the end backwards."""
         sql = f"{_BLOCKS} ORDER BY p.number DESC LIMIT ?"
         return [Block(*row) for row in self.db.execute(sql, (generation, count))]
 
@@ -274,7 +278,7 @@ class Archive(Database):
         return frame
 
     def salvage(self, block: Block) -> bytes:
-        """Its bytes, or none if they are known to be damaged."""
+        """Read a block, or return no bytes if it is known to be damaged."""
         return b"" if block.is_damaged else self.read(block.id)
 
     def add_block(self, generation: int, number: int, kind: Kind, data: bytes) -> None:
@@ -286,7 +290,7 @@ class Archive(Database):
         )
 
     def extend_block(self, generation: int, block: Block, kind: Kind, data: bytes) -> None:
-        """`data` starts with what the open block held."""
+        """Rewrite an open block. `data` starts with what the block held before."""
         self.db.execute(
             "UPDATE block SET kind = ?, size = ?, digest = ?, data = ? WHERE id = ?;"
             "UPDATE generation SET size = size + ? WHERE id = ?",
@@ -294,7 +298,7 @@ class Archive(Database):
         )
 
     def scrub_block(self, block: int, data: bytes) -> None:
-        """Its size and digest stay, so that its source is still recognised."""
+        """Replace a block's data. Its size and digest stay, so its source is still recognised."""
         self.db.execute(
             "UPDATE block SET scrubbed = 1, damaged = 0, data = ?,"
             " kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?",
@@ -303,11 +307,11 @@ class Archive(Database):
         self.note_residue()
 
     def note_residue(self) -> None:
-        """Have the logs emptied, as soon as no reader is in them."""
+        """Have the write-ahead logs emptied, as soon as no reader is using them."""
         self.db.execute("INSERT OR IGNORE INTO meta VALUES ('erasure', 'logs')")
 
     def mark_damaged(self, block: int) -> None:
-        """Its source will be read again from the start, in the hope of mending it."""
+        """Flag a block, and have its source read again so that a sync can mend it."""
         self.db.execute(
             "UPDATE block SET damaged = 1, kind = iif(kind = 'open', 'sealed', kind) WHERE id = ?",
             (block,),
@@ -316,7 +320,7 @@ class Archive(Database):
             self.read_again(generation)
 
     def read_again(self, generation: int) -> None:
-        """Have the next sync compare its source from the start."""
+        """Have the next sync compare a generation with its source from the start."""
         self.db.execute(
             "UPDATE generation SET cursor = NULL WHERE id = ?; UPDATE unit SET stamp = ''",
             (generation,),

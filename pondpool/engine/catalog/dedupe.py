@@ -15,6 +15,8 @@ _MOST_TOKENS = 1 << 40
 
 
 class _Response(Struct, gc=False):
+    """A row of the `response` table: a response's usage, and the message that counts it."""
+
     key: int
     message: int
     input: int
@@ -25,7 +27,12 @@ class _Response(Struct, gc=False):
 
 
 class Deduper:
-    """Serves one block's events. `is_fork(session)` says whether that session copied this one."""
+    """Links copies to their originals, and counts each response once, for one block's events.
+
+    `namesakes` are the stored messages that have these events' ids. A fingerprint that is also an
+    id is found among them, and so needs no row in `original`. `is_fork(session)` says whether that
+    session copied this one.
+    """
 
     def __init__(
         self,
@@ -35,7 +42,6 @@ class Deduper:
         namesakes: Iterable[BufferedMessage],
         is_fork: Callable[[int], bool],
     ) -> None:
-        """A fingerprint that is also the message's id needs no table: `namesakes` have those."""
         self._db = db
         self._rows = rows
         self._is_fork = is_fork
@@ -74,7 +80,7 @@ class Deduper:
             self._originals[name] = self._new_originals[name] = row.id
 
     def count(self, row: BufferedMessage, usage: Usage) -> None:
-        """Count a response on `row`, unless another message already bears it."""
+        """Count a response's usage on `row`, unless another message already counts it."""
         digest = self._keys[usage.response]
         figures = (usage.input, usage.output, usage.cache_read, usage.cache_write)
         if min(figures) < 0 or max(figures) > _MOST_TOKENS:

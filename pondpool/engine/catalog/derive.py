@@ -1,4 +1,4 @@
-"""Bring the catalog level with the archive, a session at a time.
+"""Bring the catalog up to date with the archive, a session at a time.
 
 This is the only way from records to rows. A first import, an append, a rebuild and `forget` all
 come through here, so they cannot disagree.
@@ -29,6 +29,8 @@ _NEVER = 1 << 62
 
 
 class Tally(Struct):
+    """Running totals of what a writer has derived, for the sync's report."""
+
     sessions: set[int] = field(default_factory=set)
     messages: int = 0
     records: int = 0
@@ -38,7 +40,7 @@ class Tally(Struct):
 
 
 class Deriver:
-    """Works inside the caller's transactions on both databases."""
+    """Derives the sessions that have changed, inside the caller's transactions."""
 
     def __init__(
         self, archive: Archive, catalog: Database, redactor: RowRedactor, tally: Tally
@@ -52,7 +54,7 @@ class Deriver:
         self.has_new_rows = False
 
     def advance(self, budget: int) -> bool:
-        """Derive about `budget` bytes of what is pending. True if that was all of it."""
+        """Derive about `budget` bytes of what is pending. Return whether that was all of it."""
         self.queue_changes()
         limit = self.tally.bytes + budget
         sql = "SELECT archived FROM derivation WHERE pending ORDER BY archived LIMIT 1"
@@ -77,6 +79,8 @@ class _OutOfOrder(Exception):
 
 
 class _Derivation:
+    """Derives one session, from where the last batch stopped."""
+
     def __init__(self, deriver: Deriver, archived: ArchivedSession) -> None:
         self._deriver = deriver
         self._archive, self._catalog = deriver.archive, deriver.catalog
@@ -126,7 +130,7 @@ class _Derivation:
         sessions.restart(self._catalog, self._archived.id, self._state)
 
     def _facts(self) -> Facts:
-        """What a source knows outside the records outweighs what they say."""
+        """Merge the session's facts. Those from outside the records outweigh those in them."""
         progress = self._state.progress
         by_rank = sorted(progress, key=lambda number: self._generations[number].rank)
         outside = map(self._deriver.redactor.facts, self._archive.stream_facts(self._archived.id))

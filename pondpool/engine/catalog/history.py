@@ -15,7 +15,7 @@ NO_MARK: Mark = (0, 0)
 
 
 def extend(catalog: Database) -> None:
-    """Give the transaction that is under way its mark."""
+    """Give the current transaction its mark."""
     catalog.db.execute("INSERT INTO history (token) VALUES (random())")
 
 

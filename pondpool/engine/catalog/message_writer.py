@@ -1,4 +1,4 @@
-"""Enter one block's events in the catalog."""
+"""Turn one block's events into rows of the catalog."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,7 +19,7 @@ from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unus
 
 
 class SessionContext(Struct):
-    """The session that a ledger writes to."""
+    """What the message writers of one session share, from block to block."""
 
     db: apsw.Connection
     texts: texts.Texts
@@ -29,10 +29,12 @@ class SessionContext(Struct):
     generations: dict[int, Generation]
     is_fork: Callable[[int], bool]
     twins: dict[tuple[int, str], list[int]] | None = None
-    """Other generations' messages by time and role, once they have been needed."""
+    """The row ids of other generations' messages, by time and role. It is loaded on demand."""
 
 
 class MessageWriter:
+    """Writes one block's events as message rows, or amends the rows that they refer to."""
+
     def __init__(
         self, context: SessionContext, generation: Generation, events: Sequence[Event]
     ) -> None:
@@ -44,7 +46,7 @@ class MessageWriter:
         self._text = progress.text or next_id(context.db, "text")
         self._slots = context.texts.slots(progress.text) if progress.text else []
         self._parts: dict[int, tuple[Part, ...]] = {}
-        """Those that are not yet saved, by slot."""
+        """The parts that are not yet saved, by slot."""
         messages = [event for event in events if isinstance(event, Message)]
         unique = [id_key(m.message_id) for m in messages if m.message_id == m.fingerprint]
         local = [id_key(m.message_id) for m in messages if m.message_id != m.fingerprint]
@@ -54,7 +56,7 @@ class MessageWriter:
         self._deduper = Deduper(context.db, self._rows, events, namesakes, context.is_fork)
 
     def enter(self, block: int, raw: bytes) -> None:
-        """`raw` is all that the archive's block holds so far."""
+        """Write the events. `raw` is all that the archive's block holds so far."""
         for event in self._events:
             if isinstance(event, Message):
                 self._message(event)
@@ -92,7 +94,7 @@ class MessageWriter:
             self._deduper.count(row, message.usage)
 
     def _earlier_form(self, message: Message, parts: tuple[Part, ...]) -> BufferedMessage | None:
-        """The row that this message already has, from this generation or another."""
+        """Find the row that this message already has, from this generation or another."""
         row = self._by_id.get(message.message_id)
         if len(self._context.generations) == 1:
             return row
@@ -110,7 +112,7 @@ class MessageWriter:
         return twin
 
     def _is_same(self, row: BufferedMessage, message: Message, parts: tuple[Part, ...]) -> bool:
-        """Ids that come from positions name other messages once a source is rewritten."""
+        """Check an id's match: in a rewritten source, an id made from a position may shift."""
         origin = self._origin(row)
         if origin is self._generation or origin.format != self._generation.format:
             return True
@@ -119,7 +121,7 @@ class MessageWriter:
         )
 
     def _twin(self, message: Message, parts: tuple[Part, ...]) -> BufferedMessage | None:
-        """The same message in another generation, under another id."""
+        """Find the same message in another generation, under another id."""
         context = self._context
         if context.state.last_time is None or message.timestamp > context.state.last_time:
             return None
@@ -199,7 +201,7 @@ class MessageWriter:
             state.stretches = row.stretch
 
     def _renumber_from(self, row: BufferedMessage, is_spoken: bool) -> None:
-        """A new form of a message has gained or lost its speech. Turns must stay without gaps."""
+        """Close up the turns after a message whose new form has gained or lost its speech."""
         state = self._context.state
         after = self._rows.span(row.session, row.position + 1, state.messages)
         later = [each for each in after if each.turn is not None]
@@ -212,7 +214,7 @@ class MessageWriter:
 
     def _spend(self, spend: Spend) -> None:
         row = self._rows.get(self._progress.latest_response)
-        if row is None:  # it has been renewed
+        if row is None:  # the row has been given a new id
             last = "message m WHERE session = ? ORDER BY position DESC LIMIT 1"
             row = next(iter(self._rows.select(last, self._context.row)), None)
         if row:

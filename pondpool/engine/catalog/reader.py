@@ -20,12 +20,12 @@ from pondpool.engine.catalog.texts import Texts
 
 
 def id_key(message_id: str) -> int:
-    """Look a message up with `id_key = ? AND message_id = ?`."""
+    """Hash a message id for the index on it. Query with `id_key = ? AND message_id = ?`."""
     return crc32(message_id.encode(errors="surrogatepass")) >> 1
 
 
 class Catalog:
-    """Until something has been imported, it reads as an empty catalog."""
+    """A read-only view of the catalog. It is empty until something has been imported."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -38,11 +38,11 @@ class Catalog:
         self._rewinds = 0
         """How often the catalog was found to have lost a state that this reader had seen."""
         self._meta: dict[str, Any] | None = None
-        """Set for as long as a snapshot is held."""
+        """The `meta` table, for as long as a snapshot is held."""
 
     @property
     def db(self) -> apsw.Connection:
-        """A connection to the catalog alone. It may be another one after a rebuild."""
+        """The connection to the catalog. A rebuild may replace it, so do not keep it."""
         if self._meta is None:
             with self.snapshot():
                 return self.db
@@ -55,23 +55,23 @@ class Catalog:
 
     @property
     def build(self) -> str:
-        """Changes whenever a row id may have come to mean another row. Caches depend on it."""
+        """A cache key that changes whenever a row id may have come to mean another row."""
         build = self.meta.get("build")
         return f"{build}.{self._rewinds}" if build else "empty"
 
     @property
     def version(self) -> tuple[str, int]:
-        """Changes with every commit."""
+        """A cache key that changes with every commit."""
         with self.snapshot():
             return self.build, self.mark[0]
 
     @property
     def mark(self) -> Mark:
-        """Names this state, for files that derive from it."""
+        """The name of this state of the catalog, for the files that derive from it to keep."""
         return self._mark if self.meta else NO_MARK
 
     def agrees_with(self, mark: Mark) -> bool:
-        """Whether that state and this one are of one history, so that their row ids agree."""
+        """Whether the state with that mark and this one share a history, and so their row ids."""
         with self.snapshot():
             if mark[0] <= self.mark[0]:
                 return history.includes(self.db, mark)
@@ -85,7 +85,7 @@ class Catalog:
 
     @property
     def is_current(self) -> bool:
-        """Whether it derives from the archive as that is now, and not from an earlier or other."""
+        """Whether the catalog was derived from the archive as that is now."""
         with self.snapshot():
             archive = self._opened_archive()
             if archive is None:
@@ -123,7 +123,7 @@ class Catalog:
                     opened.db.execute("ROLLBACK")
 
     def parts(self, text_id: int, slot: int) -> tuple[Part, ...]:
-        """A message's redacted parts, from the `text_id` and `slot` of its row."""
+        """Load a message's redacted parts, from the `text_id` and `slot` of its row."""
         if self._texts is None:
             with self.snapshot():
                 archive = self._opened_archive()
@@ -131,12 +131,12 @@ class Catalog:
                     raise Damaged("the archive or the catalog is missing")
                 self._texts = Texts(self._file, archive)
         if self._meta is not None and self._archive and not self._archive.db.in_transaction:
-            # It starts after the catalog's, so it holds every block that the catalog names.
+            # Begun after the catalog's snapshot, this one has every block that the catalog names.
             self._archive.db.execute("BEGIN")
         return self._texts.parts(text_id, slot)
 
     def close(self) -> None:
-        """It opens again when it is next used."""
+        """Close the files. They open again when they are next needed."""
         self._close_texts()
         if self._file:
             self._file.close()
@@ -189,5 +189,5 @@ class Catalog:
 
 
 def as_list(values: Iterable[int]) -> str:
-    """For `json_each`, which looks many values up in one statement."""
+    """Encode values for `json_each`, which looks many up in one statement."""
     return msgspec.json.encode(list(values)).decode()

@@ -1,4 +1,4 @@
-"""Walk a generation's blocks as records and events."""
+"""Parse a generation's blocks into records and events, and report those that do not parse."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +25,7 @@ def skipped_record(harness: str, location: str, line: int, reason: str) -> Probl
 
 
 def skipped_records(db: apsw.Connection) -> list[Problem]:
-    """The latest first."""
+    """List the records that could not be parsed, latest first."""
     rows = db.execute(
         "SELECT d.harness, s.location, s.line, s.reason FROM skipped s"
         " JOIN derivation d USING (archived) ORDER BY s.rowid DESC LIMIT ?",
@@ -45,7 +45,7 @@ class Bookmark(Struct, array_like=True):
 
     number: int = 0
     offset: int = 0
-    """In the block of that number."""
+    """The bytes already read of the block with that number."""
     line: int = 0
     is_mid_line: bool = False
     """The last record had no line end yet."""
@@ -53,6 +53,8 @@ class Bookmark(Struct, array_like=True):
 
 
 class Record(Struct, gc=False):
+    """One line of a source, with its events or the reason why it gave none."""
+
     line: int
     data: bytes
     events: Sequence[Event] = ()
@@ -60,6 +62,8 @@ class Record(Struct, gc=False):
 
 
 class RecordReader:
+    """Feeds a generation's blocks to its harness's parser, starting from a bookmark."""
+
     def __init__(self, archived: ArchivedSession, generation: Generation, start: Bookmark) -> None:
         if generation.format not in FORMATS:
             message = (
@@ -80,7 +84,7 @@ class RecordReader:
         return self._number > block.number
 
     def records(self, block: Block, data: bytes) -> list[Record]:
-        """Those of the block's records that were not yet read."""
+        """Parse those of the block's records that have not been read yet."""
         unread = data[self._offset :]
         if block.kind == "open":
             self._number, self._offset = block.number, len(data)

@@ -1,4 +1,4 @@
-"""Make parsed values fit for the catalog: redacted, encodable and in SQLite's range."""
+"""Redact parsed values on their way into the catalog."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,7 +15,7 @@ _TITLE_CHARS = 200
 
 
 class RowRedactor:
-    """Ids and owners pass untouched: scope is decided on them."""
+    """Redacts parts and facts. Ids and owners pass untouched, since scope is decided on them."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor

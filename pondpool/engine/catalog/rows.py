@@ -1,4 +1,4 @@
-"""The catalog's rows, as they are held while one block is derived."""
+"""Hold message rows in memory while one block is derived, and save them together."""
 
 from hashlib import blake2b
 
@@ -10,7 +10,7 @@ from pondpool.engine.catalog.reader import as_list
 
 
 class BufferedMessage(Struct, gc=False):
-    """The `message` table's columns, in its order."""
+    """A row of the `message` table, with every column in the table's order."""
 
     id: int
     session: int
@@ -47,7 +47,7 @@ def next_id(db: apsw.Connection, table: str) -> int:
 
 
 class MessageBuffer:
-    """Message rows are changed in memory and saved together, which is several times faster."""
+    """The message rows that one block touches. Saving them together is several times faster."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
@@ -55,7 +55,7 @@ class MessageBuffer:
         self._held: dict[int, BufferedMessage] = {}
         self._changed: set[int] = set()
         self._retired: dict[int, int | None] = {}
-        """With the row that inherits the references to it, if any does."""
+        """Each retired row id, with the id of its replacement or None."""
         self._files: dict[int, set[tuple[str, str]]] = {}
 
     def take_id(self) -> int:
@@ -63,7 +63,7 @@ class MessageBuffer:
         return self._next - 1
 
     def select(self, rest: str, *bindings: str | int) -> list[BufferedMessage]:
-        """`rest` follows `SELECT m.* FROM`, and sees only what has been saved."""
+        """Load saved rows. `rest` is the SQL that follows `SELECT m.* FROM`."""
         found = self._db.execute(f"SELECT m.* FROM {rest}", bindings)
         return [
             self._held.setdefault(row[0], BufferedMessage(*row))
@@ -72,14 +72,14 @@ class MessageBuffer:
         ]
 
     def named(self, keys: list[int], session: int | None = None) -> list[BufferedMessage]:
-        """The saved messages with these id keys, in one session or in any."""
+        """Load the saved messages with these id keys, from one session or from any."""
         sql = "json_each(?) j CROSS JOIN message m ON m.id_key = j.value"
         if session is None:
             return self.select(sql, as_list(keys)) if keys else []
         return self.select(f"{sql} AND m.session = ?", as_list(keys), session) if keys else []
 
     def span(self, session: int, start: int, end: int) -> list[BufferedMessage]:
-        """A session's messages from position `start` and before `end`, in order."""
+        """List a session's messages from position `start` and before `end`, in order."""
         self.select(
             "message m WHERE session = ? AND position >= ? AND position < ?", session, start, end
         )
@@ -99,7 +99,7 @@ class MessageBuffer:
         self._changed.add(row.id)
 
     def files(self, row: BufferedMessage) -> set[tuple[str, str]]:
-        """Its paths and actions, for the caller to change."""
+        """Return the paths and actions of a message, as a set that the caller may change."""
         if row.id not in self._files:
             sql = "SELECT path, action FROM file WHERE message = ?"
             is_saved = row.id < self._first_new

@@ -1,4 +1,4 @@
-"""Which catalog this is."""
+"""The catalog's format, and the check of whether a catalog on disk can be kept."""
 
 import re
 from collections.abc import Mapping
@@ -19,10 +19,10 @@ LAYOUT = Layout(
 )
 
 UNREPORTED_DAMAGE = "unreported damage"
-"""In `meta` from when a damaged block is passed over, until `verify` mends or names it."""
+"""This key is in `meta` once a damaged block is skipped, until `verify` mends or reports it."""
 
 DERIVATION = 4
-"""Raise it when the same records would now give other rows: every catalog is then built anew."""
+"""Raise this when the same records would now give other rows. Every catalog is then rebuilt."""
 
 
 def stamp(archive: Archive, redaction: str) -> dict[str, str | int]:
@@ -30,7 +30,10 @@ def stamp(archive: Archive, redaction: str) -> dict[str, str | int]:
 
 
 def fits(meta: Mapping[str, Any], archive: Archive, redaction: str) -> bool:
-    """An older pondpool never rebuilds a newer one's catalog, or the two would take turns."""
+    """Whether a catalog was derived from this archive, by these parsers, under these patterns.
+
+    An older pondpool never rebuilds a newer one's catalog, or the two would take turns.
+    """
     if all(meta.get(name) == value for name, value in stamp(archive, redaction).items()):
         return bool(meta["revision"] <= archive.revision)  # or an old copy was put back
     release = meta.get("release", "")

@@ -19,7 +19,7 @@ _CHILDREN = """
 
 
 class Scrubber:
-    """Replaces a session's forgotten records with husks. It is false if there can be none."""
+    """Replaces a session's forgotten records with husks. It is falsy if nothing was forgotten."""
 
     def __init__(
         self, archive: Archive, archived: ArchivedSession, everywhere: forgotten.Everywhere
@@ -35,7 +35,7 @@ class Scrubber:
         return bool(self._own or self._everywhere)
 
     def scrub(self, data: bytes, start: Bookmark, records: Sequence[Record]) -> bytes | None:
-        """The block with husks for what was forgotten, if it holds any such thing."""
+        """Return the block with husks in place of forgotten records, or None if it has none."""
         doomed = {record.data for record in records if self._is_doomed(record)}
         if not doomed:
             return None
@@ -44,7 +44,7 @@ class Scrubber:
         return data[: start.offset] + b"\n".join(kept)
 
     def learn(self, catalog: Database, facts: Facts) -> bool:
-        """Note what the session has turned out to be. True if it must then be derived again."""
+        """Record how the session is related to forgotten ones. True means: derive it again."""
         if not self:
             return False
         archive, archived = self._archive, self._archived

@@ -1,4 +1,4 @@
-"""Session rows: make, update and drop them, and find their parents."""
+"""Make, update and drop session rows, and keep each session's state between batches."""
 
 import zlib
 from typing import Self
@@ -13,14 +13,14 @@ from pondpool.harnesses.events import Facts
 from pondpool.policy import keys
 
 Owner = tuple[str, str, str | None, str | None, str | None]
-"""source_agent, project, agent_id, parent_key and repo."""
+"""A session's source_agent, project, agent_id, parent_key and repo."""
 
 
 class GenerationProgress(Struct, array_like=True):
     """How far one generation has been derived."""
 
     size: int = 0
-    """The generation's, when its end was last reached."""
+    """The generation's size when it was last parsed to its end."""
     bookmark: Bookmark = field(default_factory=Bookmark)
     facts: Facts = field(default_factory=Facts)
     stretch: int = 1
@@ -32,12 +32,14 @@ class GenerationProgress(Struct, array_like=True):
 
 
 class SessionState(Struct, array_like=True):
+    """What the catalog remembers of a session between batches, in `derivation.state`."""
+
     epoch: int = 0
     progress: dict[int, GenerationProgress] = field(default_factory=dict)
     began: dict[int, int] = field(default_factory=dict)
     """The time of each generation's first message, which is the order they are derived in."""
     owner: Owner | None = None
-    """That of the session's row, or the one that its next row is to have."""
+    """The owner of the session's row, or the one that its next row will have."""
     messages: int = 0
     spoken: int = 0
     stretches: int = 1
@@ -53,7 +55,7 @@ class SessionState(Struct, array_like=True):
         return zlib.compress(msgspec.msgpack.encode(self), 1)
 
     def afresh(self) -> "SessionState":
-        """Start over, but with what was learnt of the owner and of the order."""
+        """Return an empty state that keeps the owner and the generations' order."""
         return SessionState(self.epoch, began=self.began, owner=self.owner)
 
 

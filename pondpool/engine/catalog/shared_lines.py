@@ -18,7 +18,7 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=str)
 
 
 def split_line(line: bytes) -> list[bytes]:
-    """Whole records from the line's start, then whatever is torn, then whole ones up to its end."""
+    """Split a line into the whole records at its start, the torn rest, and those at its end."""
     text = line.decode("latin-1")  # a character for each byte, so that nothing is altered
     leading, start = _leading(text)
     trailing, end = _trailing(text, start)
@@ -43,7 +43,7 @@ def _leading(text: str) -> tuple[list[str], int]:
 
 
 def _trailing(text: str, start: int) -> tuple[list[str], int]:
-    """Reading backwards finds where each record starts in one pass, wherever the tear is."""
+    """Find the records at a line's end. Reading backwards takes one pass, wherever the tear is."""
     backwards = text[start:][::-1]
     records: list[str] = []
     done = _skip_gap(backwards, 0)
@@ -71,7 +71,7 @@ def _skip_gap(text: str, start: int) -> int:
 
 
 def _awaits_a_value(torn: str) -> bool:
-    """If so, the object that follows may be a part of the torn record, and no record itself."""
+    """Whether the torn record stops before a value, so that the next object may be that value."""
     return torn.endswith((":", ",", "[")) and '"' not in _STRING.sub("", torn)
 
 

@@ -23,6 +23,8 @@ def pack(slots: Sequence[msgspec.Raw], raw: bytes) -> bytes:
 
 
 class Texts:
+    """Loads messages' parts from the `text` table, and caches the latest rows."""
+
     def __init__(self, catalog: Database, archive: Archive) -> None:
         self._catalog = catalog
         self._archive = archive

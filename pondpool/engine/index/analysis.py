@@ -63,17 +63,17 @@ UNSTEMMED = _builder().build()
 
 
 def terms(text: str) -> list[str]:
-    """The terms that the index holds for `text`, in order."""
+    """Return the terms that the index holds for `text`, in order."""
     return ANALYZER.analyze(_spaced(text))
 
 
 def words(text: str) -> list[str]:
-    """As `terms`, one for one, but not stemmed."""
+    """Return the same words as `terms`, one for one, but not stemmed."""
     return UNSTEMMED.analyze(_spaced(text))
 
 
 def indexable(text: str) -> str:
-    """What tantivy is given: the text, and after it the smaller things that can be looked for."""
+    """Prepare a text for tantivy: normalise it, and append the parts of its compound words."""
     spaced = _spaced(text)
     data = spaced.encode()
     shapes = data.translate(_SHAPES)
@@ -90,7 +90,7 @@ def indexable(text: str) -> str:
 
 @lru_cache(maxsize=8192)
 def parts(word: str) -> tuple[str, ...]:
-    """`HTTPServerError` has HTTP, Server and Error. A plain word or a random string has none."""
+    """Split `HTTPServerError` into HTTP, Server and Error. Plain or random words give nothing."""
     found = _PART.findall(word) if word.isascii() and len(word) <= LONGEST_TERM else []
     is_name = (
         len(found) > 1
@@ -102,7 +102,7 @@ def parts(word: str) -> tuple[str, ...]:
 
 
 def root(word: str) -> str | None:
-    """How each form of a Russian or Greek word begins. The index stems only English."""
+    """Find how every form of a Russian or Greek word begins. The index stems only English."""
     language = next((name for name, script in _INFLECTED.items() if script.search(word)), None)
     if language is None:
         return None
@@ -112,7 +112,7 @@ def root(word: str) -> str | None:
 
 
 def signed(term: str) -> str | None:
-    """The name with signs that is indexed as this term, as `c++` is as `cpp`."""
+    """Return the language name that is indexed as this term, as `c++` is as `cpp`."""
     return next((name for name, spelt in _LANGUAGES.items() if spelt == term), None)
 
 
@@ -121,13 +121,13 @@ def is_unspaced(word: str) -> bool:
 
 
 def _unnumbered(word: str) -> str | None:
-    """`postgres15` is also `postgres`. A hash, or a piece of one, is nothing else."""
+    """Turn `postgres15` into `postgres`. A hash, or a piece of one, gives nothing."""
     letters = word.rstrip(string.digits)
     return letters if letters.isalpha() and letters.strip(string.hexdigits) else None
 
 
 def _words_with(ending: re.Pattern[bytes], data: bytes, shapes: bytes) -> Iterable[str]:
-    """Each once. An expression for whole words would cost more than all the rest of indexing."""
+    """Find the distinct words whose shape ends so. Matching whole words would be far slower."""
     ends = map(re.Match.end, ending.finditer(shapes))
     return {data[shapes.rfind(b" ", 0, end) + 1 : end].decode(): None for end in ends}
 

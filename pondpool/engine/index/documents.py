@@ -33,7 +33,7 @@ _EARLIER = """
 
 
 def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, object]]:
-    """The messages in that range of row ids that hold something to search."""
+    """Yield a document for each message in that range of row ids that has text to search."""
     recall_calls: dict[int, set[str]] = {}
     for row in catalog.db.execute(_ROWS, (after, last)):
         row_id, session, stretch, turn, time, role, sender, text_id, slot, origin = row[:10]
@@ -65,7 +65,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
 
 
 def standing(field: str, length: int, time: int) -> float:
-    """What a match in this text is multiplied by. It depends on no other message."""
+    """Weigh a text by its field, length and age. A match in it is multiplied by this."""
     brevity: float = (1 + length / _HALF_LENGTH) ** -_LENGTH_DECAY
     years = max(0, min(time / _YEAR_MS, 130))
     return FIELD_WEIGHTS[field] * brevity * (1 + _NEWER_PER_YEAR * years)
@@ -93,7 +93,7 @@ def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
 
 
 def _without_recall(parts: tuple[Part, ...], recall_calls: set[str]) -> list[Part]:
-    """Leave out wrappings, our own tools' calls, and the answers to them; note new such calls."""
+    """Drop injected text, and our own tools' calls and answers. Add new calls to the set."""
     kept = []
     for part in parts:
         if is_recall(part):
@@ -107,7 +107,7 @@ def _without_recall(parts: tuple[Part, ...], recall_calls: set[str]) -> list[Par
 
 
 def _earlier_recall_calls(catalog: Catalog, session: int, before: int) -> set[str]:
-    """Our own tools' calls that were still unanswered when the last batch ended."""
+    """Find our own tools' calls that were still unanswered when the last batch ended."""
     calls: set[str] = set()
     earlier = catalog.db.execute(_EARLIER, (session, before, _CALL_TO_RESULT)).fetchall()
     for text_id, slot in reversed(earlier):

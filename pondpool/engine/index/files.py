@@ -19,10 +19,14 @@ _UNREADABLE = (OSError, ValueError, msgspec.MsgspecError)
 
 
 class _Deletes(msgspec.Struct):
+    """A segment's file of deletions, as `meta.json` lists it."""
+
     opstamp: int
 
 
 class _Segment(msgspec.Struct):
+    """A segment, as `meta.json` lists it."""
+
     segment_id: str
     deletes: _Deletes | None = None
 
@@ -32,10 +36,14 @@ class _Segment(msgspec.Struct):
 
 
 class _Meta(msgspec.Struct):
+    """The part of tantivy's `meta.json` that names its files."""
+
     segments: list[_Segment]
 
 
 class _Footer(msgspec.Struct):
+    """The JSON at the end of a segment's file."""
+
     crc: int
 
 

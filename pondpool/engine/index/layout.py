@@ -17,7 +17,7 @@ from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 FORMAT = 6
 
 TextField = Literal["said", "work"]
-"""What people and agents said; and tool calls, tool output, reasoning and summaries."""
+"""`said` is what people and agents said; `work` is tool calls, output, reasoning and summaries."""
 TEXT_FIELDS: tuple[TextField, ...] = ("said", "work")
 
 WEIGHT_SCALE = 28
@@ -54,18 +54,18 @@ SCHEMA = _schema().build()
 
 
 class IndexState(msgspec.Struct, frozen=True):
-    """Written after each commit. The index may be ahead of it, but is never behind."""
+    """The state file, written after each commit. The index may be ahead of it, never behind."""
 
     format: int
     folder: str
     message: int = 0
     """The catalog's rows up to this one are indexed."""
     retired: int = 0
-    """Those in `retired`, up to this entry, are dropped."""
+    """The messages in the catalog's `retired` table, up to this entry, are dropped."""
 
 
 def high_water(db: apsw.Connection) -> tuple[int, int]:
-    """The highest row id that a message has had, and the last entry in `retired`."""
+    """Return the highest row id that a message has had, and the last entry in `retired`."""
     given = dict(db.execute("SELECT name, seq FROM sqlite_sequence"))
     return given.get("message", 0), given.get("retired", 0)
 
@@ -75,7 +75,7 @@ def state_file(top: Path) -> Path:
 
 
 def mark_file(folder: Path) -> Path:
-    """It names the latest state of the catalog that the index may hold, and precedes a commit."""
+    """Name the file with the latest catalog mark that the index may hold. It precedes a commit."""
     return folder / "mark.json"
 
 
@@ -84,7 +84,7 @@ def agrees(folder: Path, catalog: Catalog) -> bool:
 
 
 def read_state(top: Path, catalog: Catalog) -> IndexState | None:
-    """None if there is no index, or it is of a history that the catalog does not have."""
+    """Read the state file. None means that there is no index of this catalog's history."""
     try:
         written = msgspec.json.decode(state_file(top).read_bytes(), type=dict[str, object])
         if isinstance(found := written.get("format"), int) and found > FORMAT:
@@ -130,7 +130,7 @@ def stretch_key(session: int, stretch: int) -> int:
 
 
 def turn_key(session: int, turn: int | None) -> int:
-    """Neighbours have consecutive keys. A message without speech has -1."""
+    """Key a turn so that neighbours are consecutive. A message without speech gets -1."""
     return -1 if turn is None else (session << _TURN_BITS) + turn
 
 
@@ -139,13 +139,13 @@ def split_stretch_key(key: int) -> tuple[int, int]:
 
 
 def owner_tags(source_agent: str, agent_id: str | None, project: str) -> tuple[str, str]:
-    """Ever smaller groups of sessions, so that one term can stand for thousands of them."""
+    """Tag a session's agent and project, so that one term can stand for thousands of sessions."""
     agent = f"agent {source_agent} {agent_id or ''}"[:500]
     return agent, f"project {agent} {project}"[:1000]
 
 
 def is_background(source_agent: str) -> bool:
-    """Subagents, cron jobs and the like: sessions with no person in them."""
+    """Whether this is a subagent, a cron job or another session with no person in it."""
     return "/" in source_agent
 
 
@@ -154,7 +154,7 @@ def role_tag(role: str) -> str:
 
 
 def tool_tag(name: str) -> str:
-    """An MCP tool goes by its own name, without its server's."""
+    """Tag a tool. An MCP tool goes by its own name, without its server's."""
     return f"tool {name.rpartition('__')[2].casefold()}"[:200]
 
 
@@ -163,7 +163,7 @@ def week_of(time: int) -> int:
 
 
 def from_week_of(time: int) -> Query:
-    """Coarser than `between`, but it reads only what it matches, not a whole column."""
+    """Match from a time's week on. Unlike `between`, this does not read a whole column."""
     return Query.range_query(
         SCHEMA, "week", FieldType.Integer, week_of(time), _FAR, use_inverted_index=True
     )
@@ -172,7 +172,7 @@ def from_week_of(time: int) -> Query:
 def between(
     field: Literal["id", "time", "turn"], start: int | None, end: int | None = None
 ) -> Query:
-    """From `start`, and before `end`."""
+    """Match the values from `start` and before `end`."""
     start = -_FAR if start is None else max(-_FAR, min(start, _FAR))
     end = _FAR if end is None else max(-_FAR, min(end, _FAR))
     if start >= end:

@@ -11,7 +11,7 @@ from pondpool.registry import TOOL_KINDS
 WHOLE_CHARS = 64_000
 """Up to this much of a message is indexed as it stands."""
 DISTINCT_CHARS = 256_000
-"""Of the rest, each distinct word is indexed, up to this much."""
+"""Of a longer message's middle, each distinct word is indexed, up to this many characters."""
 
 _WINDOW_CHARS = 1_000_000
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -33,7 +33,7 @@ def is_speech(part: Part) -> bool:
 
 
 def is_recall(part: Part) -> bool:
-    """Whether this is a call of our own tools or an answer of theirs: only ever an echo."""
+    """Whether this is a call of our own tools or their answer, which only repeat history."""
     if part.kind not in ("tool_call", "tool_result"):
         return False
     if part.tool_name and _RECALL_TOOL.search(part.tool_name):
@@ -52,7 +52,7 @@ def searched(parts: Iterable[Part]) -> list[Part]:
 
 
 def passage(part: Part) -> str:
-    """A part as a person would read it: no JSON quoting, no terminal colours."""
+    """Return a part as a person would read it: no JSON quoting, no terminal colours."""
     text = part.text
     if part.kind == "tool_call" and text.startswith(("{", "[")):
         try:
@@ -79,7 +79,7 @@ def capped(text: str) -> str:
 
 
 def _windows(text: str, start: int, end: int) -> Iterator[str]:
-    """A list of all the words of a huge text would take ten times its size."""
+    """Cut a huge text into windows: a list of all its words would take ten times its size."""
     while start < end:
         limit = start + _WINDOW_CHARS
         stop = end if limit >= end else text.rfind("\n", start, limit) + 1

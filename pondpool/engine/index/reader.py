@@ -1,4 +1,4 @@
-"""The reader's hold on the index, which follows the writer's commits."""
+"""Read the index, and follow the writer's commits."""
 
 import math
 import time
@@ -20,7 +20,7 @@ _COUNT = {"n": {"value_count": {"field": "asks"}}}
 
 
 class IndexView:
-    """One commit of the index."""
+    """One commit of the index, with the kinds of query that a search runs on it."""
 
     @calling_tantivy()
     def __init__(self, index: tantivy.Index, state: layout.IndexState) -> None:
@@ -39,7 +39,7 @@ class IndexView:
 
     @calling_tantivy()
     def count_with_ids(self, query: Query, most: int) -> tuple[int, list[int]]:
-        """How many match, and the row ids of `most` of them."""
+        """Count the matches, and list the row ids of at most `most` of them."""
         found = self.searcher.search(query, most, True, order_by_field="id")
         return found.count, [row_id for row_id, _ in found.hits]  # type: ignore[attr-defined]
 
@@ -54,7 +54,7 @@ class IndexView:
 
     @calling_tantivy()
     def best(self, query: Query, field: str, most: int, flat: float | None = None) -> list[Scored]:
-        """Scores are the query's, times the standing of the message's text in that field.
+        """Find the best matches, by the query's score times the text's standing in that field.
 
         Where every match has the score `flat`, the standing alone orders them, in half the time.
         """
@@ -71,14 +71,14 @@ class IndexView:
 
     @calling_tantivy()
     def per_stretch(self, query: Query, most: int) -> dict[int, int]:
-        """How many messages match in each stretch, of which there are at most `most`."""
+        """Count the matches in each of at most `most` stretches."""
         wanted = {"n": {"terms": {"field": "stretch", "size": most, "segment_size": most}}}
         buckets: Sequence[dict[str, int]] = self.searcher.aggregate(query, wanted)["n"]["buckets"]
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
 
 
 def _read_only(folder: Path, state: layout.IndexState) -> IndexView:
-    """tantivy takes a lock file even to read, so show it the files in a folder that allows one."""
+    """Open a read-only index through links in a folder where tantivy can take its lock file."""
     import tempfile
 
     with tempfile.TemporaryDirectory() as links:
@@ -88,6 +88,8 @@ def _read_only(folder: Path, state: layout.IndexState) -> IndexView:
 
 
 class IndexReader:
+    """Keeps the index open, and gives a view of its latest commit."""
+
     def __init__(self, top: Path, catalog: Catalog) -> None:
         self._top = top
         self._catalog = catalog
@@ -98,7 +100,7 @@ class IndexReader:
         self._trusted_until = 0.0
 
     def current(self) -> IndexView | None:
-        """None while there is no sound index of this catalog."""
+        """Return the latest view, or None while there is no sound index of this catalog."""
         view = self._latest()
         if view and time.monotonic() > self._trusted_until:
             folder = self._top / view.state.folder

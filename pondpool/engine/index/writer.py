@@ -1,4 +1,4 @@
-"""Keep the index level with the catalog. The caller owns the index, by `archive.locks`.
+"""Keep the index up to date with the catalog. The caller holds the index lock.
 
 A kill at any point is safe: the state file is written only after a commit, and whatever the index
 holds beyond that state is dropped before it is added again.
@@ -30,7 +30,7 @@ _COMPARED_AT_ONCE = 20_000
 
 
 class Draft:
-    """What the next commit is to change in the index."""
+    """The changes that the index's next commit will make."""
 
     @calling_tantivy()
     def __init__(self, top: Path, start: IndexState) -> None:
@@ -49,7 +49,7 @@ class Draft:
         return self.state.message - self._start.message
 
     def follow(self, catalog: Catalog) -> None:
-        """Take in what the catalog has gained and retired. tantivy works on after it returns."""
+        """Add new messages and drop retired ones. tantivy goes on indexing in its own thread."""
         state, writer = self.state, self._writer
         with catalog.snapshot():
             last, retired = high_water(catalog.db)
@@ -80,7 +80,7 @@ class Draft:
 
 @contextmanager
 def drafting(config: Config, catalog: Catalog) -> Iterator[Draft | None]:
-    """One commit for several states of the catalog. None if only `catch_up` can mend the index."""
+    """Open a draft, and commit it at the end. Yield None if the index needs `catch_up` first."""
     top = config.places.index
     with catalog.snapshot():
         state = _usable_state(top, catalog)
@@ -124,7 +124,7 @@ def erase(config: Config, catalog: Catalog) -> None:
 
 
 def check(config: Config, catalog: Catalog) -> list[str]:
-    """What is wrong with the index. `erase` mends all of it."""
+    """List what is wrong with the index. `erase` mends all of it."""
     top = config.places.index
     with catalog.snapshot():
         state = layout.read_state(top, catalog)
@@ -143,7 +143,7 @@ def check(config: Config, catalog: Catalog) -> list[str]:
 
 
 def _differences(view: IndexView, catalog: Catalog) -> int:
-    """How many messages the index lacks, holds in another form, or should not hold."""
+    """Count the messages that the index lacks, holds in another form, or should not hold."""
     wrong, unseen = 0, view.searcher.num_docs
     for after in range(0, high_water(catalog.db)[0], _COMPARED_AT_ONCE):
         last = after + _COMPARED_AT_ONCE
@@ -161,7 +161,7 @@ def _usable_state(top: Path, catalog: Catalog) -> IndexState | None:
 
 
 def _rebuild(top: Path, catalog: Catalog) -> None:
-    """Readers keep a usable index until the new one is whole. With none, they watch it grow."""
+    """Build a new index. Readers keep the old one until then or, with none, watch it grow."""
     old = _usable_state(top, catalog)
     _remove_folders(private_folder(top), but=old)
     empty = IndexState(layout.FORMAT, os.urandom(6).hex(), retired=high_water(catalog.db)[1])
@@ -208,7 +208,7 @@ def _record(top: Path, state: IndexState) -> None:
 
 
 def _refuse_if_full(top: Path, error: BaseException) -> None:
-    """Some failures say nothing against the index, and a rebuild would fail as well."""
+    """Give up on a full disk or a held lock: the index is sound, and a rebuild would fail too."""
     if any(sign in str(error) for sign in ("No space", "quota", "Too many open", "LockBusy")):
         raise _unwritable(top, error) from error
 

@@ -1,7 +1,7 @@
 """Fetch from the index the matches that are worth ranking.
 
-Scoring costs about 50 ns a message, so a search scores a bounded number: words lead rarest first
-while they fit, and the others only add to the scores of what those bring in.
+Scoring costs about 50 ns a message, so a search scores a bounded number. The rarest words lead, as
+many as fit that number: they choose the messages. The others only add to those messages' scores.
 """
 
 import math
@@ -29,6 +29,8 @@ _NEWEST_ONLY = "These words are very common, so newer messages were preferred; a
 
 
 class Candidates:
+    """The matches that one search has fetched so far, and the ways to fetch more."""
+
     def __init__(self, subset: Subset, plan: QueryPlan, now: int) -> None:
         self._subset = subset
         self._view = subset.view
@@ -46,7 +48,7 @@ class Candidates:
 
     @cached_property
     def total(self) -> int:
-        """How many messages match."""
+        """The number of messages that match, whether or not they were fetched."""
         if self._has_all:
             return sum(self._counted.values())
         counts = [held.count for word in self._admitting for held in word.held]
@@ -57,7 +59,7 @@ class Candidates:
         return round(size * (1 - math.prod(max(0, 1 - count / size) for count in counts)))
 
     def count_in(self, stretches: Sequence[int]) -> dict[int, int]:
-        """For each stretch, how many messages match."""
+        """Count the messages that match in each stretch."""
         unknown = [key for key in stretches if key not in self._counted]
         if unknown and not self._has_all:
             query = self._within(self._matching, [clauses.one_of("stretch", unknown)])
@@ -65,7 +67,7 @@ class Candidates:
         return {key: self._counted.get(key, 0) for key in stretches}
 
     def spread(self, stretches: Sequence[int], words: Sequence[Word]) -> list[dict[int, int]]:
-        """For each word, how many messages of each stretch hold it."""
+        """Count, for each word, the messages of each stretch that hold it."""
         if len(self._admitting) == 1:
             return [self.count_in(stretches) for _ in words]
         inside = [clauses.one_of("stretch", stretches)]
@@ -75,7 +77,7 @@ class Candidates:
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
         said = self._best("said", must, never)
         found: dict[TextField, list[Scored]] = {"said": said}
-        # Speech that fills its depth with better scores than work can have makes that needless.
+        # Tool output is skipped if it cannot outrank the conversation's hits.
         if len(said) < self._depth["said"] or said[-1][0] < self._best_work:
             found["work"] = self._best("work", must, never)
         self._add_scored(found)
@@ -84,7 +86,7 @@ class Candidates:
             self._has_all = True
 
     def add_any(self, never: Sequence[Query]) -> None:
-        """The best by any word, however common: among the newest, and failing that among all."""
+        """Add the best matches of any word, however common: from the newest, else from all."""
         before = len(self.matches)
         for field, scoring in self._scorings.items():
             if words := scoring.rarest_first:
@@ -99,14 +101,14 @@ class Candidates:
         self._add(self._view.newest(self._within(self._matching, never=never), DEPTH["said"]))
 
     def add_turns(self, turns: Sequence[int]) -> list[MessageMatch]:
-        """Those of these that the subset, the phrases and the exclusions allow."""
+        """Add those of these turns that the subset, the phrases and the exclusions allow."""
         query = self._within(None, [clauses.one_of("turn", turns)])
         return self._add(self._view.newest(query, len(turns)))
 
     def add_ids(
         self, ids: Sequence[int], field: TextField, *, scored: bool = True
     ) -> list[MessageMatch]:
-        """Those of these that are allowed, whether or not they have a word in that field."""
+        """Add those of these messages that are allowed, even with no word in that field."""
         scoring = self._scorings[field]
         words = scoring.rarest_first if scored else []
         credit = [scoring.led_by(words)[0]] if words else []
@@ -125,7 +127,7 @@ class Candidates:
             return []
         if words[0].count(field) <= MOST_SCORED or must or self._plan.must:
             return self._scored(field, _leading(words, field), must, never)
-        # Even the rarest word is everywhere. Those that have them all are fewer, and better.
+        # Even the rarest word is everywhere. Messages with all the words are fewer, and better.
         with_all = self._scored(field, words, (), never, every=True) if len(words) > 1 else []
         if len(with_all) >= self._depth[field] // 2:
             return with_all
@@ -137,7 +139,7 @@ class Candidates:
         return with_all + self._scored(field, words[:1], newest, never)
 
     def _is_all(self, field: TextField, found: list[Scored]) -> bool:
-        """Whether every word led, and the matches ran out before the depth did."""
+        """Whether `found` is every match: all the words led, and it fell short of the depth."""
         held = sum(word.count(field) for word in self._scorings[field].rarest_first)
         return held <= MOST_SCORED and len(found) < self._depth[field]
 
@@ -180,8 +182,9 @@ def _leading(rarest_first: list[Word], field: TextField) -> list[Word]:
 
 
 class Scoring:
+    """Builds the queries that score one text field for a plan."""
+
     def __init__(self, plan: QueryPlan, field: TextField) -> None:
-        """Closeness counts only where one of the two words is in at most `most_paired` messages."""
         self._field = field
         self._senders = plan.senders
         self._words = [word for word in plan.words if word.count(field)]
@@ -195,12 +198,15 @@ class Scoring:
 
     @property
     def most(self) -> float:
-        """The score of a message that has it all."""
+        """The score of a message that has every word, pair and sender."""
         parts: list[Word | Pair] = [*self._words, *self._pairs]
         return sum(part.weight for part in parts) + sum(self._senders.values())
 
     def led_by(self, leading: list[Word], *, every: bool = False) -> tuple[Query, float | None]:
-        """Match any of the leading words, or every one, and score by all that the plan has."""
+        """Match any leading word, or every one, and score by all that the plan has.
+
+        Return the query, and its score if that is the same for every match.
+        """
         credit = self._credit(but=leading)
         if every or len(leading) == 1:
             score = sum(clauses.on_grid(word.weight) for word in leading)

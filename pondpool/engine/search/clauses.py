@@ -29,7 +29,7 @@ def one_of(field: str, values: Sequence[str] | Sequence[int]) -> Query:
 
 
 def either(queries: Iterable[Query]) -> Query:
-    """Their scores add up."""
+    """Match any of the queries, and add up their scores."""
     listed = list(queries)
     if len(listed) < 2:
         return listed[0] if listed else Query.empty_query()
@@ -37,13 +37,13 @@ def either(queries: Iterable[Query]) -> Query:
 
 
 def each(queries: Iterable[Query]) -> Query:
-    """Their scores add up."""
+    """Match all of the queries, and add up their scores."""
     listed = [(Occur.Must, query) for query in queries]
     return Query.boolean_query(listed) if len(listed) > 1 else listed[0][1]
 
 
 def narrowed(query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()) -> Query:
-    """The scores stay those of `query`. None stands for every message."""
+    """Filter a query without changing its scores. None stands for every message."""
     clauses = [(Occur.Must, worth(other, 0)) for other in must]
     if query is not None or not clauses:
         clauses.append((Occur.Must, query or Query.all_query()))
@@ -60,12 +60,12 @@ def with_credit(query: Query, credit: Sequence[Query]) -> Query:
 
 
 def worth(query: Query, score: float) -> Query:
-    """tantivy's own BM25 is never used: its statistics take in sessions that are out of reach."""
+    """Give matches a fixed score. tantivy's BM25 would take in sessions that are out of scope."""
     return Query.const_score_query(query, on_grid(score))
 
 
 def on_grid(score: float) -> float:
-    """Such scores have exact sums, whatever order the layout of the index adds them in."""
+    """Round a score so that sums are exact, in whatever order the index adds them."""
     return math.ceil(score * _GRID) / _GRID
 
 

@@ -33,7 +33,7 @@ _HINT = re.compile(r"[a-z]+|\d{4}")
 
 
 class Span(Struct, frozen=True):
-    """Epoch milliseconds; the end is exclusive."""
+    """A span of time in epoch milliseconds. The end is exclusive."""
 
     start: int
     end: int

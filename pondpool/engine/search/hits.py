@@ -28,6 +28,8 @@ _ROWS = """
 
 
 class HitRow(Struct, frozen=True, gc=False):
+    """The columns of a message that a hit needs."""
+
     id: int
     session: int
     stretch: int
@@ -43,7 +45,7 @@ class HitRow(Struct, frozen=True, gc=False):
 def load_rows(
     db: apsw.Connection, matches: Iterable[MessageMatch], within: Sessions
 ) -> dict[int, HitRow]:
-    """A match that was retired since the index's last commit has none.
+    """Load the matches' rows. A match that was retired since the index's last commit has none.
 
     Scope does not rest on the index alone: the catalog must put each row in the same stretch.
     """
@@ -61,7 +63,7 @@ def most_hits(limit: int) -> int:
 
 
 def choose(ranked: Sequence[MessageMatch], limit: int, *, drop_weak: bool) -> list[MessageMatch]:
-    """The first hits of all, and the first of each further group that is worth its bytes."""
+    """Take the top hits, and the first hit of each further stretch that is worth its bytes."""
     chosen: list[MessageMatch] = []
     groups: set[int] = set()
     room = most_hits(limit)
@@ -79,7 +81,7 @@ def choose(ranked: Sequence[MessageMatch], limit: int, *, drop_weak: bool) -> li
 
 
 def spread(ranked: Sequence[MessageMatch], limit: int) -> list[MessageMatch]:
-    """The first of each group, and further hits only in the room that those leave."""
+    """Take the first hit of each stretch, and more hits only in the room that those leave."""
     leaders: dict[int, MessageMatch] = {}
     for match in ranked:
         if len(leaders) < limit:
@@ -96,7 +98,7 @@ def hits(
     rows: Mapping[int, HitRow],
     highlights: list[Highlight],
 ) -> tuple[dict[int, list[Hit]], tuple[str, ...]]:
-    """The hits of each stretch, and the words in them that matched."""
+    """Make the hits of each stretch, and list the words in them that matched."""
     best = max((match.score for match in chosen), default=0) or 1
     groups: dict[int, list[Hit]] = {}
     marked: list[str] = []

@@ -1,4 +1,4 @@
-"""A question must not find itself, though the archive holds it within a second."""
+"""Keep a question from finding itself, though the archive holds it within a second."""
 
 from collections.abc import Iterable
 
@@ -27,7 +27,7 @@ _LAST_MESSAGE = """
 def current_turn(
     catalog: Catalog, visible: Sessions, request: SearchRequest, now: int
 ) -> OpenTurn | None:
-    """The caller's latest prompt and all that follows it, unless that has been answered."""
+    """Find the caller's latest prompt and all that follows it, unless it has been answered."""
     if request.asking_session:
         sql, values = "session_id = ?", (request.asking_session,)
     elif request.asking_key:
@@ -45,7 +45,7 @@ def current_turn(
 def echoes(
     catalog: Catalog, matches: Iterable[MessageMatch], parsed: ParsedQuery, now: int
 ) -> list[MessageMatch]:
-    """Messages of the last minutes that put the question, and hold no answer to it."""
+    """Find messages of the last minutes that ask the question, and hold no answer to it."""
     recent = [match for match in matches if abs(now - match.time) <= ECHO_MS]
     recent.sort(key=lambda match: match.said + match.work + match.meaning, reverse=True)
     asked = {term for keyword in (*parsed.words, *parsed.phrases) for term in keyword.terms}

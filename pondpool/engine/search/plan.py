@@ -1,4 +1,4 @@
-"""Weigh a query's words in the subset, and mend those that find nothing there."""
+"""Weigh a query's keywords in the subset, and respell those that find nothing there."""
 
 import math
 import re
@@ -22,10 +22,12 @@ _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
 
 class Word(Struct, frozen=True, eq=False):
+    """A keyword with its weight, and the messages that hold it."""
+
     keyword: Keyword
     weight: float
     held: tuple[Postings, Postings]
-    """In each text field."""
+    """Its postings in `said` and in `work`."""
     admits: bool = True
     """Whether it makes a match by itself, or only adds to one."""
 
@@ -45,7 +47,7 @@ class Word(Struct, frozen=True, eq=False):
 
 
 class Pair(Struct, frozen=True):
-    """Words that follow one another in the query, stop words aside."""
+    """Two words that follow one another in the query, stop words aside."""
 
     left: Word
     right: Word
@@ -56,18 +58,20 @@ class Pair(Struct, frozen=True):
 
 
 class QueryPlan(Struct, frozen=True):
+    """What a search looks for, once its keywords have been weighed and corrected."""
+
     words: list[Word]
     pairs: list[Pair]
     senders: dict[str, float]
-    """Words that name someone, with the credit for what that person said."""
+    """The words that name a sender, each with the credit for what that person said."""
     must: list[Query]
     never: list[Query]
     notes: list[str]
     corrections: dict[str, Keyword]
-    """By the word that was typed."""
+    """The keyword that is searched for in place of each mistyped word."""
 
     def remarks(self, shown: Sequence[str]) -> list[str]:
-        """`shown` has the words that matched in the hits."""
+        """Tell how the query was read. `shown` has the words that matched in the hits."""
         return self.notes + [
             f'No message has "{typed}"; searched for "{_as_written(keyword, shown)}".'
             for typed, keyword in self.corrections.items()
@@ -80,7 +84,7 @@ def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
     must = [clauses.holding(keyword) for keyword in parsed.phrases]
     if parsed.excluded:
         notes.append(f"Left out messages with {_listed(parsed.excluded)}.")
-    # Quotes in a question or a pasted error are often no demand.
+    # Quotation marks in a question or a pasted error often do not ask for an exact phrase.
     if must and parsed.words and not subset.view.count(subset.within(None, must, never)):
         notes.append(f"No message has {_listed(parsed.phrases)} exactly; searched for the words.")
         must, keywords = [], [*parsed.phrases, *parsed.words]
@@ -108,7 +112,7 @@ def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
 
 
 def rarity(count: int, among: int) -> float:
-    """BM25's inverse document frequency."""
+    """Compute BM25's inverse document frequency."""
     count = min(count, among)
     return math.log(1 + (among - count + 0.5) / (count + 0.5))
 
@@ -164,13 +168,13 @@ def _corrected(keyword: Keyword, subset: Subset, *, is_alone: bool) -> Keyword |
 
 
 def _as_written(keyword: Keyword, shown: Sequence[str]) -> str:
-    """The index holds stems, so a correction may be no word: `linke` finds `linked`."""
+    """Spell a correction as the hits do. It may be a mere stem: `linke` finds `linked`."""
     forms = [word.lower() for word in shown if tuple(analysis.terms(word)) == keyword.terms]
     return forms[0] if forms and keyword.text not in forms else keyword.text
 
 
 def _parted(keyword: Keyword, subset: Subset) -> Keyword | None:
-    """`leftpad` may have been written `left-pad`."""
+    """Try a word as two: `leftpad` may have been written `left-pad`."""
     for left, right in halves(keyword.text.lower()):
         parts = plain_keyword(left), plain_keyword(right)
         parted = Keyword(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
@@ -180,7 +184,7 @@ def _parted(keyword: Keyword, subset: Subset) -> Keyword | None:
 
 
 def _strongest(words: list[Word]) -> list[Word]:
-    """Each word once, in the query's order; of a pasted page, only the most telling."""
+    """Keep each word once, in the query's order. Of a pasted page, keep the weightiest."""
     ranked = sorted(words, key=lambda word: (not word.admits, -word.weight))
     best: dict[object, Word] = {}
     for word in ranked:

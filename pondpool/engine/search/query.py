@@ -1,4 +1,4 @@
-"""What a query asks for. Any text is a query: there is no such thing as a syntax error."""
+"""Parse a query into keywords. Any text is a query: there is no such thing as a syntax error."""
 
 import re
 from itertools import pairwise
@@ -50,7 +50,7 @@ class Keyword(Struct, frozen=True):
     forms: tuple[tuple[str, ...], ...]
     """Sequences of terms, of which any one is a match. The first is as typed."""
     prefix: str | None = None
-    """Whatever starts so matches too."""
+    """Any term that starts with this matches too."""
     parts: tuple["Keyword", ...] = ()
     """The words of an identifier, a path or a phrase."""
 
@@ -60,11 +60,13 @@ class Keyword(Struct, frozen=True):
 
 
 class ParsedQuery(Struct, frozen=True):
+    """A query's plain words, quoted phrases and exclusions."""
+
     words: tuple[Keyword, ...] = ()
     phrases: tuple[Keyword, ...] = ()
     excluded: tuple[Keyword, ...] = ()
     verbatim: Keyword | None = None
-    """All of it in a row, as a pasted error or command stood where it came from."""
+    """The whole query as one phrase, which finds where a pasted error or command came from."""
 
 
 def parse(query: str) -> ParsedQuery:
@@ -96,7 +98,7 @@ def plain_keyword(word: str) -> Keyword:
 
 
 def _flags(pieces: list[str]) -> set[str]:
-    """Which of the pieces that start with a dash belong to a pasted command line."""
+    """Pick the pieces whose dash makes them a pasted command's flag, and not an exclusion."""
     dashed = {piece for piece in pieces if piece.startswith("-") and piece[1:2] not in '"“„'}
     plain = {piece for piece in dashed if _could_be_word(piece[1:])}
     if any(piece.startswith("--") and piece[2:3].isalpha() for piece in dashed):
@@ -148,7 +150,7 @@ def _whole(text: str) -> list[Keyword]:
 
 
 def _respelt(words: list[str], terms: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """`1.2.3` is also `v1.2.3`, and `user_name` is also `userName`."""
+    """List other spellings: `1.2.3` is also `v1.2.3`, and `user_name` is also `userName`."""
     if len(words) == 1:
         return []
     if (number := _VERSION.fullmatch(words[0])) and words[1][0].isdigit():

@@ -1,4 +1,4 @@
-"""From matches to an order. Pure: every number comes in as an argument or from `weights`."""
+"""Score and order matches. This is pure: every number is an argument or is in `weights`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +11,15 @@ from pondpool.engine.search.dates import DAY_MS, Span
 
 
 class MessageMatch(Struct, gc=False):
+    """A message that a search has fetched, with its scores so far."""
+
     id: int
     origin: int
     """The message that this is a fork's copy of, else 0."""
     stretch: int
     """Its session and the stretch in it, as one key."""
     turn: int
-    """One more than that of the spoken message before it."""
+    """Its turn's key, which is one more than that of the spoken message before it."""
     asks: int
     time: int
     said: float = 0
@@ -27,7 +29,7 @@ class MessageMatch(Struct, gc=False):
 
 
 class StretchFacts(Struct, frozen=True):
-    """What is known of a run of messages as a whole."""
+    """What ranking knows of a stretch as a whole."""
 
     length: int
     is_one_of_several: bool
@@ -36,7 +38,7 @@ class StretchFacts(Struct, frozen=True):
 
 
 def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
-    """Cosines, best first, as scores: 1 for the nearest message and 0 for the last one kept."""
+    """Scale cosines, given best first: 1 for the nearest message and 0 for the last one kept."""
     best: dict[int, float] = {}
     for message, cosine in nearest:
         if len(best) < weights.NEAREST:
@@ -51,7 +53,7 @@ def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
 
 
 def without_copies(matches: list[MessageMatch]) -> list[MessageMatch]:
-    """One of each message that forks share: the first to be stored."""
+    """Keep one of each message that forks share: the first to be stored."""
     if not any(match.origin for match in matches):
         return matches
     first: dict[int, MessageMatch] = {}
@@ -61,7 +63,7 @@ def without_copies(matches: list[MessageMatch]) -> list[MessageMatch]:
 
 
 def mute(echoes: Iterable[MessageMatch]) -> None:
-    """So that they neither set the scale nor lift their neighbours."""
+    """Scale down the question's echoes, so that they neither set the scale nor lift neighbours."""
     for echo in echoes:
         echo.said *= weights.ECHO
         echo.work *= weights.ECHO
@@ -69,7 +71,7 @@ def mute(echoes: Iterable[MessageMatch]) -> None:
 
 
 def lent_credit(matches: Iterable[MessageMatch]) -> dict[int, float]:
-    """What each turn gets from the matches around it: an answer seldom repeats its question."""
+    """Credit each turn for the matches around it, since an answer seldom repeats its question."""
     credit: dict[int, float] = defaultdict(float)
     shares = weights.NEIGHBOURS.items()
     for match in matches:
@@ -83,7 +85,7 @@ def lent_credit(matches: Iterable[MessageMatch]) -> dict[int, float]:
 
 
 def share_meaning(matches: Sequence[MessageMatch]) -> None:
-    """A turn is about what the turns beside it are about. The nearest keeps a score of 1."""
+    """Add some of its neighbours' meaning score to each turn, and scale the best to 1."""
     own = {match.turn: match.meaning for match in matches if match.meaning}
     for match in matches:
         beside = own.get(match.turn - 1, 0) + own.get(match.turn + 1, 0)
@@ -96,7 +98,7 @@ def share_meaning(matches: Sequence[MessageMatch]) -> None:
 def score_turns(
     matches: Sequence[MessageMatch], credit: Mapping[int, float], span: Span | None
 ) -> None:
-    """Score each by its own words, its neighbours', its meaning and its date."""
+    """Score each match by its own words, its neighbours', its meaning and its date."""
     is_hybrid = any(match.meaning for match in matches)
     for match in matches:
         said, work = match.said, match.work
@@ -115,7 +117,7 @@ def score_turns(
 
 
 def nearness(time: int, span: Span) -> float:
-    """1 inside the span. People speak of a day after it, more than before."""
+    """Give 1 inside the span, and less outside. People speak of a day after it more than before."""
     if time < span.start:
         return max(0, 1 - (span.start - time) / (weights.DAYS_BEFORE * DAY_MS))
     return max(0, 1 - max(0, time - span.end) / (weights.DAYS_AFTER * DAY_MS))
@@ -126,7 +128,7 @@ def topicality(
     words: Sequence[float],
     spread: Sequence[Mapping[int, int]],
 ) -> dict[int, float]:
-    """BM25 of whole stretches, from each word's weight and its messages in each. The best has 1."""
+    """Score whole stretches by BM25, from each word's weight and counts. The best gets 1."""
     usual = sum(stretch.length for stretch in stretches.values()) / len(stretches) or 1
     scores = dict.fromkeys(stretches, 0.0)
     for weight, held in zip(words, spread, strict=True):
@@ -151,7 +153,7 @@ def score_in_context(
 def demote_rewound(
     group: Sequence[MessageMatch], rewound: set[int], roles: Mapping[int, str]
 ) -> None:
-    """Put each abandoned message below the next one in its role that stood."""
+    """Put each rewound message below the next one in its role that was kept."""
     stood = sorted((match for match in group if match.id not in rewound), key=lambda m: m.id)
     for match in group:
         if match.id in rewound:
@@ -161,7 +163,7 @@ def demote_rewound(
 
 
 def put_last(ranked: list[MessageMatch], echoes: set[int]) -> None:
-    """Whatever its neighbours and its session gave it, an echo is no answer."""
+    """Put the question's echoes last, whatever their neighbours and sessions gave them."""
     lowest = min((match.score for match in ranked if match.id not in echoes), default=1)
     for match in ranked:
         if match.id in echoes:
@@ -173,7 +175,7 @@ def best_first(matches: Iterable[MessageMatch]) -> list[MessageMatch]:
 
 
 def by_stretch(matches: Iterable[MessageMatch]) -> dict[int, list[MessageMatch]]:
-    """Groups in the order of their best, each with its best first."""
+    """Group matches by stretch. Both the groups and their matches come best first."""
     groups: dict[int, list[MessageMatch]] = {}
     for match in best_first(matches):
         groups.setdefault(match.stretch, []).append(match)
@@ -181,7 +183,7 @@ def by_stretch(matches: Iterable[MessageMatch]) -> dict[int, list[MessageMatch]]
 
 
 def thin_background(groups: Mapping[int, list[MessageMatch]], background: set[int]) -> None:
-    """A job that runs every hour says the same each time, so each further run counts for less."""
+    """Discount each further background session: an hourly job says the same each time."""
     factor = 1.0
     for key, group in groups.items():
         if key in background:

@@ -26,7 +26,7 @@ _SESSIONS = """
 
 
 class Stretches:
-    """Lives for one search."""
+    """Loads the facts of the stretches that hold matches, and keeps them for one search."""
 
     def __init__(self, db: apsw.Connection, own_repo: frozenset[int]) -> None:
         self._db = db
@@ -34,7 +34,7 @@ class Stretches:
         self._sessions: dict[int, StretchFacts] = {}
 
     def of(self, keys: Iterable[int]) -> dict[int, StretchFacts]:
-        """Those whose session is gone from the catalog are left out."""
+        """Look stretches up by key. Those whose session has left the catalog are left out."""
         sessions = {key: layout.split_stretch_key(key)[0] for key in keys}
         if unknown := set(sessions.values()) - self._sessions.keys():
             rows = self._db.execute(_SESSIONS, (as_list(unknown),))
@@ -49,7 +49,7 @@ class Stretches:
         return {key: known[session] for key, session in sessions.items() if session in known}
 
     def shortlist(self, keys: Sequence[int], size: int) -> dict[int, StretchFacts]:
-        """The first ones, and some of the later ones that their kind of session could lift."""
+        """Take the top `size` stretches, and lower ones that a boost may promote."""
         first = self.of(keys[:size])
         later = keys[size:]
         lifted = {}
@@ -71,6 +71,8 @@ WithRows = tuple[list[MessageMatch], dict[int, hits.HitRow]]
 
 
 class SearchRun:
+    """One search, from its parsed query to its answer."""
+
     def __init__(
         self, catalog: Catalog, subset: Subset, request: SearchRequest, now: int, repo: Repo | None
     ) -> None:
@@ -88,7 +90,7 @@ class SearchRun:
         self._stretches = Stretches(catalog.db, repo.sessions if repo else frozenset())
 
     def answer(self, meaning: Mapping[int, float], notes: list[str]) -> SearchAnswer:
-        """`meaning` has the scores of the messages that are nearest in meaning."""
+        """Run the search. `meaning` has the scores of the messages nearest in meaning."""
         if self._by_words and self._by_score:
             self._gather_best()
         elif self._matched:
@@ -132,7 +134,7 @@ class SearchRun:
         self._widen(candidates.add_any)
 
     def _widen(self, gather: Callable[[list[Query]], None]) -> None:
-        """Look past the stretches seen so far, until there are enough: one may have filled all."""
+        """Fetch from further stretches until there are enough, since one may hold all the best."""
         matches = self._candidates.matches
         while (before := len(matches)) < self._matched:
             distinct = ranking.without_copies(list(matches.values()))
@@ -148,7 +150,7 @@ class SearchRun:
         if not self._subset.hides_a_turn:
             echoes = own_turn.echoes(self._catalog, matches, self._parsed, self._now)
             ranking.mute(echoes)
-        # Credit is for words that are spread over several turns.
+        # Neighbours' credit finds words that are spread over turns, so one word needs none.
         credit = ranking.lent_credit(matches) if len(self._plan.words) > 1 else {}
         matches = ranking.without_copies(matches + self._replies(credit))
         if self._request.mode == "hybrid":
@@ -159,11 +161,11 @@ class SearchRun:
             ranking.put_last(ranked, {echo.id for echo in echoes})
         ranked = ranking.best_first(ranked)
         if len(self._plan.words) == 1 and self._request.mode == "fts":
-            return hits.spread(ranked, self._request.limit), rows  # one word asks "where?"
+            return hits.spread(ranked, self._request.limit), rows  # one word asks for every place
         return hits.choose(ranked, self._request.limit, drop_weak=True), rows
 
     def _replies(self, credit: Mapping[int, float]) -> list[MessageMatch]:
-        """Turns with none of a question's words, which their neighbours lift past weak matches."""
+        """Fetch turns with none of a question's words, which their neighbours' credit lifts."""
         is_question = sum(word.admits for word in self._plan.words) >= _QUESTION_WORDS
         if not is_question or self._matched <= hits.most_hits(self._request.limit):
             return []

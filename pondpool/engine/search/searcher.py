@@ -26,7 +26,7 @@ from pondpool.engine.search.subset import Subset, SubsetCache, message_filters
 
 T = TypeVar("T")
 Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
-"""Gives the scores of the messages nearest in meaning (None if it cannot), and notes."""
+"""Scores the messages nearest in meaning, or gives None if it cannot. It also gives notes."""
 
 _INDEX_BEHIND = partial_note("the search index is not up to date; run `pondpool sync`")
 _EMBEDDINGS_OFF = (
@@ -36,6 +36,8 @@ _EMBEDDINGS_OFF = (
 
 
 class Searcher:
+    """Answers searches, listings and SQL's `fts()`, and keeps the index open between them."""
+
     def __init__(self, config: Config, catalog: Catalog, visible: Visible) -> None:
         self._catalog = catalog
         self._visible = visible
@@ -52,7 +54,7 @@ class Searcher:
     def fts(
         self, terms: str, scope: Scope, *, all_words: bool, notes: list[str] | None = None
     ) -> Iterable[tuple[int, float]]:
-        """The row id and score of every message that matches, best first. It adds to `notes`."""
+        """List the row id and score of every match, best first. Caveats are added to `notes`."""
 
         def work() -> list[tuple[int, float]]:
             view = self._index.current()
@@ -68,7 +70,7 @@ class Searcher:
         self._index.drop()
 
     def _guarded(self, work: Callable[[], T]) -> T:
-        """A rebuild may take the files away under a reader, so a fault gets a second try."""
+        """Run `work`, twice if need be: a rebuild may take the files away under a reader."""
         for _ in range(2):
             try:
                 return work()
@@ -112,7 +114,7 @@ class Searcher:
         return list_sessions(self._catalog.db, sessions, request, ())
 
     def _in_scope(self, request: SearchRequest, scope: Scope) -> tuple[Sessions, frozenset[int]]:
-        """The sessions, and the keys of the stretches to which some of them are limited."""
+        """Return the sessions in scope, and the stretch keys of those only partly in it."""
         whole = self._visible.sessions(scope)
         # The file filter judges a session whole, and would tell of its other stretches.
         partly = {} if request.file else self._visible.stretches(scope)

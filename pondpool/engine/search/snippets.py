@@ -21,6 +21,8 @@ _PART_END = re.compile(f"{_HUMP.pattern}|[0-9]+\\b")
 
 
 class Highlight(Struct, frozen=True):
+    """A word to find in a hit's text."""
+
     start: str
     """How every form of the word begins, in lower case."""
     term: str | None
@@ -29,12 +31,16 @@ class Highlight(Struct, frozen=True):
 
 
 class Occurrence(Struct, frozen=True, order=True, gc=False):
+    """Where a text has the highlight of that number."""
+
     start: int
     end: int
     highlight: int
 
 
 class Excerpt(Struct, frozen=True):
+    """The span of a text to show, its weight, and the words in it that matched."""
+
     start: int
     end: int
     weight: float
@@ -89,7 +95,7 @@ def _places(text: str, folded: str, highlight: Highlight) -> Iterator[tuple[int,
 
 
 def _respelt_places(text: str, wanted: list[Highlight]) -> list[Occurrence]:
-    """The slow way, for words whose length changes as they are folded, such as `Straße`."""
+    """Find, slowly, the words whose length changes as they are folded, such as `Straße`."""
     numbers = {highlight.term: number for number, highlight in enumerate(wanted)}
     foreign = (word for word in _CHUNK.finditer(text[:WHOLE_CHARS]) if not word[0].isascii())
     return [
@@ -101,7 +107,7 @@ def _respelt_places(text: str, wanted: list[Highlight]) -> list[Occurrence]:
 
 
 def _word_end(text: str, at: int, highlight: Highlight) -> int | None:
-    """Where the word ends, if one starts here and is the one wanted."""
+    """Find where the word ends, if one starts here and is the one wanted."""
     before = text[at - 1 : at]
     if before.isalnum() and not _HUMP.match(text, at) and not analysis.is_unspaced(before):
         return None
@@ -116,7 +122,7 @@ def _word_end(text: str, at: int, highlight: Highlight) -> int | None:
 def _densest(
     places: list[Occurrence], wanted: list[Highlight], size: int
 ) -> tuple[float, int, int]:
-    """The span of at most `size` whose distinct words weigh the most; the tightest of equals."""
+    """Find the tightest span of at most `size` whose distinct words weigh the most."""
     best = (0.0, 0, 0)
     inside: dict[int, Occurrence] = {}
     for place in places:
@@ -152,7 +158,7 @@ def _first_term(word: str) -> str | None:
 
 
 def _folded(text: str) -> str:
-    """Lower case and without accents, character for character, so that offsets hold."""
+    """Fold case and accents character for character, so that offsets stay valid."""
     if not text.isascii():
         text = _BEYOND_ASCII.sub(lambda run: "".join(map(_bare, run[0])), text)
     return text.lower()

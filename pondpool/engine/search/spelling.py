@@ -14,7 +14,7 @@ _ALPHABETS = (
 
 
 def near_spellings(word: str, *, is_alone: bool) -> list[str]:
-    """Likelier slips come first. Short words and numbers have too many neighbours to guess at."""
+    """List a word's misspellings, likeliest first. Short words and numbers have too many."""
     if not (_SHORTEST <= len(word) <= _LONGEST and word.isalpha()):
         return []
     letters = next((alphabet for alphabet in _ALPHABETS if word[0] in alphabet), sorted(set(word)))
@@ -30,7 +30,7 @@ def near_spellings(word: str, *, is_alone: bool) -> list[str]:
 
 
 def halves(word: str) -> list[tuple[str, str]]:
-    """The ways to read it as two words with the gap left out."""
+    """List the ways to read a word as two with the space left out."""
     if len(word) > _LONGEST or not (word.isascii() and word.isalpha()):
         return []
     cuts = range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1)

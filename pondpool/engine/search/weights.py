@@ -1,6 +1,6 @@
-"""Every number that decides rank. docs/search.md says what each is for and how it was chosen.
+"""The numbers that decide rank. docs/search.md says what each is for and how it was chosen.
 
-Those under "Standing" are written into the index: raise `index.layout.FORMAT` with any change.
+Those that are written into the index are in `index/documents.py`.
 """
 
 # Words.

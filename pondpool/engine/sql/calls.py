@@ -9,7 +9,7 @@ Calls = Callable[[str | None], Iterable[tuple[str, int]]]
 
 
 class CallIndex:
-    """The catalog keeps call ids inside compressed text, so one query reads them once into this.
+    """An index of call ids for one query. The catalog has them only inside compressed text.
 
     It is a database, not a dict, so that it is small and counts towards the query's memory limit.
     """
@@ -23,7 +23,7 @@ class CallIndex:
         )
 
     def messages(self, session_id: str | None, call_id: str) -> list[int]:
-        """Their row ids. Keys are hashes, so the caller checks what each message holds."""
+        """List the messages that may hold a call id. Keys are hashes, so the caller checks."""
         if session_id not in self._indexed:
             rows = ((hash((session_id, call)), row) for call, row in self._calls(session_id))
             with self._db:

@@ -31,7 +31,7 @@ def register(db: apsw.Connection) -> None:
 
 
 def compare_times(left: str, right: str) -> int:
-    """As plain text, `T09:00:05.000Z` would come before `T09:00:05Z` and after ` 23:00:00`."""
+    """Compare ISO times. As text, `T09:00:05.000Z` would sort before `T09:00:05Z`."""
     if len(left) != _TIME_CHARS or left[-1] != "Z" or left[10] != "T":
         left = _as_stored(left)
     if len(right) != _TIME_CHARS or right[-1] != "Z" or right[10] != "T":
@@ -65,7 +65,7 @@ def json_get_int(*path: object) -> int | None:
 
 
 def json_array_contains(*arguments: object) -> bool | None:
-    """Takes (json, value), or pond's (json, '$.a.b', value)."""
+    """Look for a value in an array, given (json, value) or pond's (json, '$.a.b', value)."""
     if len(arguments) < 2:
         return None
     document, *path, wanted = arguments
@@ -75,6 +75,8 @@ def json_array_contains(*arguments: object) -> bool | None:
 
 
 class AnyValue:
+    """The aggregate `any_value`, which gives the first value that is not NULL."""
+
     value: Any = None
 
     def step(self, *values: Any) -> None:

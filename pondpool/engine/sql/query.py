@@ -111,7 +111,7 @@ def _execute(db: apsw.Connection, query: str) -> tuple[tuple[str, ...], apsw.Cur
 def _keep(
     cursor: apsw.Cursor, max_rows: int | None, memory_mib: int
 ) -> tuple[list[tuple[Cell, ...]], int]:
-    """The rows that an answer could show, and how many were read to find that out."""
+    """Return the rows that an answer could show, and how many were read to find that out."""
     kept: list[tuple[Cell, ...]] = []
     size = 0
     for row in cursor:
@@ -127,7 +127,7 @@ def _keep(
 
 
 def _count(cursor: apsw.Cursor) -> tuple[int, bool]:
-    """How many rows are left, and whether time ran out before the last."""
+    """Count the rows that are left, and say whether time ran out before the last."""
     counted = 0
     try:
         for counted, _ in enumerate(cursor, 1):  # noqa: B007

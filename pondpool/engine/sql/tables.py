@@ -14,30 +14,34 @@ from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.sql.calls import CallIndex
 
 Row = Sequence[Any]
-"""The session's row id, a message's block and slot, the stored columns in use, and any extra."""
+"""The session's row id, a message's text id and slot, the stored columns in use, and extras."""
 
 Search = Callable[[str, bool], Iterable[tuple[int, float]]]
 
 
 class Column(msgspec.Struct, frozen=True):
+    """A column of a public table, and how its value is found."""
+
     name: str
     type: str = "TEXT"
     stored: str | None = None
     """Its expression over the catalog's `session s`, `message m` and `file f`."""
     shown: Callable[["VisibleRows", Row, Any], Any] | None = None
-    """Works the value out, when a query reads it, from the row and from `stored`."""
+    """A function that works the value out from the row and `stored`, when a query reads it."""
     cost: float | None = None
     """How many rows `column = ?` leaves, roughly. Set only where it is worth passing on."""
 
 
 class PublicTable(msgspec.Struct, frozen=True):
+    """A table that queries can name. `source` is its FROM clause over the catalog."""
+
     name: str
     source: str
     columns: tuple[Column, ...]
 
 
 class VisibleRows:
-    """The catalog, as one caller may see it."""
+    """The rows of the public tables that one caller may see."""
 
     def __init__(self, catalog: Catalog, visible: frozenset[int] | None, search: Search) -> None:
         self._catalog = catalog
@@ -45,7 +49,7 @@ class VisibleRows:
         self._search = search
         self._calls = CallIndex(self._call_ids)
         self.is_interrupted: Callable[[], bool] = lambda: False
-        """SQLite cannot interrupt a step that is spent here, so long ones ask this."""
+        """SQLite cannot interrupt our own code, so long loops here ask this."""
 
     def close(self) -> None:
         self._calls.close()
@@ -53,7 +57,7 @@ class VisibleRows:
     def scan(
         self, table: PublicTable, used: Sequence[str], equal: Mapping[str, Any]
     ) -> Iterator[Row]:
-        """Rows with the stored columns in `used`. `equal` is a hint: SQLite checks it again."""
+        """Yield rows with the stored columns in `used`. `equal` is a hint that SQLite checks."""
         if table is FTS:
             return self._matches(used, equal)
         if table is not PARTS:
@@ -76,7 +80,7 @@ class VisibleRows:
         return any(parent in self._visible for (parent,) in parents)
 
     def options_of(self, row: Row, options: str) -> str:
-        """A session's options can name its parent, which a narrow reach may not include."""
+        """Hide a session's options if its parent is out of scope, since they can name it."""
         return options if self._visible is None or self.sees_parent(row) else "{}"
 
     def _select(
@@ -143,6 +147,8 @@ _FTS_USAGE = (
 
 
 class _Match(msgspec.Struct, forbid_unknown_fields=True):
+    """The argument of pond's `fts()`."""
+
     terms: str
     column: str = "search_text"
     operator: str = "Or"

@@ -1,4 +1,4 @@
-"""SQLite's virtual table protocol, whose method names these are, over `VisibleRows`."""
+"""Serve `VisibleRows` through SQLite's virtual table protocol, which names these methods."""
 
 # ruff: noqa: N802
 
@@ -10,12 +10,12 @@ import apsw
 from pondpool.engine.sql.tables import FTS, SESSIONS, Column, PublicTable, Row, VisibleRows
 
 _FIRST_STORED = 3
-# Guesses, not counts: a plan must not tell how many rows lie out of reach.
+# Guesses, not counts: a plan must not tell how many rows lie out of scope.
 _SESSION_ROWS, _OTHER_ROWS = 5000, 1_000_000
 
 
 class VirtualTable:
-    """Both the module and its one table."""
+    """One public table, as both the SQLite module and that module's only table."""
 
     def __init__(self, table: PublicTable, rows: VisibleRows) -> None:
         self._table = table
@@ -70,6 +70,8 @@ class _Plan:
 
 
 class _Cursor:
+    """One scan of a virtual table."""
+
     def __init__(self, table: PublicTable, rows: VisibleRows, plans: Sequence[_Plan]) -> None:
         self._table = table
         self._rows = rows

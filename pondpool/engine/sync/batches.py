@@ -1,4 +1,4 @@
-"""Work through a survey's jobs, batch by batch."""
+"""Work through a scan's jobs, batch by batch."""
 
 import time
 from collections import deque
@@ -19,6 +19,8 @@ _BATCH_SECONDS = 1.0
 
 
 class BatchedImport:
+    """Runs a scan's jobs, and pauses the current one wherever a batch is full."""
+
     def __init__(
         self,
         config: Config,
@@ -62,14 +64,16 @@ class BatchedImport:
         )
 
     def _batch_bytes(self, archive: Archive) -> int:
-        """Small at the start and the end, so that neither process waits long for the other.
+        """Size the next batch.
 
-        A commit costs more the more is archived, so batches grow with the archive.
+        A commit costs more the more is archived, so batches grow with the archive. They are small
+        at the start and the end, so that this process and the indexer do not wait long for each
+        other.
         """
         return max(BATCH_BYTES // 8, min(archive.disk_bytes, self._left // 2, BATCH_BYTES))
 
     def _fill(self, batch: Batch) -> None:
-        """Archive one batch's worth. True if there is more."""
+        """Archive one batch's worth of the jobs that are left."""
         if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
             self._stop_reading()
         stored, limit = 0, self._batch_bytes(batch.archive)

@@ -1,4 +1,4 @@
-"""A stream's bytes, from a file or from rows, behind one way of reading."""
+"""Read a stream's bytes in the same way, whether they come from a file or from rows."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ UNPACKED_LIMIT = 4 * 1024**3
 
 @contextmanager
 def blamed_on_source() -> Iterator[None]:
-    """A harness reads files and databases as we do, so the place of a failure tells whose it is."""
+    """Turn any failure in the block into a `SourceError`, so that it is not laid to the archive."""
     try:
         yield
     except SourceError:
@@ -31,7 +31,7 @@ def blamed_on_source() -> Iterator[None]:
 
 
 class ByteReader:
-    """Reads from pieces of any size."""
+    """Reads any number of bytes from an iterable of pieces, and can put some back."""
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self._pieces = iter(pieces)
@@ -39,7 +39,7 @@ class ByteReader:
         self._failure: SourceError | None = None
 
     def read(self, size: int, /) -> bytes:
-        """What came before a failure is handed over first."""
+        """Read up to `size` bytes. A failure is raised only once all before it has been read."""
         try:
             with blamed_on_source():
                 while len(self._buffer) < size and (piece := next(self._pieces, None)) is not None:
@@ -61,7 +61,7 @@ def from_rows(records: Iterable[bytes]) -> ByteReader:
 
 
 def from_file(file: IO[bytes], start: int = 0) -> ByteReader:
-    """`start` is for a file that is not compressed."""
+    """Read a file, decompressed if need be. `start` must be 0 for a compressed one."""
     file.seek(start)
     if is_compressed(Path(file.name)):
         return ByteReader(_unpacked(file))

@@ -23,7 +23,7 @@ COMPARED_WHOLE_BYTES = 1024 * 1024
 
 
 class StreamCopier:
-    """Its methods yield the bytes just stored, wherever the batch may end."""
+    """Copies one stream. Its methods yield the count of bytes stored, wherever a batch may end."""
 
     def __init__(self, archive: Archive, session: int, stream: int) -> None:
         self._archive = archive
@@ -32,7 +32,7 @@ class StreamCopier:
         self._generations = [g for g in archive.generations(session) if g.stream == stream]
 
     def copy_rows(self, stream: RowStream) -> Iterator[int]:
-        """Rows have a cursor only at their end, so they are stored in one batch."""
+        """Copy a database's rows in one batch, since they have a cursor only at their end."""
         location = os.fsencode(stream.location)
         own = self._latest_at(location)
         with blamed_on_source():
@@ -84,7 +84,7 @@ class StreamCopier:
         return next((g for g in reversed(self._generations) if g.location == location), None)
 
     def _has_only_grown(self, own: Generation, file: IO[bytes], now: os.stat_result) -> bool:
-        """Checks the first block and the last two, so that work follows the bytes appended."""
+        """Compare the first block and the last two, so that an append costs no full read."""
         if not own.cursor or own.size <= COMPARED_WHOLE_BYTES or is_compressed(Path(file.name)):
             return False
         inode, size, _ = map(int, own.cursor.split())
@@ -101,7 +101,7 @@ class StreamCopier:
             return all(b.came_from(os.pread(file.fileno(), b.size, at)) for b, at in spots)
 
     def _match_file(self, file: IO[bytes], own: Generation | None) -> tuple[int, ByteReader] | None:
-        """A file that was moved or compressed continues the generation of its former self."""
+        """Find a file's generation. A moved or compressed file continues its former one."""
         latest = {generation.location: generation for generation in self._generations}
         others = [own] if own else list(latest.values())
         last = others.pop() if others else None
@@ -114,7 +114,7 @@ class StreamCopier:
         return None if target is None else (target, chunks)
 
     def _place(self, chunks: ByteReader, old: Generation | None, *, is_own: bool) -> int | None:
-        """The generation to which the rest of `chunks` belongs. None if they are a stale copy."""
+        """Find or start the generation for the rest of `chunks`. None means a stale copy."""
         if old is None:
             return self._archive.add_generation(self._stream)
         shared, is_whole = self._agreement(chunks, old)
@@ -126,7 +126,7 @@ class StreamCopier:
         return self._archive.add_generation(self._stream, old.id, shared)
 
     def _agreement(self, chunks: ByteReader, generation: Generation) -> tuple[int, bool]:
-        """Read past the blocks that match: how many, and whether that is all of them."""
+        """Read past the blocks that match. Return their count, and whether that is all."""
         count = 0
         for block in self._archive.blocks(generation.id):
             data = chunks.read(block.size)

@@ -1,4 +1,4 @@
-"""Take one unit into the archive, and remember how that went."""
+"""Copy one unit's streams into the archive, and record how that went."""
 
 import os
 import time
@@ -26,6 +26,8 @@ _MOST_PROBLEMS = 10
 
 
 class UnitImport:
+    """The import of one file or database, which may span batches."""
+
     def __init__(
         self, config: Config, archive: Archive, job: ImportJob, redact: Callable[[str], str]
     ) -> None:
@@ -40,7 +42,7 @@ class UnitImport:
         self.problems: list[Problem] = []
 
     def run(self) -> Iterator[int]:
-        """Yields the bytes just stored, wherever the batch may end."""
+        """Import the unit. Yield the count of bytes just stored, wherever a batch may end."""
         job = self._job
         unit, failures = self._archive.begin_unit(job.harness.name, os.fsencode(job.unit.path))
         is_partial = job.unit.recent_only and bool(self._archive.sighted_in(unit))
@@ -72,7 +74,7 @@ class UnitImport:
                 self._note(Problem(job.harness.name, printable(job.unit.path), str(error)))
 
     def _is_unchanged(self, stream: RowStream, last_rows: Mapping[tuple[Any, ...], Any]) -> bool:
-        """A database holds thousands of sessions, and a change to it concerns one or two."""
+        """Check a row stream cheaply: a write to a database touches few of its sessions."""
         facts = stream.facts
         names = (stream.session_id, facts.agent_id or "", stream.name, os.fsencode(stream.location))
         session, stored, cursor = last_rows.get(names, (0, "", None))
@@ -91,7 +93,7 @@ class UnitImport:
         if is_excluded(self._config, stream.facts):
             self._stamp = excluding(self._config, job.unit.stamp)
             return
-        with blamed_on_source():  # names and facts that are not Unicode
+        with blamed_on_source():  # refuse names and facts that are not Unicode
             msgspec.json.encode((stream.session_id, stream.name, stream.facts))
         harness = (stream.facts.source_agent or job.harness.name).partition("/")[0]
         session = archive.ensure_session(stream.session_id, harness, stream.facts.agent_id or "")

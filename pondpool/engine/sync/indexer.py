@@ -1,6 +1,6 @@
 """In a long import, a second process indexes the batches while later ones are being derived.
 
-It is only ever a help. Whatever it leaves undone, for any reason, the last batch does.
+It only saves time. Whatever it leaves undone, for any reason, the last batch does.
 """
 
 import logging
@@ -25,10 +25,12 @@ _POLL_SECONDS = 0.01
 _NICENESS = 5
 """The importing process sets the pace, so it should never have to wait for a core."""
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
-"""Or glibc keeps the freed buffers of each commit's threads, and the next commit's come on top."""
+"""Without this, glibc keeps the freed buffers of each commit's threads, and memory piles up."""
 
 
 class Indexer:
+    """The importing process's handle on the indexing process, which starts at the first prompt."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._child: subprocess.Popen[bytes] | None = None
@@ -38,7 +40,7 @@ class Indexer:
         return self._child is not None
 
     def prompt(self) -> bool:
-        """Have it catch up with the catalog. False if it cannot."""
+        """Tell the process to catch up with the catalog. Return False if it cannot."""
         if (os.cpu_count() or 1) < 2:
             return False
         try:
@@ -81,7 +83,7 @@ def _serve(config: Config) -> None:
 
 
 def _index_for_a_while(config: Config, catalog: Catalog, prompted: threading.Event) -> None:
-    """Until there is enough for a commit, or another process asks for the index."""
+    """Index until there is enough for a commit, or another process asks for the index."""
     data = config.places.data
     with drafting(config, catalog) as draft:
         while draft is None or draft.messages < _COMMIT_MESSAGES:

@@ -1,4 +1,4 @@
-"""One sync. With nothing new, it only stats: no lock is taken and no writer is even imported."""
+"""Run one sync. With nothing new it takes no lock, and does not even import the writer."""
 
 import time
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def sync(
     """
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):
-        had_archive = config.places.catalog.exists()  # which is made after it
+        had_archive = config.places.catalog.exists()  # a catalog is made only after its archive
         with ExitStack() as stack:
             if archive := Archive.existing(config.places.archive):
                 stack.enter_context(closing(archive))
@@ -77,7 +77,7 @@ def take(
 
 
 def sync_time_file(config: Config, harness: str) -> Path:
-    """Its mtime is that of the last sync: a touch, where a row would cost a lock and a commit."""
+    """Name the file whose mtime is the last sync's. A row would cost a lock and a commit."""
     return config.places.data / "synced" / harness
 
 

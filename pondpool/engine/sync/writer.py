@@ -1,8 +1,4 @@
-"""Write in batches, each under the write lock: first the archive, then what derives from it.
-
-A kill between two commits leaves the later store behind, never ahead, and the next batch of any
-process catches it up.
-"""
+"""Write in batches, each under the write lock: first the archive, then what derives from it."""
 
 import shutil
 import zlib
@@ -52,6 +48,8 @@ class Batch(Struct, frozen=True):
 
 
 class Writer:
+    """Runs batches: it takes the lock, opens the transactions, and then derives and indexes."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._places = config.places
@@ -69,14 +67,17 @@ class Writer:
 
     @contextmanager
     def batch(self, has_more: Callable[[], bool] = lambda: False) -> Iterator[Batch]:
-        """The body may write to the archive. All is derived, committed and indexed at its end."""
+        """Let the body write to the archive, and then derive, commit and index what it wrote.
+
+        `has_more` is asked after the body: with more batches to come, the index may lag behind.
+        """
         with locks.writing(self._places.data):
             try:
                 batch = self._begin()
                 yield batch
                 self._complete(batch, has_more())
             except BaseException:
-                self.close()  # which rolls back
+                self.close()  # closing rolls back
                 raise
 
     def settle(self) -> None:
@@ -86,7 +87,7 @@ class Writer:
                 pass
 
     def finish(self) -> None:
-        """After large batches: index the last, and give back the room they took in the logs."""
+        """End a large import: index its last batch, and shrink the write-ahead logs."""
         with locks.indexing(self._places.data), closing(Catalog(self._config)) as catalog:
             self._indexer.stop()
             index.catch_up(self._config, catalog)
@@ -101,7 +102,7 @@ class Writer:
         self._archive = self._catalog = None
 
     def _complete(self, batch: Batch, has_more: bool) -> None:
-        """A damaged catalog is built anew, so that it never keeps records out of the archive."""
+        """Derive and publish. A damaged catalog is rebuilt, so that it never blocks archiving."""
         try:
             self._derive(batch, has_more)
         except (*_SIGNS_OF_DAMAGE, RecallError) as error:
@@ -196,7 +197,7 @@ def _redactor(in_force: tuple[str, ...]) -> RowRedactor:
 
 
 def discard_derived(places: Places) -> None:
-    """Have the next batch build all anew. The caller holds the write lock."""
+    """Have the next batch rebuild the catalog and all after it. The caller holds the write lock."""
     with locks.indexing(places.data):
         database.clear(places.catalog)
         for folder in (places.index, places.vectors):

@@ -19,6 +19,8 @@ from pondpool.files import private_folder
 
 
 class Backup(Struct, frozen=True):
+    """A backup that has been written."""
+
     file: str
     bytes: int
     sessions: int
@@ -45,12 +47,12 @@ def backup(config: Config, target: Path) -> Backup:
 
 
 def backup_log(config: Config) -> Path:
-    """Names each backup, so that `forget` can. Its mtime is that of the last."""
+    """Name the file that lists the backups, for `forget`. Its mtime is that of the last one."""
     return config.places.data / "backups.txt"
 
 
 def _logs(config: Config) -> tuple[Path, Path]:
-    """The second outlives the data folder, which is replaced on the way back to a backup."""
+    """Name both lists of backups. The second outlives a data folder that a backup replaces."""
     return backup_log(config), config.places.state / "backups.txt"
 
 

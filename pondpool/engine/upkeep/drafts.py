@@ -15,7 +15,7 @@ from pondpool.files import private_folder
 
 @contextmanager
 def new_file(places: Places, target: Path) -> Iterator[BinaryIO]:
-    """The file gets its name when the body has ended well. It never replaces another."""
+    """Open a file that gets its name only if the body succeeds. It never replaces another."""
     folder = os.open(target.parent, os.O_RDONLY)
     try:
         if (nameless := _nameless(target.parent)) is None:
@@ -41,7 +41,7 @@ def clear_abandoned(places: Places) -> None:
 
 
 def _nameless(folder: Path) -> int | None:
-    """A file that the system deletes however its writer ends, where the system has such files."""
+    """Open a file that the system deletes however its writer ends, where the system can."""
     if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600)

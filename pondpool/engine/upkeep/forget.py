@@ -33,7 +33,7 @@ _MESSAGES = """
 
 
 class ForgetRequest(Struct, frozen=True):
-    """`session` and `project` say where; at most one of the others says what."""
+    """What to forget. `session` and `project` say where; at most one of the others says what."""
 
     session: str | None = None
     project: str | None = None
@@ -92,7 +92,7 @@ def plan(config: Config, request: ForgetRequest) -> ForgetPlan:
 
 
 def carry_out(config: Config, made: ForgetPlan) -> list[Leftover]:
-    """Returns what remains, beyond that which the plan lists."""
+    """Erase what the plan selects. Return any leftovers beyond those that the plan lists."""
     data = config.places.data
     clear_abandoned(config.places)
     with explained(data), locks.syncing(data), closing(Writer(config)) as writer:
@@ -142,7 +142,7 @@ def _sessions(archive: Archive, catalog: Catalog, request: ForgetRequest) -> lis
 def _message_rules(
     archive: Archive, catalog: Catalog, sessions: list[ArchivedSession], message_id: str
 ) -> dict[ArchivedSession, ForgetRule]:
-    """The message, and its copies in forks."""
+    """Make the rules that pick a message, and its copies in forks."""
     within = {archived.id: archived for archived in sessions}
     sql = f"{_MESSAGES} WHERE m.id_key = ? AND m.message_id = ?"
     rows = catalog.db.execute(sql, (id_key(message_id), message_id))
@@ -204,7 +204,7 @@ def _quotations(family: Family) -> list[Leftover]:
 
 
 def _quotations_elsewhere(archive: Archive, family: Family) -> list[Leftover]:
-    """An unrelated session may have had the message pasted into it, or recalled it."""
+    """Find unrelated sessions that had the message pasted into them, or recalled it."""
     starts = {start for found in family.selections.values() for start in found.probes}
     rules = [ForgetRule(needle=probe) for probe in map(Probe, starts) if probe.is_telling]
     strangers = (archived for archived in archive.sessions() if archived not in family.selections)

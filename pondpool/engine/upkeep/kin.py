@@ -38,7 +38,7 @@ _HAS_ORIGINALS = "was forked by a forgotten session, and keeps its originals"
 
 
 class Family:
-    """The sessions that an erasure reaches. Copies go with their original, never the reverse."""
+    """The sessions that an erasure touches. Copies go with their original, never the reverse."""
 
     def __init__(
         self, archive: Archive, catalog: Catalog, rules: dict[ArchivedSession, ForgetRule]
@@ -55,7 +55,7 @@ class Family:
         """How each relative that was met is related."""
 
     def take_originals(self) -> None:
-        """Go up from copies that have new ids, which the catalog does not link."""
+        """Add the originals of copies that have new ids, which the catalog does not link."""
         queue = deque(self.selections.values())
         while queue:
             ids = frozenset((copy := queue.popleft()).origins)
@@ -66,6 +66,7 @@ class Family:
                     queue.append(self.selections[parent])
 
     def take_copies(self) -> None:
+        """Add the copies and echoes in forks, subagents, reviews and their parents."""
         queue = deque(archived for archived, found in self.selections.items() if found.digests)
         for elder in {elder for archived in queue for elder in self._related(_ELDERS, archived)}:
             self._spare_originals(elder)
@@ -82,7 +83,7 @@ class Family:
                     queue.append(heir)
 
     def gone(self, found: Selection) -> set[bytes]:
-        """The messages of a selection of which no copy may stay, in any session."""
+        """Return the digests of a selection's messages of which no copy may stay anywhere."""
         return found.copies - found.kept_copies - self.spared
 
     def _spare_originals(self, elder: ArchivedSession) -> None:
@@ -98,7 +99,7 @@ class Family:
         self.notes[elder] = _HAS_ORIGINALS
 
     def _heirs(self, archived: ArchivedSession) -> dict[ArchivedSession, bool]:
-        """The sessions that drew on this one, and whether each goes whole."""
+        """Find the sessions that drew on this one, and whether each is erased whole."""
         heirs = dict.fromkeys(self._related(_FORKS, archived), False)
         takes_all = self._rules[archived].takes_all
         for row, kind, is_guess in self._db.execute(
@@ -110,7 +111,7 @@ class Family:
         return heirs
 
     def _pass_up(self, archived: ArchivedSession, parent: ArchivedSession) -> bool:
-        """A subagent reports to its parent, whose events then echo what it said."""
+        """Erase a subagent's echoes in its parent, whose events repeat what it reported."""
         kind = self._db.execute(_KIND, (archived.id,)).get or ""
         if not kind.endswith("/subagent") or self._rules.get(parent, _NOTHING).takes_all:
             return False
@@ -124,7 +125,7 @@ class Family:
         return self._pass_on(own, parent, goes_whole=False)
 
     def _pass_on(self, found: Selection, heir: ArchivedSession, *, goes_whole: bool) -> bool:
-        """True if the heir now loses more than before."""
+        """Extend an erasure to an heir. Return whether the heir now loses more than before."""
         rule = self._rules.get(heir, _NOTHING)
         if rule.takes_all:
             return False

@@ -12,7 +12,7 @@ import apsw
 
 @contextmanager
 def lent(file: BinaryIO) -> Iterator[str]:
-    """A URI under which SQLite finds `file`, for one connection at a time."""
+    """Yield a URI under which SQLite finds `file`, for one connection at a time."""
     name = f"lent-{file.fileno()}"
     system = _System(name, file)
     try:

@@ -25,14 +25,16 @@ from pondpool.files import private_folder
 
 
 class Restored(Struct, frozen=True):
+    """The files that a restore wrote."""
+
     session_id: str
     files: tuple[str, ...]
     earlier_generations: int
-    """How many were left out."""
+    """The number of earlier versions that were left out."""
 
 
 def restore(config: Config, session: str, folder: Path, *, all_generations: bool) -> Restored:
-    """Each file goes where it was below its harness's root. None is ever overwritten."""
+    """Write each file where it was below its harness's root. No file is ever overwritten."""
     with explained(config.places.data):
         archive = Archive.existing(config.places.archive)
         if archive is None:
@@ -83,7 +85,7 @@ def _paths(
 
 
 def _write(config: Config, archive: Archive, targets: dict[Path, Generation]) -> None:
-    """No file gets its name until all are whole: half a session would pass for all of it."""
+    """Write the files, naming none until all are whole: half a session would pass for all."""
     target = Path()
     try:
         with ExitStack() as drafts:

@@ -23,7 +23,7 @@ _DROP_GENERATION = """
 
 
 def salvage(config: Config) -> tuple[Path, Losses]:
-    """Returns where the damaged file now is. Until the last step, it stays the archive too."""
+    """Swap in a salvaged archive, as the last step. Return where the damaged file now is."""
     places = config.places
     with locks.writing(places.data):
         _require_room(config)
@@ -55,7 +55,7 @@ def settle_losses(config: Config, losses: Losses) -> list[str]:
 
 
 def _require_room(config: Config) -> None:
-    """The copy passes through its own log, so for a moment it is there twice."""
+    """Demand twice the archive's size, since the copy passes through its own log."""
     needed = (2 * config.places.archive.stat().st_size >> 20) + config.archive.min_free_mib
     if (free := shutil.disk_usage(config.places.data).free >> 20) < needed:
         raise RecallError(
@@ -87,7 +87,7 @@ def _unfilled(archive: Archive, losses: Losses) -> Iterator[str]:
 
 
 def _refill(archive: Archive, gap: Gap) -> bool:
-    """Whether a source gave it back. If that began a new generation, the broken one goes."""
+    """Whether a source has filled the gap. If that began a new generation, drop the broken one."""
     generations = archive.generations(gap.session)
     [broken] = [each for each in generations if each.id == gap.generation]
     if broken.size >= gap.size:

@@ -18,7 +18,7 @@ _SHORTEST_IN_WORD = 8
 _SHORTEST_IN_NOISE = 10
 _ESCAPED_LETTER = re.compile(rb"\\u00(?:3[0-9]|[4-7])")
 _NOISE = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
-"""Images and signatures in base64, where any short text stands by chance."""
+"""This matches images and signatures in base64, where any short text turns up by chance."""
 
 
 class Needle:
@@ -48,7 +48,7 @@ class Needle:
 
 
 class Probe(Needle):
-    """The start of a text that goes, by which quotations of it are found."""
+    """The start of an erased text, by which quotations of it are found."""
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -67,7 +67,7 @@ def _folded(text: str) -> str:
 
 
 class Traces(Struct, frozen=True):
-    """How to tell echoes of what goes from the sessions that this one drew on."""
+    """The signs of what is erased from the sessions that this one drew on, to find its echoes."""
 
     marks: frozenset[bytes] = frozenset()
     probes: frozenset[str] = frozenset()
@@ -77,7 +77,7 @@ class Traces(Struct, frozen=True):
 
 
 class ForgetRule(Struct, frozen=True):
-    """What to forget within a session. With nothing set, all of it."""
+    """What to forget within a session. With nothing set, all of it goes."""
 
     before: int | None = None
     needle: Needle | None = None
@@ -102,7 +102,7 @@ class Selection(Struct):
     copies: set[bytes] = field(default_factory=set)
     """Digests that name these messages in any fork."""
     kept_copies: set[bytes] = field(default_factory=set)
-    """Those of the messages that stay."""
+    """The same digests for the messages that stay."""
     origins: set[str] = field(default_factory=set)
     """The ids that these messages have in the session from which they were copied."""
     messages: set[str] = field(default_factory=set)
@@ -192,7 +192,7 @@ class _Selector:
             previous = record
 
     def _pick_across(self, first: Record, second: Record) -> None:
-        """The text may straddle two fragments of one long line."""
+        """Pick both fragments of a long line if the text straddles them."""
         needle = self._rule.needle
         if needle and needle.is_in_record(first.data[-4096:] + second.data[:4096]):
             self._take(first, [])
@@ -236,13 +236,13 @@ class _Selector:
             self._found.probes.append(start)
 
     def _mark_titles(self, events: Iterable[Event]) -> None:
-        """A fork is named after its parent."""
+        """Mark the titles in these events, since a fork is named after its parent."""
         for event in events:
             if isinstance(event, Facts) and event.title:
                 self._found.marks |= forgotten.marks(event.title, is_speech=True)
 
     def _sweep(self) -> None:
-        """Harnesses repeat a message in events, titles and summaries. Those go with it."""
+        """Select the events, titles and summaries in which a harness repeats an erased message."""
         found = self._found
         known = found.digests | found.marks | self._rule.inherited.marks
         for generation in self._generations:

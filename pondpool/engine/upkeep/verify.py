@@ -36,11 +36,12 @@ _WAY_BACK = "go back to a backup, as docs/archive.md shows"
 
 
 class VerifyReport(Struct):
+    """What `verify` checked, repaired, and could not repair."""
+
     sessions: int = 0
     blocks: int = 0
     repaired: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    """What could not be repaired."""
 
 
 def verify(
@@ -90,7 +91,7 @@ def _check_or_salvage(
 def _check_archive(
     config: Config, report: VerifyReport, progress: Progress | None
 ) -> dict[int, str]:
-    """The blocks that are damaged, each with the source that it came from."""
+    """Map each damaged block to a description of the source that it came from."""
     archive = Archive.existing(config.places.archive)
     if archive is None:
         return {}
@@ -172,7 +173,7 @@ def _mend_index(config: Config) -> list[str]:
 
 
 def _reset_patterns(config: Config) -> None:
-    """The next sync puts back those that this pondpool has."""
+    """Drop the stored redaction patterns. The next sync puts back this pondpool's own."""
     if config.places.archive.exists():
         with (
             locks.writing(config.places.data),
@@ -182,7 +183,7 @@ def _reset_patterns(config: Config) -> None:
 
 
 def _edited(config: Config) -> list[int]:
-    """The generations of large files that differ from them, which a sync may have missed."""
+    """Find the large files that were edited in the middle, which a sync may have missed."""
     archive = Archive.existing(config.places.archive)
     if archive is None:
         return []

@@ -72,7 +72,7 @@ def load(config: Config) -> "Model":
 
 
 def download(config: Config) -> None:
-    """The hub's client shows progress, and puts a file in place only once it is whole."""
+    """Fetch the model. The hub's client shows progress, and names a file only once it is whole."""
     from huggingface_hub import hf_hub_download
 
     name = model_name(config)

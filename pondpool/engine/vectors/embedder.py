@@ -34,6 +34,8 @@ _PARTIAL = partial_note(
 
 
 class Embedder:
+    """Embeds messages, and searches them by meaning. It loads the model at first need."""
+
     def __init__(self, config: Config, catalog: Catalog, searcher: Searcher) -> None:
         self._config = config
         self._catalog = catalog
@@ -43,7 +45,7 @@ class Embedder:
         self._searches = itertools.count(1)
 
     def search(self, request: SearchRequest, scope: Scope) -> SearchAnswer | SessionList:
-        """The caller holds a snapshot of the catalog."""
+        """Search by meaning, or by that and words. The caller holds a snapshot of the catalog."""
         try:
             return self._searcher.search(request, scope, partial(self._nearest, request.query))
         finally:
@@ -104,7 +106,7 @@ class Embedder:
         return state is not None and not store.waiting(self._catalog, state.message)
 
     def _state(self, fingerprint: str) -> store.VectorState | None:
-        """None if the vectors are of another model, or of another history of the catalog."""
+        """Read the vectors' state, unless they are of another model or catalog history."""
         state = store.read_state(self._top)
         ours = (download.model_name(self._config), fingerprint)
         if state is None or (state.model, state.fingerprint) != ours:
@@ -129,14 +131,14 @@ _SPOKEN = """
 
 
 def texts_after(catalog: Catalog, after: int) -> Generator[tuple[int, int, list[str]]]:
-    """The row id, session and pieces of each spoken message."""
+    """Yield the row id, the session and the pieces to embed of each spoken message."""
     for row_id, session, text_id, slot in catalog.db.execute(_SPOKEN, (after,)):
         said = " ".join(part.text for part in catalog.parts(text_id, slot) if is_speech(part))
         yield row_id, session, pieces(said)
 
 
 def pieces(text: str) -> list[str]:
-    """Of a long message, the start and the end: they hold the request and the conclusion."""
+    """Cut a text to a model's size. Of a long one keep the request and the conclusion: its ends."""
     half = _PIECE_CHARS * _MOST_PIECES // 2
     words = (text if len(text) <= 2 * half else f"{text[:half]} {text[-half:]}").split()
     if not words:

@@ -19,6 +19,8 @@ _MOST_CHARS = 2_000
 
 
 class Model:
+    """Turns a query or a passage into a vector of length 1."""
+
     def __init__(self, name: str, files: ModelFiles) -> None:
         # The E5 family is trained with these words in front, and does far worse without.
         is_e5 = re.search(r"(?<![a-z0-9])e5(?![a-z0-9])", name.lower().rpartition("/")[2])
@@ -57,7 +59,7 @@ class Model:
         self._takes_first = bool(pooling.get("pooling_mode_cls_token"))
 
     def _embed(self, text: str) -> Vector:
-        """One at a time: on one thread a batch is no faster, and takes five times the memory."""
+        """Embed one text. On one thread a batch is no faster, and takes five times the memory."""
         tokens = list(self._tokenizer.encode(well_formed(text[:_MOST_CHARS])).ids)
         del tokens[_MOST_TOKENS - 1 : -1]
         ids = np.array([tokens], np.int64)

@@ -7,10 +7,12 @@ from msgspec import Struct
 
 
 class ModelFiles(Struct, frozen=True):
+    """The paths of a model's network, tokenizer and pooling settings."""
+
     network: Path
     tokenizer: Path
     pooling: Path
-    """May not exist."""
+    """This file need not exist."""
 
     def fingerprint(self) -> str:
         crc = 0

@@ -21,14 +21,19 @@ Mask = NDArray[np.bool_]
 
 
 class SignBlock(Struct, frozen=True):
+    """A run of rows that is held in memory: their keys, and one bit of each dimension."""
+
     messages: NDArray[np.uint32]
     sessions: NDArray[np.uint32]
     signs: NDArray[np.uint64]
-    """One line for each 64 dimensions, since numpy is fast along long lines only."""
+    """One array row for each 64 dimensions, since numpy is fast only along long rows."""
 
 
 def encode(keys: Sequence[tuple[int, int]], listed: Sequence[Vector]) -> dict[str, bytes]:
-    """Rows for the store's files. Cosines ignore length, so each row may fill a byte's range."""
+    """Encode rows for the store's files.
+
+    Cosines ignore length, so each is scaled to fill a byte.
+    """
     vectors = np.array(listed, np.float32, ndmin=2)
     peaks = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9)
     return {
@@ -39,7 +44,7 @@ def encode(keys: Sequence[tuple[int, int]], listed: Sequence[Vector]) -> dict[st
 
 
 def _mask(ids: Ids) -> Mask | None:
-    """Its last entry is False, and stands for all higher ids."""
+    """Turn ids into a lookup table. Its last entry is False, and stands for all higher ids."""
     if ids is None:
         return None
     listed = np.fromiter(ids, np.int64, len(ids))
@@ -49,6 +54,8 @@ def _mask(ids: Ids) -> Mask | None:
 
 
 class Scanner:
+    """Finds the nearest vectors. It keeps their signs in memory, and reads values on demand."""
+
     def __init__(self, top: Path) -> None:
         self._top = top
         self._generation = ""
@@ -57,7 +64,7 @@ class Scanner:
     def nearest(
         self, state: VectorState, query: Vector, sessions: Ids, messages: Ids
     ) -> list[tuple[int, float]]:
-        """Messages that the masks allow, with their cosines, best first. One may come twice."""
+        """List allowed messages with their cosines, best first. A message may come twice."""
         self._catch_up(state)
         masks = _mask(sessions), _mask(messages)
         signs = _signs(query[np.newaxis])[0]

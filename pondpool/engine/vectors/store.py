@@ -29,16 +29,18 @@ _SPOKEN = "SELECT id FROM message WHERE id > ? AND turn IS NOT NULL"
 
 
 class VectorState(msgspec.Struct, frozen=True):
+    """The state file, which says how many rows count and what made them."""
+
     format: int
     mark: Mark
     """The latest state of the catalog from which a row was made."""
     model: str
-    """As configured."""
+    """The model's name, as it is configured."""
     fingerprint: str
-    """Of the model's files."""
+    """The fingerprint of the model's files."""
     dimensions: int
     generation: str
-    """Changes whenever a row does, so that readers load all anew."""
+    """A token that changes whenever a stored row does, so that readers load them all again."""
     rows: int = 0
     message: int = 0
     """The catalog's rows up to this one are embedded."""
@@ -49,7 +51,7 @@ class VectorState(msgspec.Struct, frozen=True):
 
 
 def read_state(top: Path) -> VectorState | None:
-    """None if there are no vectors, or their files are not whole."""
+    """Read the state file. None means that there are no vectors, or that files are cut short."""
     try:
         written = msgspec.json.decode((top / "state.json").read_bytes(), type=dict[str, object])
         if isinstance(found := written.get("format"), int) and found > FORMAT:
@@ -67,7 +69,7 @@ def read_state(top: Path) -> VectorState | None:
 
 @contextmanager
 def locked(top: Path) -> Iterator[None]:
-    """Whoever writes holds this."""
+    """Take the lock that every writer of the vectors holds."""
     with locks.embedding(top.parent):
         private_folder(top)
         yield
@@ -123,7 +125,7 @@ def erase(config: Config, catalog: Catalog) -> None:
 
 
 def backlog(config: Config, catalog: Catalog) -> int | None:
-    """How many messages wait to be embedded; None with embeddings off."""
+    """Count the messages that wait to be embedded, or return None if embeddings are off."""
     if not config.vector.enabled:
         return None
     state = read_state(config.places.vectors)
@@ -133,7 +135,7 @@ def backlog(config: Config, catalog: Catalog) -> int | None:
 
 
 def waiting(catalog: Catalog, after: int) -> int:
-    """Exact up to some thousands. To count a million after each batch would cost more than it."""
+    """Count the spoken messages past a row id. A large number is estimated, to save time."""
     sql = f"SELECT count(*), max(id) FROM ({_SPOKEN} ORDER BY id LIMIT {_COUNTED})"
     counted, reached = catalog.db.execute(sql, (after,)).get
     if counted < _COUNTED:
