@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pondpool.cli.usage import usage_query
 from pondpool.config import load_config
+from pondpool.contract.paging import length
 from pondpool.contract.requests import MessageRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import MessageView, SessionPage, Table
 from pondpool.contract.scope import EVERYTHING
 from pondpool.engine.engine import Engine
 from pondpool.engine.sync import sync
+from pondpool.recall import usage as token_sums
 
 _MOST_GROWTH = 20
 _PAIRS = (
@@ -74,7 +75,7 @@ def _prompts(home: Path, count: int) -> None:
 
 
 def _count(query: str, column: int, engine: Engine) -> int:
-    table = engine.answer(SqlRequest(query, timeout_seconds=600), EVERYTHING)
+    table = engine.run(SqlRequest(query, timeout_seconds=600), EVERYTHING)
     assert isinstance(table, Table)
     return sum(int(row[column] or 0) for row in table.rows)
 
@@ -82,9 +83,9 @@ def _count(query: str, column: int, engine: Engine) -> int:
 def _read_message(engine: Engine) -> int:
     offset = 0
     while True:
-        view = engine.answer(MessageRequest("long-0", offset=offset), EVERYTHING)
+        view = engine.run(MessageRequest("long-0", offset=offset), EVERYTHING)
         assert isinstance(view, MessageView)
-        offset += len(view.target.text)
+        offset += length(view.parts)
         if not view.target.chars_after:
             return offset
 
@@ -93,7 +94,7 @@ def _read_outline(engine: Engine) -> int:
     seen, last = 0, None
     while True:
         request = SessionRequest("long", limit=100, outline=True, after_message_id=last)
-        page = engine.answer(request, EVERYTHING)
+        page = engine.run(request, EVERYTHING)
         assert isinstance(page, SessionPage)
         seen, last = seen + len(page.turns), page.turns[-1].message_id
         if not page.later:
@@ -101,7 +102,7 @@ def _read_outline(engine: Engine) -> int:
 
 
 JOBS = {
-    "usage": Job(5000, _sessions, partial(_count, usage_query("project", None, None), 1)),
+    "usage": Job(5000, _sessions, partial(_count, token_sums.query("project", None, None), 1)),
     "message": Job(3_200_000, _long_message, _read_message),
     "outline": Job(10_000, _prompts, _read_outline),
     "call_id": Job(2000, _sessions, partial(_count, _PAIRS.format("call_id"), 0)),

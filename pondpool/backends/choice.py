@@ -6,19 +6,23 @@ from typing import Literal
 import msgspec
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.once import create_once
 from pondpool.config.settings import Mode, Pond
 from pondpool.contract.errors import RecallError
+from pondpool.files import create_once
 
 FORMAT = 1
 
 
 class Choice(msgspec.Struct, frozen=True):
+    """A backend, and why it is the one."""
+
     mode: Mode
     reason: str
 
 
 class _Record(msgspec.Struct, frozen=True):
+    """What the first start picked, as `backend.json` keeps it."""
+
     format: int
     mode: Literal["builtin", "managed"]
     reason: str

@@ -1,6 +1,6 @@
 """`pondpool atoms`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 import click
@@ -8,21 +8,19 @@ import click
 from pondpool.atoms import Atom, Store, erase
 from pondpool.atoms.answers import show_atoms, show_extraction
 from pondpool.atoms.extraction import Extracted, extract, extract_listed
-from pondpool.backends.choice import choose
-from pondpool.cli.asking import ask, bring_up_to_date
 from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.jobs import Transcribe
 from pondpool.contract.layouts.escape import counted
-from pondpool.contract.requests import SearchRequest
+from pondpool.contract.requests import EVERY, SearchRequest
 from pondpool.contract.rows import SessionList
 from pondpool.contract.scope import EVERYTHING, Scope
-from pondpool.contract.transcript import Transcript
+from pondpool.oneshot import run_once
 from pondpool.policy.scope import operator_reach
+from pondpool.recall import Pipeline
 
-Take = Callable[[str, Transcript | RecallError], None]
-
-_ALL = 10**7
 _ATOM_ID = click.IntRange(-(2**63), 2**63 - 1)
 
 agent_option = click.option("--agent", metavar="ID", help="Only this OpenClaw agent's atoms.")
@@ -42,20 +40,21 @@ def extract_command(session_ids: Sequence[str], score: float | None, as_json: bo
     if score is not None and not 0 <= score <= 1:
         raise click.BadParameter("must be from 0 to 1", param_hint="--score")
     config = load_config()
-    done: list[Extracted] = []
 
-    def take(session_id: str, found: Transcript | RecallError) -> None:
-        try:
-            done.append(_extract(config, store, session_id, found, score))
-        except RecallError as error:
-            if session_ids or error.code not in ("invalid", "not_found"):
-                raise
-            echo(f"warning: {error.message}", err=True)
+    async def mine(pipeline: Pipeline) -> list[Extracted]:
+        done = []
+        for session_id in session_ids or await _every_session(pipeline):
+            try:
+                done.append(await _extract(config, store, pipeline, session_id, score))
+            except RecallError as error:
+                if session_ids or error.code not in ("invalid", "not_found"):
+                    raise
+                echo(f"warning: {error.message}", err=True)
+        return done
 
-    if session_ids:
-        bring_up_to_date(config)
+    bring_up_to_date(config)
     with closing(Store(config)) as store:
-        _read_transcripts(config, session_ids or _every_session(config), take)
+        done = run_once(config, mine)
     if as_json:
         echo_json({"sessions": done})
     elif session_ids:
@@ -71,7 +70,7 @@ def extract_command(session_ids: Sequence[str], score: float | None, as_json: bo
 
 @command.command(short_help="Find the atoms nearest to an error or a goal.")
 @click.argument("query", nargs=-1, required=True)
-@click.option("-k", "--limit", type=click.IntRange(1, _ALL), help="Default: atoms.top_k.")
+@click.option("-k", "--limit", type=click.IntRange(1, EVERY), help="Default: atoms.top_k.")
 @agent_option
 @json_option
 def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: bool) -> None:
@@ -83,7 +82,7 @@ def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: 
 
 @command.command("list")
 @click.option("--session", metavar="ID", help="Only those from this session.")
-@click.option("--limit", type=click.IntRange(1, _ALL), help="Default: all.")
+@click.option("--limit", type=click.IntRange(1, EVERY), help="Default: all.")
 @agent_option
 @json_option
 def list_command(session: str | None, limit: int | None, agent: str | None, as_json: bool) -> None:
@@ -142,61 +141,20 @@ def _report(deed: str, atoms: int, as_json: bool) -> None:
         echo(f"{deed.capitalize()} {counted(atoms, 'atom')}.")
 
 
-def _every_session(config: Config) -> list[str]:
-    (listed,) = ask(config, SearchRequest(sort_by="recency", limit=_ALL))
+async def _every_session(pipeline: Pipeline) -> list[str]:
+    listed = await pipeline.rows(SearchRequest(sort_by="recency", limit=EVERY, whole=True))
     assert isinstance(listed, SessionList)
     return list(dict.fromkeys(session.session_id for session in reversed(listed.sessions)))
 
 
-def _extract(
-    config: Config,
-    store: Store,
-    session_id: str,
-    found: Transcript | RecallError,
-    score: float | None,
+async def _extract(
+    config: Config, store: Store, pipeline: Pipeline, session_id: str, score: float | None
 ) -> Extracted:
-    if isinstance(found, Transcript):
-        return extract(config, store, found, EVERYTHING, score=score)
-    if found.code == "not_found" and (listed := extract_listed(config, store, session_id, score)):
+    try:
+        transcript = await pipeline.backend.run(Transcribe(session_id))
+    except RecallError as error:
+        listed = error.code == "not_found" and extract_listed(config, store, session_id, score)
+        if not listed:
+            raise
         return listed
-    raise found
-
-
-def _read_transcripts(config: Config, session_ids: Sequence[str], take: Take) -> None:
-    if choose(config).mode != "builtin":
-        import trio
-
-        if error := trio.run(_read_through_pool, config, session_ids, take):
-            raise error
-        return
-
-    from pondpool.engine.engine import Engine
-
-    engine = Engine(config)
-    for session_id in session_ids:
-        found: Transcript | RecallError
-        try:
-            found = engine.transcript(session_id, EVERYTHING)
-        except RecallError as error:
-            found = error
-        take(session_id, found)
-
-
-async def _read_through_pool(
-    config: Config, session_ids: Sequence[str], take: Take
-) -> RecallError | None:
-    from pondpool.service.app import open_recall
-
-    async def read(session_id: str) -> Transcript | RecallError:
-        try:
-            return await recall.backend.transcript(session_id, EVERYTHING)
-        except RecallError as error:
-            return error
-
-    async with open_recall(config) as recall:
-        try:
-            for session_id in session_ids:
-                take(session_id, await read(session_id))
-        except RecallError as error:
-            return error  # raised here, it would leave the nurseries wrapped in groups
-    return None
+    return extract(config, store, transcript, EVERYTHING, score=score)

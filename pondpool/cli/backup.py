@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.asking import bring_up_to_date
 from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.engine.upkeep.backup import backup

@@ -2,12 +2,19 @@
 
 import json
 import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import click
 import msgspec
 
+from pondpool.contract.reports import Progress
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+_QUIET_SECONDS = 0.3
 # Control characters, and the overrides that reorder text on screen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,3 +35,30 @@ def echo_json(value: object) -> None:
         text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
     escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     click.echo(escaped.encode())  # as bytes: JSON is UTF-8 in any locale
+
+
+@contextmanager
+def show_progress(description: str) -> Iterator[Progress]:
+    """A bar that costs nothing unless the work turns out to be slow."""
+    show_at = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
+    update: Progress | None = None
+
+    def report(done: int, total: int) -> None:
+        nonlocal update
+        if update is None and time.monotonic() > show_at:
+            update = stack.enter_context(_bar(description))
+        if update is not None:
+            update(done, total)
+
+    with ExitStack() as stack:
+        yield report
+
+
+@contextmanager
+def _bar(description: str) -> Iterator[Progress]:
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    with Bar(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(description)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)

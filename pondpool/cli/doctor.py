@@ -7,10 +7,10 @@ import click
 from msgspec.structs import asdict
 
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.health.checks import Finding, examine
-from pondpool.cli.health.lines import wrapped
+from pondpool.cli.lines import wrapped
 from pondpool.config import ConfigError, Places, load_config
 from pondpool.contract.layouts.escape import counted
+from pondpool.health.checks import Finding, examine
 
 _MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "fault": ("FAULT", "red")}
 

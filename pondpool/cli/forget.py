@@ -8,9 +8,9 @@ import click
 
 from pondpool import atoms, compaction
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.asking import import_news
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.filters import When
+from pondpool.cli.sync import import_news
+from pondpool.cli.tools import When
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.times import start_of

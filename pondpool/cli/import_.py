@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.progress import show_progress
+from pondpool.cli.common import echo, echo_json, json_option, show_progress
 from pondpool.config import Config, load_config
 from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError

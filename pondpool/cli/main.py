@@ -42,6 +42,8 @@ COMMANDS = {
 
 
 class Commands(click.Group):
+    """The group of all commands. It turns their failures into one line each."""
+
     def __call__(self, *args: Any, **options: Any) -> Any:
         """Run as the whole process."""
         _open_closed_streams()

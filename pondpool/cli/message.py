@@ -1,14 +1,12 @@
 """`pondpool message`"""
 
 import click
-from msgspec.structs import replace
 
 from pondpool.cli import output
-from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo_json, json_option
-from pondpool.config import load_config
+from pondpool.cli.tools import ask
 from pondpool.contract.requests import MessageRequest
-from pondpool.contract.rows import Answer, MessageView
+from pondpool.recall import shapes
 
 
 @click.command("message")
@@ -26,33 +24,17 @@ from pondpool.contract.rows import Answer, MessageView
 @json_option
 def command(message_id: str, session_id: str | None, context: int, as_json: bool) -> None:
     """Show one message whole, with its reasoning and tool bodies."""
-    config = load_config()
-    arguments = {"id": message_id, "session_id": session_id}
     sides = {"context_before": context, "context_after": context}
-    request = request_for(config, "pond_get_message", {**arguments, **sides})
-    assert isinstance(request, MessageRequest)
-
-    def read_on(view: Answer) -> MessageRequest | None:
-        assert isinstance(view, MessageView)
-        if not view.target.chars_after:
-            return None
-        return replace(request, offset=view.offset + len(view.target.text))
-
-    views = [view for view in ask(config, request, follow=read_on) if isinstance(view, MessageView)]
-    first = views[0]
-    whole = replace(first.target, text="".join(view.target.text for view in views), chars_after=0)
+    view = ask(MessageRequest, {"id": message_id, "session_id": session_id, **sides})
     if as_json:
-        echo_json(
-            {
-                "session": output.session_json(first.session),
-                "message": output.turn_json(whole),
-                "before": list(map(output.turn_json, first.before)),
-                "after": list(map(output.turn_json, first.after)),
-                **output.notes_json(*views),
-            }
-        )
+        echo_json(shapes.message(view))
         return
-    output.show_notes(*views)
-    output.show_session_heading(first.session)
-    for turn in (*first.before, whole, *first.after):
+    output.show_notes(view)
+    output.show_session_heading(view.session)
+    for turn in view.before:
+        output.show_turn(turn)
+    output.show_message_heading(view.target)
+    for part in view.parts:
+        output.show_part(part)
+    for turn in view.after:
         output.show_turn(turn)

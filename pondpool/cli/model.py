@@ -3,9 +3,8 @@
 import click
 
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.asking import bring_up_to_date
-from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.progress import show_progress
+from pondpool.cli.common import echo, echo_json, json_option, show_progress
+from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
 from pondpool.engine.engine import Engine

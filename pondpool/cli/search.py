@@ -5,14 +5,12 @@ from typing import Any
 import click
 
 from pondpool.cli import output
-from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.filters import session_filters
-from pondpool.config import load_config
+from pondpool.cli.tools import ask, filter_options
 from pondpool.contract.layouts.escape import counted
+from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SearchAnswer, SessionList
-from pondpool.contract.times import as_iso
-from pondpool.policy.scope import operator_reach
+from pondpool.recall import shapes
 
 
 @click.command("search")
@@ -24,11 +22,7 @@ from pondpool.policy.scope import operator_reach
     help="By words (default), by meaning, or both.",
 )
 @click.option("--sort", "--sort-by", "sort_by", type=click.Choice(["relevance", "recency"]))
-@session_filters
-@click.option("--session", "--session-id", "session_id", help="Only this session.")
-@click.option("--role", type=click.Choice(["user", "assistant", "tool", "system"]))
-@click.option("--tool", help="Only calls and output of this tool.")
-@click.option("--sender", help="Only what this person said in a chat.")
+@filter_options(for_search=True)
 @json_option
 def command(query: tuple[str, ...], agent: str | None, as_json: bool, **arguments: Any) -> None:
     """Search past sessions. With filters and no QUERY, list sessions.
@@ -36,41 +30,18 @@ def command(query: tuple[str, ...], agent: str | None, as_json: bool, **argument
     QUERY is a question, words or a pasted error. It may hold "a phrase", -exclusion and prefix*.
     Put -- before a query that starts with a dash.
     """
-    config, text = load_config(), " ".join(query)
+    text = " ".join(query)
     if not text.strip():
         if not (agent or any(arguments[name] for name in arguments.keys() - {"limit", "mode"})):
             raise click.UsageError("give a QUERY or a filter; `pondpool session` lists sessions")
         arguments["sort_by"] = "recency"
-    request = request_for(config, "pond_search", {"query": text, **arguments})
-    match ask(config, request, operator_reach(agent=agent)):
-        case [SessionList() as listing]:
-            output.show_sessions(listing, as_json)
-        case [SearchAnswer() as answer] if as_json:
-            hits = _hits_json(answer, by_time=arguments["sort_by"] == "recency")
-            echo_json({"hits": hits, **output.notes_json(answer)})
-        case [SearchAnswer() as answer]:
-            _show(answer)
-
-
-def _hits_json(answer: SearchAnswer, *, by_time: bool) -> list[dict[str, object]]:
-    found = [(group.session, hit) for group in answer.groups for hit in group.hits]
-    found.sort(key=lambda pair: pair[1].timestamp if by_time else pair[1].score, reverse=True)
-    return [
-        {
-            "session_id": session.session_id,
-            "message_id": hit.message_id,
-            "project": session.project,
-            "source_agent": session.source_agent,
-            "role": hit.role,
-            "timestamp": as_iso(hit.timestamp),
-            "score": hit.score,
-            "snippet": hit.snippet,
-            "sender": hit.sender,
-            "labels": hit.labels,
-            "resume": output.resume_command(session),
-        }
-        for session, hit in found
-    ]
+    answer = ask(SearchRequest, {"query": text, **arguments}, agent)
+    if isinstance(answer, SessionList):
+        output.show_sessions(answer, as_json)
+    elif as_json:
+        echo_json(shapes.hits(answer, by_time=arguments["sort_by"] == "recency"))
+    else:
+        _show(answer)
 
 
 def _show(answer: SearchAnswer) -> None:

@@ -1,21 +1,15 @@
 """`pondpool session`"""
 
-from functools import partial
 from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from pondpool.cli import output
-from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.filters import When, session_filters
-from pondpool.config import load_config
-from pondpool.contract.requests import SessionRequest
-from pondpool.contract.rows import Answer, SessionList, SessionPage
-from pondpool.policy.scope import operator_reach
-
-_PAGE = 1000
+from pondpool.cli.tools import When, ask, filter_options
+from pondpool.contract.requests import EVERY, SearchRequest, SessionRequest
+from pondpool.contract.rows import SessionList, SessionPage
+from pondpool.recall import shapes
 
 
 @click.command("session")
@@ -29,7 +23,7 @@ _PAGE = 1000
 @click.option("--end", is_flag=True, help="With ID and --limit: show the last messages.")
 @click.option("--at", type=When(), help="With ID: start at this time.")
 @click.option("--outline", is_flag=True, help="With ID: show only the prompts, shortened.")
-@session_filters
+@filter_options(for_search=False)
 @json_option
 def command(
     session_id: str | None,
@@ -49,60 +43,29 @@ def command(
         raise click.UsageError("--end, --at and --outline need a session's ID")
     if session_id is not None and any(filters.values()):
         raise click.UsageError("filters choose the sessions to list; leave them out with an ID")
-    config, scope = load_config(), operator_reach(agent=agent)
 
     if session_id is None:
-        listing = {"sort_by": "recency", "limit": limit or 20, **filters}
-        (answer,) = ask(config, request_for(config, "pond_search", listing), scope)
-        assert isinstance(answer, SessionList)
-        output.show_sessions(answer, as_json)
+        listing = ask(SearchRequest, {"sort_by": "recency", "limit": limit or 20, **filters}, agent)
+        assert isinstance(listing, SessionList)
+        output.show_sessions(listing, as_json)
         return
 
-    arguments = {"id": session_id, "limit": limit or _PAGE, "at": at, "outline": outline or None}
-    request = request_for(config, "pond_get_session", {**arguments, "from": "end" if end else None})
-    assert isinstance(request, SessionRequest)
-    answers = ask(config, request, scope, partial(_next_page, request, limit, []))
-    pages = [page for page in answers if isinstance(page, SessionPage)]
-    _show(pages[::-1] if pages[0].backwards else pages, as_json)
-
-
-def _next_page(
-    first: SessionRequest, limit: int | None, sizes: list[int], page: Answer
-) -> SessionRequest | None:
-    assert isinstance(page, SessionPage)
-    sizes.append(len(page.turns))
-    wanted = _PAGE if limit is None else min(limit - sum(sizes), _PAGE)
-    if not (wanted and page.turns and (page.earlier if page.backwards else page.later)):
-        return None
-    request = replace(first, limit=wanted, at=None, from_end=False)
-    if page.backwards:
-        return replace(request, before_message_id=page.turns[0].message_id)
-    return replace(request, after_message_id=page.turns[-1].message_id)
-
-
-def _show(pages: list[SessionPage], as_json: bool) -> None:
-    session, earlier, later = pages[0].session, pages[0].earlier, pages[-1].later
-    turns = [turn for page in pages for turn in page.turns]
-    subagents = [child for page in pages for child in page.subagents]
+    arguments = {"id": session_id, "limit": limit or EVERY, "at": at, "outline": outline}
+    page = ask(SessionRequest, {**arguments, "from": "end" if end else "start"}, agent)
     if as_json:
-        echo_json(
-            {
-                "session": output.session_json(session),
-                "messages": list(map(output.turn_json, turns)),
-                "earlier": earlier,
-                "later": later,
-                "subagents": list(map(output.session_json, subagents)),
-                **output.notes_json(*pages),
-            }
-        )
-        return
-    output.show_notes(*pages)
-    output.show_session_heading(session)
-    for turn in turns:
+        echo_json(shapes.page(page))
+    else:
+        _show(page)
+
+
+def _show(page: SessionPage) -> None:
+    output.show_notes(page)
+    output.show_session_heading(page.session)
+    for turn in page.turns:
         output.show_turn(turn)
     click.echo()
-    if earlier or later:
-        echo(f"Not shown: {earlier} earlier and {later} later messages.")
-    for child in subagents:
+    if page.earlier or page.later:
+        echo(f"Not shown: {page.earlier} earlier and {page.later} later messages.")
+    for child in page.subagents:
         echo(f"subagent: {child.session_id}")
-    output.show_resume(session)
+    output.show_resume(page.session)

@@ -3,16 +3,15 @@
 import sys
 
 import click
-from msgspec.structs import replace
 
-from pondpool.cli.asking import ask, request_for
 from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.output import notes_json, show_notes
-from pondpool.config import Config, load_config
+from pondpool.cli.output import show_notes
+from pondpool.cli.tools import ask
 from pondpool.contract.layouts import table as layout
 from pondpool.contract.requests import SqlRequest
 from pondpool.contract.rows import Relayed, Table
 from pondpool.contract.scope import EVERYTHING
+from pondpool.recall import shapes
 
 
 @click.command("sql")
@@ -32,20 +31,11 @@ def command(query: str, timeout: int, as_json: bool) -> None:
     """
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    match select(load_config(), query, timeout):
+    match ask(SqlRequest, {"query": query, "timeout_seconds": timeout}):
         case Relayed(text) as relayed:
             show_notes(relayed)
             echo(text)
-        case Table(columns, rows) as table if as_json:
-            echo_json({"columns": columns, "rows": rows, **notes_json(table)})
+        case Table() as table if as_json:
+            echo_json(shapes.table(table))
         case table:
             echo(layout.as_text(table, EVERYTHING.label))
-
-
-def select(config: Config, query: str, timeout: int) -> Table | Relayed:
-    """Every row of the result, where a tool's answer would stop at a hundred."""
-    request = request_for(config, "pond_sql", {"query": query, "timeout_seconds": timeout})
-    assert isinstance(request, SqlRequest)
-    (answer,) = ask(config, replace(request, max_rows=None))
-    assert isinstance(answer, Table | Relayed)
-    return answer

@@ -6,12 +6,12 @@ import click
 
 from pondpool import __version__
 from pondpool.backends.choice import Choice, choose
+from pondpool.cli import lines
 from pondpool.cli.common import echo_json, json_option
-from pondpool.cli.health import lines
-from pondpool.cli.health.figures import ago, quantile, size, span
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.reports import ArchiveStats
+from pondpool.health.figures import ago, archive_summary, quantile, size, span
 from pondpool.service.status import Running, all_running
 
 
@@ -54,7 +54,7 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
             yield lines.wrapped("warning  ", warning, fg="yellow")
     if archive is None:
         return
-    yield lines.wrapped("archive  ", lines.archive_summary(archive))
+    yield lines.wrapped("archive  ", archive_summary(archive))
     if archive.stopped_holder:
         yield lines.wrapped("fault    ", archive.stopped_holder.complaint, fg="red")
     if choice.mode == "builtin":

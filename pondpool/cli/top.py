@@ -12,12 +12,12 @@ from contextlib import contextmanager, suppress
 
 import click
 
+from pondpool.cli import lines
 from pondpool.cli.common import echo_json, json_option
-from pondpool.cli.health import lines
-from pondpool.cli.health.figures import ASCII_BARS, BARS
-from pondpool.cli.health.trends import Trends
 from pondpool.config import Config, load_config
 from pondpool.contract.layouts.escape import counted
+from pondpool.health.figures import ASCII_BARS, BARS, archive_summary
+from pondpool.health.trends import Trends
 from pondpool.service.status import all_running
 
 Watched = dict[int, Trends]
@@ -94,7 +94,7 @@ def _frame(watched: Watched) -> Iterator[str]:
     yield f"{time.strftime('%H:%M:%S')}  {counted(len(watched), 'pondpool')} running"
     answering = [trends.latest for trends in watched.values() if trends.latest.responding]
     if answering:
-        yield lines.wrapped("archive: ", lines.archive_summary(answering[0].archive))
+        yield lines.wrapped("archive: ", archive_summary(answering[0].archive))
     # With little room, each process gives up its workers and then all but its rate of calls.
     room = (rows - 4) // max(1, len(watched)) if sys.stdout.isatty() else None
     for trends in watched.values():

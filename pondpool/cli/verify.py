@@ -4,8 +4,7 @@ import click
 from msgspec.structs import asdict
 
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.progress import show_progress
+from pondpool.cli.common import echo, echo_json, json_option, show_progress
 from pondpool.config import load_config
 from pondpool.contract.layouts.escape import counted
 from pondpool.engine.upkeep.verify import verify

@@ -1,9 +1,13 @@
 """The ways in which a caller may name a session. Every store resolves ids by these rules."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
+from pondpool.contract.errors import RecallError
+from pondpool.contract.layouts.escape import field
+
 _SHORTEST_PREFIX = 8
+_MOST_LISTED = 20
 
 
 class Named(Protocol):
@@ -34,3 +38,27 @@ def is_short_for(given: str, session_id: str) -> bool:
     # A subagent's id is its parent's, a slash and more. It must not make the parent's ambiguous.
     is_start = len(given) >= _SHORTEST_PREFIX and session_id.startswith(given)
     return is_start and "/" not in session_id[len(given) :]
+
+
+def ambiguous_session(given: str, ids: Sequence[str]) -> RecallError:
+    fix = f"give one of {_listed(ids)}"
+    return RecallError("invalid", f"{field(given)} names several sessions; {fix}")
+
+
+def ambiguous_message(given: str, ids: Sequence[str]) -> RecallError:
+    fix = f"give one of these as session_id: {_listed(ids)}"
+    return RecallError("invalid", f"several sessions have a message {field(given)}; {fix}")
+
+
+def not_a_message(given: str) -> RecallError:
+    return RecallError("invalid", f"{field(given)} is a session; pond_get_session reads it")
+
+
+def not_an_anchor(given: str) -> RecallError:
+    fix = "take one from a page"
+    return RecallError("invalid", f"{field(given)} is no message of this session; {fix}")
+
+
+def _listed(ids: Sequence[str]) -> str:
+    more = f" and {len(ids) - _MOST_LISTED} more" if len(ids) > _MOST_LISTED else ""
+    return ", ".join(map(field, ids[:_MOST_LISTED])) + more

@@ -1,74 +1,111 @@
-"""What a built-in worker can be asked to do. A job is the arguments of the tool that it names."""
+"""The operations that pondpool runs for itself, and how any operation travels to a worker."""
 
 import sys
-from typing import Any, get_args
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import msgspec
 
-from pondpool.contract.requests import Request
-from pondpool.contract.scope import Caller, Guest, Scope
+from pondpool.contract.errors import RecallError
+from pondpool.contract.operations import Operation
+from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
+from pondpool.contract.scope import Caller, Guest, Scope, Share
+from pondpool.contract.tools import TOOLS
+from pondpool.contract.transcript import Transcript
+
+A = TypeVar("A")
 
 # -P: a `pondpool` folder in the working directory must not be taken for this package.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "pondpool.engine.worker")
 
-# A query stops itself at its time limit. Its worker is killed only if that has failed.
-SQL_GRACE_SECONDS = 1
+_SLICE_DEADLINE = 3600  # a slice may end in a merge or a rebuild, which takes minutes
 
 
-class Job(msgspec.Struct, frozen=True, tag=str.lower, tag_field="job"):
-    @property
-    def tool(self) -> str:
-        return str(self.__struct_config__.tag)
+class Transcribe(Operation[Transcript], frozen=True):
+    """Read a session with its tool bodies."""
 
-    def arguments(self) -> dict[str, Any]:
-        arguments: dict[str, Any] = msgspec.to_builtins(self)
-        return arguments
+    name = "transcribe"
+    worker = "sql"  # not a reader: it can be large, and only an exit surely gives memory back
 
-
-class Ask(Job, frozen=True):
-    request: Request
-    scope: Scope
-
-    @property
-    def tool(self) -> str:
-        """The public tool's name, which the pool's metrics then carry."""
-        return str(self.request.__struct_config__.tag)
-
-
-class Transcribe(Job, frozen=True):
     session_id: str
-    scope: Scope
 
 
-class FindKey(Job, frozen=True):
+class FindKey(Operation[str | None], frozen=True):
+    """Find the key under which the host keeps the caller's session."""
+
+    name = "findkey"
+
     caller: Caller
 
 
-class FindShare(Job, frozen=True):
+class FindShare(Operation[Share | None], frozen=True):
+    """Find what a guest is kept to. The answer is None if nobody shares its key."""
+
+    name = "findshare"
+
     guest: Guest
 
 
-class Sync(Job, frozen=True):
-    changed: tuple[str, ...] | None
-    seconds: float
+class Sync(Operation[SyncReport], frozen=True):
+    """Import for a short while: from the `changed` paths, or else from every source."""
+
+    name = "sync"
+    worker = "syncer"
+    writes = True
+
+    changed: tuple[str, ...] | None = None
+    seconds: float = 5
+
+    @property
+    def deadline(self) -> float:
+        return _SLICE_DEADLINE
 
 
-class ListWatches(Job, frozen=True):
-    pass
+class ListWatches(Operation[tuple[Watch, ...]], frozen=True):
+    """List the folders to watch. There are none where the backend syncs by itself."""
+
+    name = "listwatches"
+    worker = "syncer"
 
 
-class Embed(Job, frozen=True):
-    seconds: float
+class Embed(Operation[int], frozen=True):
+    """Fill in vectors for a short while. The answer is how many are still missing."""
+
+    name = "embed"
+    worker = "embedder"
+    writes = True
+
+    seconds: float = 0.25  # a search by meaning waits behind one slice
+
+    @property
+    def deadline(self) -> float:
+        return _SLICE_DEADLINE
 
 
-class Measure(Job, frozen=True):
-    pass
+class Measure(Operation[ArchiveStats], frozen=True):
+    """Count what the archive holds."""
+
+    name = "measure"
 
 
-AnyJob = Ask | Transcribe | FindKey | FindShare | Sync | ListWatches | Embed | Measure
+_JOBS = (Transcribe, FindKey, FindShare, Sync, ListWatches, Embed, Measure)
+_ALL: list[type[Operation[Any]]] = [*TOOLS, *_JOBS]
+WORKER_OPERATIONS = {kind.name: kind for kind in _ALL}
 
-WORKER_TOOLS = tuple(
-    kind.__struct_config__.tag
-    for kind in (*get_args(Request), *get_args(AnyJob))
-    if kind is not Ask
-)
+
+def as_arguments(operation: Operation[Any], scope: Scope) -> dict[str, Any]:
+    """The arguments of the worker's tool that has the operation's name."""
+    return {"operation": msgspec.to_builtins(operation), "scope": msgspec.to_builtins(scope)}
+
+
+def from_arguments(name: str, arguments: Mapping[str, Any]) -> tuple[Operation[Any], Scope]:
+    operation = msgspec.convert(arguments["operation"], WORKER_OPERATIONS[name])
+    return operation, msgspec.convert(arguments["scope"], Scope)
+
+
+def answer_in(content: Any, operation: Operation[A]) -> A:
+    """Read a worker's `structuredContent`, which holds an answer or an error."""
+    if "error" in content:
+        raise RecallError(**content["error"])
+    answer: A = msgspec.convert(content["answer"], operation.answer_type())
+    return answer

@@ -50,6 +50,8 @@ class Holder(Row, frozen=True):
 
 
 class SyncReport(Row, frozen=True):
+    """What one sync imported, and what stood in its way."""
+
     sessions: int = 0
     """How many were new or grew."""
     messages: int = 0
@@ -63,6 +65,8 @@ class SyncReport(Row, frozen=True):
 
 
 class SourceStats(Row, frozen=True):
+    """What the archive holds of one harness."""
+
     source: str
     sessions: int = 0
     messages: int = 0
@@ -72,6 +76,8 @@ class SourceStats(Row, frozen=True):
 
 
 class ArchiveStats(Row, frozen=True):
+    """What the archive holds, and how it is doing."""
+
     sources: tuple[SourceStats, ...] = ()
     disk_bytes: int | None = None
     last_backup: float | None = None

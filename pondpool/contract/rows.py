@@ -1,12 +1,13 @@
 """What a backend answers. All text is already redacted whole; times are epoch milliseconds."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from pondpool.contract.requests import Role
-
 ANSWER_BYTES = 32_768
+
+Role = Literal["user", "assistant", "tool", "system"]
 
 PartKind = Literal["text", "injected", "summary", "reasoning", "tool_call", "tool_result", "file"]
 """`text` is what a person or an agent said. `injected` is a harness's wrapping: never ranked."""
@@ -30,6 +31,8 @@ class Noted(Row, frozen=True, kw_only=True):
 
 
 class Part(Row, frozen=True):
+    """One piece of a message: speech, reasoning, a tool call or its result, or a file."""
+
     kind: PartKind
     text: str
     """For a tool call, its arguments as JSON (or its free-form input); for a file, its name."""
@@ -38,7 +41,13 @@ class Part(Row, frozen=True):
     is_failure: bool = False
 
 
+def speech(parts: Iterable[Part]) -> str:
+    return "\n".join(part.text for part in parts if part.kind == "text")
+
+
 class Session(Row, frozen=True):
+    """What is known of a session without reading its messages."""
+
     session_id: Id
     source_agent: str
     project: str
@@ -54,6 +63,8 @@ class Session(Row, frozen=True):
 
 
 class Hit(Row, frozen=True):
+    """A message that matched a search."""
+
     message_id: Id
     role: Role
     timestamp: int
@@ -68,6 +79,8 @@ class Hit(Row, frozen=True):
 
 
 class HitGroup(Row, frozen=True):
+    """The hits of one session."""
+
     session: Session
     hits: tuple[Hit, ...]
     """Best first; when sorted by recency, newest first."""
@@ -77,6 +90,8 @@ class HitGroup(Row, frozen=True):
 
 
 class SearchAnswer(Noted, frozen=True, tag="search"):
+    """The hits of a search, grouped by session."""
+
     groups: tuple[HitGroup, ...]
     matched: int
     searchable: int
@@ -86,6 +101,8 @@ class SearchAnswer(Noted, frozen=True, tag="search"):
 
 
 class SessionList(Noted, frozen=True, tag="sessions"):
+    """The sessions that pass the filters, newest first."""
+
     sessions: tuple[Session, ...]
     total: int
     file_actions: tuple[str, ...] = ()
@@ -108,6 +125,8 @@ class Turn(Row, frozen=True):
 
 
 class SessionPage(Noted, frozen=True, tag="session"):
+    """Consecutive messages of a session, and how many lie on each side."""
+
     session: Session
     turns: tuple[Turn, ...]
     earlier: int
@@ -120,15 +139,21 @@ class SessionPage(Noted, frozen=True, tag="session"):
 
 
 class MessageView(Noted, frozen=True, tag="message"):
+    """One message with its parts, among its neighbours."""
+
     session: Session
     target: Turn
-    """Its `text` is a window, from `offset`, on the whole message as `windows.body` writes it."""
+    """Its `text` is the speech among `parts`, and `chars_after` counts what follows them."""
+    parts: tuple[Part, ...]
+    """The message from `offset` on. Of a long one, the first and the last may be cut."""
     offset: int = 0
     before: tuple[Turn, ...] = ()
     after: tuple[Turn, ...] = ()
 
 
 class Table(Noted, frozen=True, tag="table"):
+    """The result of a query."""
+
     columns: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
     total: int
@@ -138,7 +163,7 @@ class Table(Noted, frozen=True, tag="table"):
 
 
 class Relayed(Noted, frozen=True, tag="relayed"):
-    """An answer that a backend got as finished text, such as pond's SQL table or export."""
+    """An answer that a backend gives as finished text, such as pond's SQL table or advice."""
 
     text: str
     resource_uri: Id | None = None

@@ -7,9 +7,13 @@ from msgspec import Meta, Struct, field
 from pondpool.contract.rows import ANSWER_BYTES
 
 CALLER_META = "pondpool/caller"
+RELAY_META = "pondpool/relay"
+"""In a call's `_meta` this holds a `Relay`, and in its result's the answer's rows."""
 
 
 class AgentToAgent(Struct, frozen=True, forbid_unknown_fields=True):
+    """The host's rule on which agents may see each other's sessions."""
+
     enabled: bool = False
     allow: tuple[str, ...] = ()
 
@@ -103,6 +107,16 @@ class Scope(Struct, frozen=True):
     sql: bool = True
     label: str = "everything"
     """How an empty answer names this scope."""
+
+
+class Relay(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one pondpool adds to a call to another. It never widens what the connection may see."""
+
+    scope: Scope
+    may_export: bool = False
+    all_rows: bool = False
+    asking_session: str | None = None
+    asking_key: str | None = None
 
 
 EVERYTHING = Scope()

@@ -1,26 +1,27 @@
-"""The engine's reading side, as one object. Each part loads when it is first needed."""
+"""The engine, as one object that runs operations. Each part loads when it is first needed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import apsw
 from msgspec.structs import replace
 
 from pondpool.config import Config
+from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
+from pondpool.contract.operations import Operation
 from pondpool.contract.requests import (
     MessageRequest,
-    Request,
     SearchRequest,
     SessionRequest,
     SqlRequest,
 )
 from pondpool.contract.rows import Answer, Table
-from pondpool.contract.scope import Caller, Guest, Scope, Share
-from pondpool.contract.transcript import Transcript
+from pondpool.contract.scope import Caller, Scope
+from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.read.ids import Ids
@@ -34,6 +35,8 @@ from pondpool.policy.redaction import Redactor
 if TYPE_CHECKING:
     from pondpool.engine.search import Searcher
     from pondpool.engine.vectors.embedder import Embedder
+
+A = TypeVar("A")
 
 _CATALOG_BEHIND = partial_note("the catalog is not up to date; run `pondpool sync`")
 _DAMAGED = partial_note("part of the archive is damaged; run `pondpool verify`")
@@ -49,18 +52,38 @@ class Engine:
         self._visible = Visible(config, self._catalog)
         self._memo = Memo()
 
-    def answer(self, request: Request, scope: Scope) -> Answer:
-        with self._snapshot(scope) as ids:
-            caveats = self._caveats()
-            with noting_absence(caveats):
-                answer = narrowed(self._catalog.db, ids, self._run(request, scope, ids))
-                return with_notes(answer, *caveats)
+    def run(self, operation: Operation[A], scope: Scope) -> A:
+        return cast(A, self._dispatch(operation, scope))
 
-    def transcript(self, session_id: str, scope: Scope) -> Transcript:
-        with self._snapshot(scope) as ids, noting_absence(self._caveats()):
-            return Reader(self._catalog, ids, self._memo).transcript(session_id)
+    def _dispatch(self, operation: Operation[Any], scope: Scope) -> object:
+        match operation:
+            case jobs.FindKey(caller):
+                return self._stored_key(caller)
+            case jobs.FindShare(guest):
+                with self._catalog.snapshot():
+                    return share_of(self._catalog, guest)
+            case jobs.Embed(seconds):
+                with locks.impatient(seconds):  # searches by meaning queue behind this job
+                    return self.embed(seconds)
+            case jobs.Sync(changed, seconds):
+                from pondpool.engine.sync import sync
 
-    def stored_key(self, caller: Caller) -> str | None:
+                return sync(self._config, changed=changed, seconds=seconds)
+            case jobs.ListWatches():
+                from pondpool.engine.sync import watches
+
+                return watches(self._config)
+            case jobs.Measure():
+                from pondpool.engine.upkeep.stats import stats
+
+                return stats(self._config)
+        with self._snapshot(scope) as ids, noting_absence(caveats := self._caveats()):
+            if isinstance(operation, jobs.Transcribe):
+                return Reader(self._catalog, ids, self._memo).transcript(operation.session_id)
+            answer = narrowed(self._catalog.db, ids, self._read(operation, scope, ids))
+            return with_notes(answer, *caveats)
+
+    def _stored_key(self, caller: Caller) -> str | None:
         if caller.session_id is None:
             return None
         agent_id = caller.agent_id or (caller.session_key and agent_of(caller.session_key))
@@ -78,18 +101,11 @@ class Engine:
 
         return current_key(roots(self._config, "openclaw"), caller.session_id, agent_id)
 
-    def share_of(self, guest: Guest) -> Share | None:
-        with self._catalog.snapshot():
-            return share_of(self._catalog, guest)
-
     def embed(self, seconds: float) -> int:
         return self._embedder.fill(seconds)
 
-    def rest(self) -> None:
-        """Give back the memory that only calls need."""
-        if "_searcher" in vars(self):
-            self._searcher.rest()
-        self._memo = Memo()
+    def close(self) -> None:
+        """Let go of the catalog's files. The next operation opens them again."""
         self._catalog.close()
 
     @contextmanager
@@ -113,7 +129,7 @@ class Engine:
             return [*notes, IMPORTING]
         return notes if self._catalog.is_current else [*notes, _CATALOG_BEHIND]
 
-    def _run(self, request: Request, scope: Scope, ids: Ids) -> Answer:
+    def _read(self, request: Operation[Any], scope: Scope, ids: Ids) -> Answer:
         match request:
             case SearchRequest():
                 return self._search(request, scope, ids)
@@ -123,6 +139,7 @@ class Engine:
                 return Reader(self._catalog, ids, self._memo).thread(request, self._redactor)
             case SqlRequest():
                 return self._sql(request, scope)
+        raise NotImplementedError(request.name)
 
     def _search(self, request: SearchRequest, scope: Scope, ids: Ids) -> Answer:
         if request.session_id:

@@ -8,7 +8,7 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -20,12 +20,9 @@ _METHOD_NOT_FOUND = -32601
 _CANCELLED = -32800
 
 
-class Outcome(NamedTuple):
-    text: str
-    is_error: bool = False
-
-
 class _Message(msgspec.Struct):
+    """A JSON-RPC request or notification."""
+
     method: str = ""
     id: RequestId | None = None
     params: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -54,26 +51,19 @@ class Server:
     def is_cancelled(self) -> bool:
         return self._running not in self._wanted
 
-    def serve(
-        self, run: Callable[[dict[str, Any]], Outcome], rest: Callable[[], None], rest_after: float
-    ) -> NoReturn:
-        """Answer calls until stdin closes. `rest` runs once after each quiet spell."""
+    def serve(self, run: Callable[[str, dict[str, Any]], dict[str, object]]) -> NoReturn:
+        """Answer calls until stdin closes. `run` gives a result's `structuredContent`."""
         threading.Thread(target=self._listen, daemon=True).start()
         while True:
-            try:
-                call = self._calls.get(timeout=rest_after)
-            except queue.Empty:
-                rest()
-                call = self._calls.get()
+            call = self._calls.get()
             self._running = call.id
             if self.is_cancelled():
                 self._fail(call.id, _CANCELLED, "cancelled")
                 continue
-            text, is_error = run(call.params.get("arguments", {}))
+            content = run(call.params.get("name", ""), call.params.get("arguments", {}))
             self._wanted.discard(call.id)
-            self._send(
-                call.id, result={"content": [{"type": "text", "text": text}], "isError": is_error}
-            )
+            result = {"content": [], "structuredContent": content, "isError": "error" in content}
+            self._send(call.id, result=result)
 
     def _listen(self) -> None:
         decode = msgspec.json.Decoder(_Message).decode

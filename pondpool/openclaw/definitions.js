@@ -103,7 +103,11 @@ export const TOOLS = [
         },
         "from": {
           "type": "string",
-          "description": "start (default) or end."
+          "description": "start (default) or end.",
+          "enum": [
+            "start",
+            "end"
+          ]
         },
         "after_message_id": {
           "type": "string",

@@ -1,13 +1,11 @@
 """The plugin's generated files. `python -m pondpool.openclaw.manifest` writes them afresh."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from pondpool import __version__
-from pondpool.contract.atom_tools import TOOLS as ATOM_TOOLS
-from pondpool.contract.tools import TOOLS, Tool
+from pondpool.contract.tools import ATOM_TOOLS, TOOLS, Tools
 from pondpool.openclaw import PLUGIN_ID
 
 Schema = dict[str, Any]
@@ -98,7 +96,7 @@ def generate() -> dict[str, str]:
     }
 
 
-def _definitions(tools: Iterable[Tool]) -> str:
+def _definitions(tools: Tools) -> str:
     return _json(
         [
             {"name": tool.name, "description": tool.description, "parameters": tool.schema(True)}

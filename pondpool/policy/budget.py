@@ -7,13 +7,15 @@ character is split, and the lines that say how to get the rest are always there 
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, assert_never
+from typing import Any, NamedTuple, assert_never
 
 from msgspec.structs import replace
 
+from pondpool.contract import paging
 from pondpool.contract.layouts import search, table, transcript
 from pondpool.contract.notes import note_lines
-from pondpool.contract.requests import Request, SearchRequest, SessionRequest, SqlRequest
+from pondpool.contract.operations import Tool
+from pondpool.contract.requests import SearchRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import (
     ANSWER_BYTES,
     Answer,
@@ -31,15 +33,19 @@ _CUT_NOTE = "\n... 1 or more lines omitted (response budget); ask for less"
 
 
 class Bounded(NamedTuple):
+    """A text that fits, and whether anything was left out to make it fit."""
+
     text: str
     truncated: bool
 
 
 class Budget:
-    def __init__(self, most: int = ANSWER_BYTES) -> None:
+    """Lays answers out for an agent, in at most so many bytes."""
+
+    def __init__(self, most: int) -> None:
         self._most = most
 
-    def bound(self, request: Request, answer: Answer, scope: str) -> Bounded:
+    def bound(self, request: Tool[Any], answer: Answer, scope: str) -> Bounded:
         match answer:
             case SearchAnswer():
                 assert isinstance(request, SearchRequest)
@@ -122,6 +128,7 @@ class Budget:
 
     def _thread(self, answer: MessageView) -> Bounded:
         neighbours = len(answer.before) + len(answer.after)
+        text = "\n".join(part.text for part in answer.parts)
 
         def with_context(each_side: int) -> str:
             before = answer.before[max(len(answer.before) - each_side, 0) :]
@@ -130,13 +137,16 @@ class Budget:
             return transcript.thread(replace(answer, before=before, after=after), omitted)
 
         def alone(chars: int) -> str:
-            view = replace(answer, target=_cut(answer.target, chars), before=(), after=())
+            parts = tuple(paging.window(answer.parts, 0, _between_words(text, chars)))
+            left_out = answer.target.chars_after + len(text) - paging.length(parts)
+            target = replace(answer.target, chars_after=left_out)
+            view = replace(answer, target=target, parts=parts, before=(), after=())
             return transcript.thread(view, neighbours)
 
         fitted = self._largest(with_context, max(len(answer.before), len(answer.after)))
         if self._fits(fitted.text):
             return fitted
-        return self._largest(alone, len(answer.target.text), least=1)._replace(truncated=True)
+        return self._largest(alone, len(text), least=1)._replace(truncated=True)
 
     def _table(self, answer: Table, scope: str, is_ndjson: bool) -> Bounded:
         def lay_out(rows: int, cell_chars: int) -> str:
@@ -161,9 +171,12 @@ def bound_text(text: str, most: int = ANSWER_BYTES) -> Bounded:
 
 
 def _cut(turn: Turn, chars: int) -> Turn:
-    """Shorten the text to at most `chars`, between words where there are any."""
-    if _WORD_CHARS < chars < len(turn.text):
-        gap = max(turn.text.rfind(space, chars - _WORD_CHARS, chars) for space in "\n ")
-        chars = gap + 1 or chars
-    text = turn.text[:chars]
+    text = turn.text[: _between_words(turn.text, chars)]
     return replace(turn, text=text, chars_after=turn.chars_after + len(turn.text) - len(text))
+
+
+def _between_words(text: str, chars: int) -> int:
+    """Where to cut the text to at most `chars`: between words, where there are any."""
+    if not _WORD_CHARS < chars < len(text):
+        return chars
+    return max(text.rfind(space, chars - _WORD_CHARS, chars) for space in "\n ") + 1 or chars

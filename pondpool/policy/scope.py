@@ -9,10 +9,12 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import (
     CALLER_META,
     EVERYTHING,
+    RELAY_META,
     Caller,
     Condition,
     Guest,
     Owner,
+    Relay,
     Scope,
     SessionSet,
     Share,
@@ -37,6 +39,13 @@ def parse_caller(value: object) -> Caller:
     if not (caller.session_key or caller.session_id):
         raise _unidentified("it has neither session_key nor session_id")
     return caller
+
+
+def parse_relay(value: object) -> Relay:
+    try:
+        return msgspec.convert(value, Relay)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise RecallError("forbidden", f'_meta["{RELAY_META}"] is unreadable: {error}') from None
 
 
 def resolve(caller: Caller, stored_key: str | None) -> Scope:

@@ -1,5 +1,5 @@
-"""The steps before and after a backend. Synchronous, so one-shot commands can take them too."""
+"""The pipeline that every front calls. It needs no trio, so that commands start quickly."""
 
-from pondpool.recall.pipeline import Reply, Steps
+from pondpool.recall.pipeline import OPERATOR, Backend, Client, Pipeline, Reply, check
 
-__all__ = ["Reply", "Steps"]
+__all__ = ["OPERATOR", "Backend", "Client", "Pipeline", "Reply", "check"]

@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_h
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pondpool.contract.notes import with_notes
-from pondpool.contract.rows import UNMASKED, Answer, MessageView, SearchAnswer
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.rows import UNMASKED, MessageView, SearchAnswer
 from pondpool.policy.redaction import Redactor, looks_chosen
 
 T = TypeVar("T")
@@ -25,11 +25,13 @@ SECRETS_NOTE = (
 )
 
 
-def redact_answer(answer: Answer, redact: Redact) -> Answer:
+def redact_answer(answer: T, redact: Redact) -> T:
     masked = redact_row(answer, cache(redact))
     if isinstance(answer, MessageView) and isinstance(masked, MessageView):
-        # The backend masked this text whole. Masking a window of it would move later offsets.
-        return replace(masked, target=replace(masked.target, text=answer.target.text))
+        # The backend masked these texts whole. Masking a window would move later offsets.
+        pairs = zip(masked.parts, answer.parts, strict=True)
+        parts = tuple(replace(part, text=stored.text) for part, stored in pairs)
+        return cast(T, replace(masked, parts=parts))
     return masked
 
 
@@ -45,13 +47,13 @@ def redact_row(value: T, redact: Redact) -> T:
     return replace(value, **{name: redact_row(field, redact) for name, field in fields if field})
 
 
-def noting_secrets(answer: Answer, query: str, redactor: Redactor) -> Answer:
+def secrets_notes(request: object, answer: object, redactor: Redactor) -> list[str]:
     """Say why a search for a secret finds nothing, lest the reader think that it never leaked."""
-    if not isinstance(answer, SearchAnswer):
-        return answer
+    if not (isinstance(request, SearchRequest) and isinstance(answer, SearchAnswer)):
+        return []
+    query = request.query
     may_be_one = not answer.groups and any(map(_may_be_secret, query.replace('"', " ").split()))
-    is_one = redactor.redact(query) != query
-    return with_notes(answer, SECRETS_NOTE) if is_one or may_be_one else answer
+    return [SECRETS_NOTE] if may_be_one or redactor.redact(query) != query else []
 
 
 def _may_be_secret(word: str) -> bool:

@@ -1,4 +1,4 @@
-"""Keep the archive level with its sources: watch, sync, embed, and remember how things stand."""
+"""Keep the archive up to date: watch, sync, embed, and remember how things stand."""
 
 import logging
 import math
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import trio
 
-from pondpool.backends.base import Backend
 from pondpool.config import Config
+from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import IMPORTING, partial_note
 from pondpool.contract.reports import ArchiveStats, Holder, Problem
+from pondpool.recall import Backend
 from pondpool.service.logs import origin
 from pondpool.service.metrics import Metrics
 from pondpool.service.tasks import Bell, open_background
@@ -29,16 +31,22 @@ STATS_GAP_SECONDS = 1.0
 # Each sync refreshes the figures anyway, and a scraped reader must still get to rest.
 STATS_FRESH_SECONDS = 60.0
 MAX_RETRY_SECONDS = 60.0
-DOUBT_GAP_SECONDS = 10.0
+FULL_SYNC_GAP_SECONDS = 10.0
+
+_LATE = partial_note("it may be stale, as the latest changes are still being imported")
+_STUCK = partial_note("importing has stopped; `pondpool doctor` says why")
 
 
 class AutoSync:
+    """The loops that import, embed and count, and what they know of the archive."""
+
     def __init__(self, config: Config, backend: Backend, metrics: Metrics) -> None:
         self._config = config
         self._backend = backend
         self._metrics = metrics
         self._changes = Changes()
         self._started = trio.current_time()
+        self._patience_ends = math.inf  # set by the first call that waits
         self._first_sync = trio.Event()
         self._vectors_wanted = Bell()
         self._stats_wanted = Bell()
@@ -72,27 +80,28 @@ class AutoSync:
         """The first sync has yet to say how it goes."""
         return not self._first_sync.is_set()
 
-    @property
-    def is_stuck(self) -> bool:
-        return self.error is not None or self._is_paused
-
-    @property
-    def stale_reason(self) -> str | None:
-        """Why what was written lately may not be there yet, if a sync is held up."""
+    async def caveats(self) -> list[str]:
+        """Wait for the first sync, and then say why an answer may still lack something."""
+        await self.wait_for_first_sync()
+        if self.is_starting:
+            return [IMPORTING]
         if self.blocked_by:
-            return self.blocked_by.stale_reason
+            return [partial_note(self.blocked_by.stale_reason)]
         if trio.current_time() > self._late_at:
-            return "it may be stale, as the latest changes are still being imported"
-        return None
+            return [_LATE]
+        return [_STUCK] if self.error is not None or self._is_paused else []
 
     def request_full_sync(self) -> None:
         """An answer hints that the index is lost or damaged, which any sync mends."""
-        if trio.current_time() - self._looked_time > DOUBT_GAP_SECONDS:
+        if trio.current_time() - self._looked_time > FULL_SYNC_GAP_SECONDS:
             self._changes.lose_track()
 
     async def wait_for_first_sync(self) -> None:
         if self.is_starting:
-            with trio.move_on_at(self._started + START_PATIENCE_SECONDS):
+            self._patience_ends = min(
+                self._patience_ends, trio.current_time() + START_PATIENCE_SECONDS
+            )
+            with trio.move_on_at(self._patience_ends):
                 await self._first_sync.wait()
 
     async def _keep_synced(self) -> None:
@@ -110,7 +119,7 @@ class AutoSync:
         self._changes = changes = Changes()
         async with open_background() as background:
             # Watch first: what changes during the sync is then noticed.
-            await background.start(watch, await self._backend.watches(), changes)
+            await background.start(watch, await self._backend.run(jobs.ListWatches()), changes)
             await self._sync(None)
             self._looked_time = trio.current_time()
             deadline = trio.current_time() + self._config.pond.sync_interval_minutes * 60
@@ -120,7 +129,7 @@ class AutoSync:
 
     async def _sync(self, paths: Sequence[str] | None) -> None:
         while True:
-            report = await self._backend.sync(paths)
+            report = await self._backend.run(jobs.Sync(None if paths is None else tuple(paths)))
             self._metrics.observe_sync(report)
             self._log_new(report.problems)
             self._note_holder(report.blocked_by)
@@ -163,7 +172,7 @@ class AutoSync:
         while True:
             await self._vectors_wanted.wait()
             try:
-                while self._config.vector.enabled and await self._backend.embed():
+                while self._config.vector.enabled and await self._backend.run(jobs.Embed()) > 0:
                     self._stats_wanted.ring()
             except Exception as error:
                 logger.warning("embedding paused until the next sync: %s", _reason(error))
@@ -174,7 +183,7 @@ class AutoSync:
         while True:
             await self._stats_wanted.wait()
             try:
-                self._stats = await self._backend.stats()
+                self._stats = await self._backend.run(jobs.Measure())
             except Exception as error:
                 logger.debug("no fresh figures: %s", _reason(error))
             self._stats_time = trio.current_time()

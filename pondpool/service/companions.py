@@ -1,27 +1,32 @@
 """Compaction and atoms, as the service offers them. Neither loads until it is used."""
 
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import trio
-from msgspec import Meta, Struct
 
-from pondpool.backends.base import Backend
 from pondpool.config import Config
-from pondpool.contract import atom_tools
-from pondpool.contract.arguments import check
+from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
+from pondpool.contract.operations import Operation
 from pondpool.contract.requests import SessionRequest
-from pondpool.contract.scope import Caller, Scope
-from pondpool.contract.tools import Tool
-from pondpool.policy.budget import bound_text
-from pondpool.policy.redaction import count_masks
+from pondpool.contract.rows import Relayed
+from pondpool.contract.scope import EVERYTHING, Scope
+from pondpool.contract.tools import (
+    ATOM_TOOLS,
+    TOOLS,
+    Compact,
+    ExtractAtoms,
+    RetrieveAtoms,
+    RunEnded,
+    Tools,
+)
 from pondpool.policy.scope import operator_reach
-from pondpool.recall import Reply
+from pondpool.recall import Backend
 
 if TYPE_CHECKING:
     from pondpool.atoms.extraction import Extracted
@@ -30,35 +35,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-NAMES = _RETRIEVE, _EXTRACT, _COMPACT, _RUN_ENDED = (
-    atom_tools.RETRIEVE.name,
-    atom_tools.EXTRACT.name,
-    "pondpool_compact",
-    "pondpool_run_ended",
-)
-
-
-class _Compact(Struct, frozen=True):
-    messages: str
-    """As JSON text, which passes through the SDK many times faster than the objects would."""
-    budget: Annotated[int, Meta(ge=1, le=2**53)]
-    session_id: str
-    folder: str | None = None
-    save: bool = True
-    force: bool = False
-    overflowed: bool = False
-
-
-class _Extract(Struct, frozen=True, forbid_unknown_fields=True):
-    session_id: Annotated[str, Meta(min_length=1, max_length=4096)]
-    score: Annotated[float, Meta(ge=0, le=1)] | None = None
-
-
-class _RunEnded(_Extract, frozen=True):
-    succeeded: bool | None = None
-
 
 class Companions:
+    """A backend that runs the companions' tools, and passes all else to the one it wraps."""
+
     def __init__(self, config: Config, backend: Backend) -> None:
         self._config = config
         self._backend = backend
@@ -69,33 +49,24 @@ class Companions:
         self._store_lock = threading.Lock()
 
     @property
-    def tools(self) -> tuple[Tool, ...]:
-        return atom_tools.TOOLS if self._config.atoms.enabled else ()
+    def tools(self) -> Tools:
+        atoms: Tools = (*ATOM_TOOLS, RunEnded) if self._config.atoms.enabled else ()
+        return (*TOOLS, *atoms, Compact)
 
-    def handles(self, name: str, *, gateway: bool) -> bool:
-        """The two unlisted tools act for the host itself, so only a gateway has them."""
-        if name == _COMPACT:
-            return gateway
-        return name in NAMES and self._config.atoms.enabled and (gateway or name != _RUN_ENDED)
-
-    async def call(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        caller: Caller | None,
-        reach_of: Callable[[], Awaitable[Scope]],
-    ) -> Reply:
-        if name == _COMPACT:
-            request = _parse(name, arguments, _Compact)
-            return await trio.to_thread.run_sync(self._compact, request, limiter=self._compacting)
-        if name == _RUN_ENDED:
-            # Subagents' runs end too. No text goes back, so the caller's reach does not matter.
-            ended = _parse(name, arguments, _RunEnded)
-            extracted = await self._extract(ended, operator_reach(sources=["openclaw"]))
-            return Reply(f"score {extracted.score:g}; atoms: {len(extracted.atoms)}")
-        text = await self._answer(name, arguments, await reach_of(), gateway=caller is not None)
-        text, truncated = bound_text(text)
-        return Reply(text, truncated=truncated, redactions=count_masks(text))
+    async def run(
+        self, operation: Operation[Any], scope: Scope = EVERYTHING, client: str = "pondpool"
+    ) -> Any:
+        match operation:
+            case Compact():
+                limiter = self._compacting
+                return await trio.to_thread.run_sync(self._compact, operation, limiter=limiter)
+            case RunEnded():
+                # Subagents' runs end too. No text goes back, so the caller's scope does not matter.
+                extracted = await self._extract(operation, operator_reach(sources=["openclaw"]))
+                return Relayed(f"score {extracted.score:g}; atoms: {len(extracted.atoms)}")
+            case ExtractAtoms() | RetrieveAtoms():
+                return Relayed(await self._advise(operation, scope))
+        return await self._backend.run(operation, scope, client)
 
     def close(self) -> None:
         with self._store_lock:
@@ -108,7 +79,7 @@ class Companions:
 
         return Compactor(self._config)
 
-    def _compact(self, request: _Compact) -> Reply:
+    def _compact(self, request: Compact) -> Relayed:
         result = self._compactor.compact(
             request.messages,
             request.budget,
@@ -118,27 +89,24 @@ class Companions:
             force=request.force,
             overflowed=request.overflowed,
         )
-        return Reply(msgspec.json.encode(result).decode())
+        return Relayed(msgspec.json.encode(result).decode())
 
-    async def _answer(
-        self, name: str, arguments: Mapping[str, Any], scope: Scope, *, gateway: bool
-    ) -> str:
+    async def _advise(self, request: ExtractAtoms | RetrieveAtoms, scope: Scope) -> str:
         from pondpool.atoms import answers
 
         settings = self._config.atoms
-        if name == _EXTRACT:
-            extracted = await self._extract(_parse(name, arguments, _Extract), scope)
+        if isinstance(request, ExtractAtoms):
+            extracted = await self._extract(request, scope)
             return answers.show_extraction(extracted, settings.min_session_score)
-        values = check(atom_tools.RETRIEVE, arguments, gateway=gateway)
-        atoms = await self._retrieve(values["query"], values.get("k", settings.top_k), scope)
+        atoms = await self._retrieve(request.query, request.k or settings.top_k, scope)
         return answers.show_atoms(atoms, scope.label)
 
-    async def _extract(self, request: _Extract, scope: Scope) -> "Extracted":
+    async def _extract(self, request: ExtractAtoms | RunEnded, scope: Scope) -> "Extracted":
         from pondpool.atoms.extraction import extract
 
-        await self._backend.sync()  # the turn that has just ended may not be archived yet
-        transcript = await self._backend.transcript(request.session_id, scope)
-        succeeded = request.succeeded if isinstance(request, _RunEnded) else None
+        await self._backend.run(jobs.Sync())  # the turn that just ended may not be archived yet
+        transcript = await self._backend.run(jobs.Transcribe(request.session_id), scope)
+        succeeded = request.succeeded if isinstance(request, RunEnded) else None
         return await self._with_store(
             lambda store: extract(
                 self._config, store, transcript, scope, score=request.score, succeeded=succeeded
@@ -162,7 +130,7 @@ class Companions:
 
     async def _is_hidden(self, session_id: str, scope: Scope) -> bool:
         try:
-            await self._backend.answer(SessionRequest(session_id, limit=1), scope, client="atoms")
+            await self._backend.run(SessionRequest(session_id, limit=1), scope, client="atoms")
         except RecallError as error:
             if error.code != "not_found":
                 raise
@@ -178,10 +146,3 @@ class Companions:
                 return job(self._store)
 
         return await trio.to_thread.run_sync(run, limiter=self._storing)
-
-
-def _parse(name: str, arguments: Mapping[str, Any], kind: type[T]) -> T:
-    try:
-        return msgspec.convert(arguments, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise RecallError("invalid", f"wrong arguments for {name}: {error}") from None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import attrs
 import mcp_types as types
 import msgspec
 import trio
@@ -14,8 +13,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.shared.message import SessionMessage
 
 from pondpool import __version__
-from pondpool.backends.pond.relay import RELAY_META
-from pondpool.contract.scope import CALLER_META
+from pondpool.contract.scope import CALLER_META, RELAY_META
 from pondpool.pool.client import encode
 from pondpool.pool.pipes import LineReader, LineWriter
 from pondpool.service.app import Client, Recall
@@ -38,7 +36,7 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
                 description=tool.description,
                 input_schema=tool.schema(gateway),
                 annotations=types.ToolAnnotations(
-                    read_only_hint=tool.name != "extract_atoms",
+                    read_only_hint=not tool.writes,
                     idempotent_hint=True,
                     open_world_hint=False,
                 ),
@@ -51,13 +49,11 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         client, meta = client_of(context), dict(call.meta or {})
-        names = [tool.name for tool in recall.tools]
-        if call.name not in names and not recall.companions.handles(
-            call.name, gateway=client.gateway
-        ):
-            raise MCPError(types.INVALID_PARAMS, f"unknown tool; there are {', '.join(names)}")
+        if not recall.offers(call.name, client):
+            names = ", ".join(tool.name for tool in recall.tools)
+            raise MCPError(types.INVALID_PARAMS, f"unknown tool; there are {names}")
         if RELAY_META in meta:
-            client = attrs.evolve(client, relay=meta[RELAY_META])
+            client = msgspec.structs.replace(client, relay=meta[RELAY_META])
         caller: Any = meta.get(CALLER_META)
         reply = await recall.call(call.name, call.arguments, caller, client=client)
         content = types.TextContent(text=reply.text)

@@ -12,6 +12,8 @@ from pondpool.policy.scope import narrow, operator_reach
 
 
 class Flags(Struct, frozen=True, forbid_unknown_fields=True):
+    """The flags as given, which a bridge sends on to its service."""
+
     agent: str | None = None
     project: str | None = None
     sources: tuple[str, ...] = ()

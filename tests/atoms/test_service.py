@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pondpool import open_recall
+from pondpool.contract.jobs import Sync
 from pondpool.service.app import Client
 from tests.atoms.sessions import ERROR, FIX, write_fix
 from tests.compaction.conversations import chat
@@ -78,5 +79,5 @@ async def test_a_hidden_session_hides_its_atoms(enabled, home):
         await recall.call("extract_atoms", {"session_id": "s1"})
         assert FIX in (await recall.call("retrieve_atoms", {"query": ERROR})).text
         file.rename(f"{file}.deleted.2026-03-02T10-00-00.000Z")
-        await recall.backend.sync()
+        await recall.pipeline.backend.run(Sync())
         assert "No atoms" in (await recall.call("retrieve_atoms", {"query": ERROR})).text

@@ -4,7 +4,7 @@ import pytest
 
 from tests.compaction.conversations import chat, compact, ran, stamped
 from tests.support.history import assistant, result, user, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 4
 
@@ -133,5 +133,5 @@ def test_the_summary_leads_back_to_what_it_left_out(config, home):
     assert "4711" not in text
     (session,) = re.findall(r"pond_get_session with id=`(.+?)`", text)
     (at,) = re.findall(r"- (\S+) user: `Some background", text)
-    page = InProcess(config).call("pond_get_session", {"id": session, "at": at, "limit": 1})
+    page = LocalRecall(config).call("pond_get_session", {"id": session, "at": at, "limit": 1})
     assert "The gate code is 4711." in page.text

@@ -4,16 +4,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.contract.arguments import parse
 from pondpool.contract.errors import RecallError
-from pondpool.contract.requests import MessageRequest, SearchRequest, SessionRequest
-from pondpool.contract.tools import TOOLS
+from pondpool.contract.operations import Origin, parameters
+from pondpool.contract.requests import FILTERS, MessageRequest, SessionRequest
+from pondpool.contract.tools import ALL_TOOLS, TOOLS
+from pondpool.engine.search.filters import BY_MESSAGE, BY_SESSION
+
+
+def parse(name, arguments, *, gateway):
+    (tool,) = (tool for tool in ALL_TOOLS if tool.name == name)
+    return tool.parse(arguments, Origin(gateway))
 
 
 @pytest.mark.parametrize(
     ("tool", "arguments", "complaint"),
     [
-        ("pond_find", {}, "unknown tool 'pond_find'"),
+        ("pond_get_session", {"id": "s", "from": "END"}, "from must be one of start, end"),
+        ("extract_atoms", {"session_id": "s", "score": 2}, "a number from 0 to 1"),
         ("pond_search", [], "must be an object"),
         ("pond_search", {"query": "  "}, "query must not be empty"),
         ("pond_search", {"query": 7}, "query must be a string"),
@@ -47,7 +54,7 @@ def test_large_numbers_are_capped(gateway, sessions, context):
 
 def test_aliases_and_nulls():
     arguments = {"session_id": "s", "from": "end", "limit": None}
-    assert parse("pond_get_session", arguments, gateway=False) == SessionRequest("s", from_end=True)
+    assert parse("pond_get_session", arguments, gateway=False) == SessionRequest("s", side="end")
     assert parse("pond_sql", {"sql": "select 1"}, gateway=False).query == "select 1"
 
 
@@ -59,10 +66,10 @@ def test_days_are_local_and_inclusive_across_a_clock_change(monkeypatch):
         request = parse("pond_search", day, gateway=False)
     time.tzset()
     midnight_utc = 1_774_742_400_000
-    assert request == SearchRequest(since=midnight_utc - 3_600_000, until=midnight_utc + 79_200_000)
+    assert (request.since, request.until) == (midnight_utc - 3_600_000, midnight_utc + 79_200_000)
 
 
-NAMES = sorted({parameter.name for tool in TOOLS for parameter in tool.parameters})
+NAMES = sorted({parameter.name for tool in TOOLS for parameter in parameters(tool)})
 VALUES = st.one_of(
     st.none(),
     st.booleans(),
@@ -78,6 +85,26 @@ VALUES = st.one_of(
 @given(st.sampled_from(TOOLS), st.sampled_from(NAMES), VALUES)
 def test_any_value_gives_a_request_or_invalid(tool, name, value):
     try:
-        parse(tool.name, {tool.parameters[0].name: "x", name: value}, gateway=True)
+        parse(tool.name, {parameters(tool)[0].name: "x", name: value}, gateway=True)
     except RecallError as error:
         assert error.code == "invalid"
+
+
+def test_a_blank_score_is_absent():
+    assert parse("extract_atoms", {"session_id": "s", "score": ""}, gateway=True).score is None
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("pond_search", {"query": "a", "from_date": "2026-03-02", "to_date": "2026-03-04"}),
+        ("pond_get_session", {"id": "s", "from": "end", "outline": True, "at": "2026-03-02"}),
+    ],
+)
+def test_a_request_survives_being_passed_on(tool, arguments):
+    request = parse(tool, arguments, gateway=False)
+    assert parse(tool, request.arguments(), gateway=False).arguments() == request.arguments()
+
+
+def test_the_engine_honours_every_filter():
+    assert sorted([*BY_SESSION, *BY_MESSAGE]) == sorted(each.name for each in FILTERS)

@@ -4,7 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.contract.layouts.escape import escape, escape_cut, field
+from pondpool.contract import paging
+from pondpool.contract.layouts.escape import escape, field
+from pondpool.contract.layouts.transcript import thread
+from pondpool.contract.requests import MessageRequest
+from pondpool.contract.rows import Part, Session, Turn
 
 MARKERS = [
     "--- [1] user | 2026-03-02 09:00:00Z | m1 ---",
@@ -43,8 +47,10 @@ def test_escaping_only_adds_one_backslash_to_a_line(text):
 
 
 def test_a_cut_cannot_uncover_a_marker():
-    assert escape_cut(escape("say " + MARKERS[0])[4:]) == "\\" + MARKERS[0]
-    assert escape_cut(escape(MARKERS[0])) == escape(MARKERS[0])
+    parts = [Part("text", "say " + MARKERS[0])]
+    request, heading = MessageRequest("m", offset=4), Turn("m", "user", 0, "")
+    cut = paging.view(request, Session("s", "pi", "/"), heading, parts)
+    assert "\n\\" + MARKERS[0] in thread(cut)
 
 
 def test_a_field_cannot_add_fields_or_lines():

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from pondpool.config import load_config
-from pondpool.contract.atom_tools import TOOLS as ATOM_TOOLS
-from pondpool.contract.tools import TOOLS
+from pondpool.contract.tools import ATOM_TOOLS, TOOLS
 from pondpool.openclaw import manifest
 
 UNSAFE = {"oneOf", "allOf", "not", "if", "then", "else", "patternProperties", "format", "$ref"}

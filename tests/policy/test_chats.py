@@ -10,7 +10,7 @@ from pondpool.service.options import Flags
 from tests.service.fronts import Mcp, call_message, text_of
 from tests.support import world
 from tests.support.history import said, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool
 
 DIRECT = "agent:main:telegram:direct:501"
@@ -27,7 +27,7 @@ def store(tmp_path_factory):
     write_session(home, "older", ["[WhatsApp +15550100 2026-03-02 09:00 UTC] heron"])
     write_session(home, "terminal", ["heron", said("heron", "openclaw-tui", "webchat")])
     write_session(home, "nightly", ["heron"], key="agent:main:cron:1")
-    return InProcess(world.build(folder, [world.Chat("coding", None, "code")]))
+    return LocalRecall(world.build(folder, [world.Chat("coding", None, "code")]))
 
 
 OPENCLAW = {"direct", "group", "task", "main", "older", "terminal", "nightly"}
@@ -53,7 +53,7 @@ def test_what_each_flag_reaches(store, flags, reached):
 def test_a_session_leaves_reach_when_a_chat_goes_on_in_it(tmp_path):
     write_session(tmp_path / "home", "main", ["heron"])
     write_session(tmp_path / "home", "direct", ["hello"], key=DIRECT)
-    store = InProcess(world.build(tmp_path, []))
+    store = LocalRecall(world.build(tmp_path, []))
     assert not store.call("pond_get_session", {"id": "main"}, base=NO_CHATS).is_error
     write_session(tmp_path / "home", "main", [said("My biopsy is on Friday", "501")])
     store.sync()

@@ -9,7 +9,7 @@ from pondpool.policy.redaction import MASK
 from tests.service.fronts import configure
 from tests.store.histories import append, line, transcript, uid
 from tests.support.history import assistant, result, user, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool_json
 
 CORE = "Vx9Qk7Jw3Zp5Hq8Xv2Kj6Wz4Qy1Fb0Gm"
@@ -28,7 +28,7 @@ def recall(home, config):
         assistant(LONG),
     ]
     write_session(home, "s1", messages)
-    return InProcess(config)
+    return LocalRecall(config)
 
 
 def assert_clean(text):
@@ -111,6 +111,6 @@ def test_an_error_does_not_repeat_it(recall):
 
 def test_a_new_pattern_takes_effect_on_what_is_already_archived(recall):
     assert recall.call("pond_search", {"query": "please"}).answer.groups
-    stricter = InProcess(load_config({"redaction": {"patterns": ["ple+ase"]}}))
+    stricter = LocalRecall(load_config({"redaction": {"patterns": ["ple+ase"]}}))
     assert not stricter.call("pond_search", {"query": "please"}).answer.groups
     assert stricter.rows("SELECT count(*) FROM parts WHERE variant_data LIKE '%please%'") == [(0,)]

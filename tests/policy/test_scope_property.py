@@ -14,7 +14,7 @@ from pondpool.contract.scope import EVERYTHING
 from pondpool.service.options import Flags
 from tests.support import world
 from tests.support.history import START, assistant, reset, said, user, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.world import Chat, Settings
 
 KINDS = ["main", "direct", "group", "topic", "channel", "room", "cron", "lost"]
@@ -124,9 +124,9 @@ def test_answers_hold_all_that_is_in_reach_and_depend_on_nothing_else(tmp_path, 
     me = rng.choice([chat for chat in chats if chat.kind in KINDS[:-1]])
     caller = world.caller(me, settings)
     inside = [chat for chat in chats if world.sees(me, settings, chat)]
-    whole = InProcess(world.build(tmp_path / "whole", chats))
+    whole = LocalRecall(world.build(tmp_path / "whole", chats))
     # An archive with nothing in it says so, which gives nothing away.
-    alone = InProcess(world.build(tmp_path / "alone", inside or [me._replace(id="other")]))
+    alone = LocalRecall(world.build(tmp_path / "alone", inside or [me._replace(id="other")]))
 
     for _ in range(150):
         call = (*random_call(rng, chats), caller)
@@ -152,8 +152,8 @@ def test_a_coding_agents_answers_depend_on_no_chat(tmp_path, seed):
     inside = [chat for chat in chats if not world.is_chat(chat)]
     # One chat stays, as SQL names a session's missing parent only where nothing at all is hidden.
     other = [Chat("other", "far", "group")]
-    whole = InProcess(world.build(tmp_path / "whole", chats + other))
-    alone = InProcess(world.build(tmp_path / "alone", inside + other))
+    whole = LocalRecall(world.build(tmp_path / "whole", chats + other))
+    alone = LocalRecall(world.build(tmp_path / "alone", inside + other))
     plain = Flags().scope("/")
 
     for _ in range(150):
@@ -188,7 +188,7 @@ def test_on_a_shared_key_answers_depend_on_nothing_that_others_said(tmp_path, se
                 file = write_session(folder / "home", chat.id, messages, key=chat.key, start=start)
                 if number < len(stretches) - 1:
                     reset(file)
-        return InProcess(world.build(folder, []))
+        return LocalRecall(world.build(folder, []))
 
     whole, censored = build(tmp_path / "whole", False), build(tmp_path / "censored", True)
     caller = world.caller(current, Settings(rng.choice(["tree", "agent", "all"])))

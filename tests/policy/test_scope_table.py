@@ -6,7 +6,7 @@ import pytest
 
 from pondpool.contract.tools import TOOLS
 from tests.support import world
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.world import CHILD, DIRECT, GROUP, MAIN, Chat, Settings
 
 CHATS = [
@@ -24,7 +24,7 @@ ARGUMENTS = {
 
 @pytest.fixture(scope="module")
 def recall(tmp_path_factory):
-    return InProcess(world.build(tmp_path_factory.mktemp("table"), CHATS))
+    return LocalRecall(world.build(tmp_path_factory.mktemp("table"), CHATS))
 
 
 def shown(text):

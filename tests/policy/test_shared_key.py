@@ -10,7 +10,7 @@ from pondpool.contract.scope import Caller, Owner, Share
 from pondpool.policy import scope
 from tests.support import world
 from tests.support.history import START, assistant, reset, said, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 MAIN = "agent:main:main"
 BIOPSY = "My biopsy is on Friday, tell nobody"
@@ -38,7 +38,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def recall(tmp_path):
-    return lambda: InProcess(world.build(tmp_path, []))
+    return lambda: LocalRecall(world.build(tmp_path, []))
 
 
 def search(recall, query, caller):

@@ -9,7 +9,7 @@ from tests.sources.opencode_store import Store
 from tests.sources.reading import parse, totals, write_lines
 from tests.sources.samples import SESSIONS, paid, pi, sender_block, text, tool
 from tests.support.history import assistant, user, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 PLACES = {
     "claude-code": ".claude/projects/p/s1.jsonl",
@@ -22,7 +22,7 @@ SPENT = "sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cach
 
 @pytest.mark.parametrize("harness", PLACES)
 def test_a_session_that_grows_line_by_line_ends_as_its_parser_says(home, config, harness):
-    recall, entries = InProcess(config), SESSIONS[harness]
+    recall, entries = LocalRecall(config), SESSIONS[harness]
     for end in range(1, len(entries) + 1):
         write_lines(home / PLACES[harness], entries[:end])
         assert recall.sync().problems == ()
@@ -37,7 +37,7 @@ def test_a_file_that_pi_upgrades_is_not_counted_twice(home, config):
     upgraded = pi(user("Fire it"), paid(assistant("Fired.")), user("Cool it"))
     first = [{k: v for k, v in entry.items() if k not in ("id", "parentId")} for entry in upgraded]
     write_lines(home / PLACES["pi"], [upgraded[0], *first[1:3]])
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     write_lines(home / PLACES["pi"], upgraded)
     recall.sync()
     assert recall.rows("SELECT count(*), sum(cost_usd) FROM messages") == [(3, 0.25)]
@@ -48,7 +48,7 @@ def test_an_opencode_edit_that_is_rejected_later_leaves_no_file_and_a_decision(h
     root.mkdir(parents=True)
     store, edit = Store(root), {"filePath": "cones.md"}
     store.put("a", "assistant", text("Editing."), tool("edit", "running", edit))
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     error = "The user rejected permission with the following feedback: use stoneware"
     store.put("a", "assistant", text("Editing."), tool("edit", "error", edit, error=error))
     recall.sync()
@@ -63,7 +63,7 @@ def test_a_chat_is_filtered_by_sender_and_grouped_by_stretch(home, config):
         for name, colour in [("Ada", "blue"), ("Ben", "green")]
     )
     write_lines(home / PLACES["openclaw"], pi(ada, {"type": "reset"}, ben))
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     groups = recall.call("pond_search", {"query": "glaze"}).answer.groups
     assert {(group.stretch, group.hits[0].sender) for group in groups} == {(1, "Ada"), (2, "Ben")}
     reply = recall.call("pond_search", {"query": "glaze", "sender": "Ben"})
@@ -83,7 +83,7 @@ def test_no_question_reaches_from_a_group_into_a_direct_chat(home, config, name,
     reading = assistant(call=("c", "read", {"path": "diary.md"}))
     write_session(home, "private", [user(f"{sender_block('Ada')}My hidden thought"), reading])
     write_session(home, "club", ["Hello all"], key="agent:main:telegram:group:1")
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     assert "hidden" in recall.call(name, arguments, {"session_key": "agent:main:main"}).text
     group = {"session_key": "agent:main:telegram:group:1", "visibility": "all"}
     assert "hidden" not in recall.call(name, arguments, group).text

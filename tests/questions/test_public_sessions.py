@@ -9,7 +9,7 @@ from pondpool.config import load_config
 from pondpool.contract.rows import ANSWER_BYTES
 from tests.sources.plain_counts import ROOTS, files, pi_usage, plain_totals
 from tests.support.history import copy_data
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool_json
 
 SOUND_RECORDER = "7acd37a8-2745-4b58-a8a9-46164b22ad9e"
@@ -41,7 +41,7 @@ def environment(public, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def recall(environment):
-    return InProcess(load_config(environ=environment))
+    return LocalRecall(load_config(environ=environment))
 
 
 def hits(recall, query, **filters):

@@ -3,14 +3,14 @@
 from datetime import timedelta
 
 from tests.support.history import START, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 
 class Archive:
     def __init__(self, home, config):
         self.home = home
         self.config = config
-        self.recall = InProcess(config)
+        self.recall = LocalRecall(config)
         self._starts = {}
         self._is_synced = True
 

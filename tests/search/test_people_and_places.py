@@ -65,9 +65,7 @@ def test_the_clients_own_repo_ranks_first_and_repo_filters(archive, home):
         write_claude_session(home, f"other{number}", "/other-pottery", texts)
     archive.sync()
     assert "own" not in archive.sessions("kiln")
-    answer = archive.recall.engine.answer(
-        SearchRequest("kiln", asking_folder=str(repo)), EVERYTHING
-    )
+    answer = archive.recall.engine.run(SearchRequest("kiln", asking_folder=str(repo)), EVERYTHING)
     assert answer.groups[0].session.session_id == "own"
     for name in (str(repo), f"{repo}/", "pottery"):
         assert archive.sessions("kiln", repo=name) == ["own"]

@@ -8,6 +8,7 @@ import pytest
 
 from pondpool.backends import workers
 from pondpool.config import load_config
+from pondpool.contract.jobs import Embed
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.vectors import store
 from pondpool.pool import open_pool
@@ -135,14 +136,13 @@ def test_forget_overwrites_the_vectors(pets):
 
 
 async def test_only_a_large_backlog_is_embedded_by_a_nice_worker(home, monkeypatch, model):
-    monkeypatch.setattr(workers, "_EMBED_SLICE_SECONDS", 0)  # one message at a time
     monkeypatch.setattr(workers, "_BULK_MESSAGES", 2)
     archive = with_model(home, monkeypatch, model)
     archive.add("dog", *["We took the puppy to the vet."] * 5)
     archive.sync()
     async with open_pool(workers.workers(archive.config)) as pool:
         backend = workers.WorkersBackend(archive.config, pool)
-        while await backend.embed():
+        while await backend.run(Embed(seconds=0)):  # one message at a time
             pass
         work = {
             role.role: (worker.answered, os.getpriority(os.PRIO_PROCESS, worker.pid))

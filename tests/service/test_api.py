@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import shutil
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -8,7 +9,6 @@ import trio
 
 import pondpool
 from bench.processes import alive
-from pondpool.backends.workers import WorkersBackend
 from pondpool.engine.sync import sync
 from pondpool.service import autosync
 from tests.service.fronts import PATIENCE
@@ -62,7 +62,7 @@ async def test_a_bug_costs_one_call_and_shows_no_text(history, monkeypatch, capl
 
     async with pondpool.open_recall() as recall:
         with monkeypatch.context() as patch, caplog.at_level(logging.ERROR):
-            patch.setattr(recall.backend, "answer", broken)
+            patch.setattr(recall.pipeline, "backend", SimpleNamespace(run=broken))
             reply = await recall.call("pond_search", {"query": "private"})
         assert reply.code == "internal"
         assert "private" not in reply.text
@@ -72,7 +72,7 @@ async def test_a_bug_costs_one_call_and_shows_no_text(history, monkeypatch, capl
 
 async def test_an_answer_says_so_if_the_syncer_has_not_got_going(history, monkeypatch):
     monkeypatch.setattr(autosync, "START_PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(WorkersBackend, "sync", lambda *_: trio.sleep_forever())
+    monkeypatch.setattr(autosync.AutoSync, "_sync", lambda *_: trio.sleep_forever())
     async with pondpool.open_recall() as recall:
         assert "under way" in (await recall.call("pond_search", {"query": "kiln"})).text
 
@@ -86,7 +86,7 @@ async def test_an_answer_says_so_if_importing_has_stopped(history):
 
 
 async def test_a_lost_index_comes_back_once_it_is_missed(history, config, monkeypatch):
-    monkeypatch.setattr(autosync, "DOUBT_GAP_SECONDS", 0)
+    monkeypatch.setattr(autosync, "FULL_SYNC_GAP_SECONDS", 0)
     sync(config)
     async with pondpool.open_recall() as recall:
         await recall.autosync.wait_for_first_sync()

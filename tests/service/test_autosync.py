@@ -15,10 +15,13 @@ class Backend:
         self.reports, self.seconds, self.backlog = list(reports), seconds, backlog
         self.synced_at = []
 
-    async def watches(self):
+    async def run(self, job):
+        return await getattr(self, job.name)()
+
+    async def listwatches(self):
         return []
 
-    async def sync(self, changed=None):
+    async def sync(self):
         self.synced_at.append(round(trio.current_time()))
         await trio.sleep(self.seconds)
         if isinstance(report := self.reports.pop(0) if self.reports else SyncReport(), Exception):
@@ -32,7 +35,7 @@ class Backend:
             raise RecallError("unavailable", "the model is missing")
         return max(0, self.backlog)
 
-    async def stats(self):
+    async def measure(self):
         await trio.sleep_forever()
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from pondpool.cli.health.figures import quantile, sparkline
-from pondpool.cli.health.trends import Trends
+from pondpool.health.figures import quantile, sparkline
+from pondpool.health.trends import Trends
 from pondpool.service.status import Running
 from tests.service.fronts import PATIENCE, Mcp, Process, configure
 from tests.support.shell import PONDPOOL, pondpool, pondpool_json

@@ -102,7 +102,7 @@ def test_a_scoped_token_cannot_widen_itself(served):
         for caller in (None, anyone):
             assert "cone six" not in served.call(tool, arguments, caller, token)
         relayed = call_message(1, tool, arguments)
-        relayed["params"]["_meta"] = {"pondpool/relay": {"reach": {}, "may_export": True}}
+        relayed["params"]["_meta"] = {"pondpool/relay": {"scope": {}, "may_export": True}}
         assert "cone six" in served.post(relayed)[1]
         assert "cone six" not in served.post(relayed, token)[1]
 

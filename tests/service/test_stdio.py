@@ -108,8 +108,8 @@ def test_in_a_flood_every_call_is_answered_or_refused_once(history):
 def test_a_bug_in_answering_one_call_spares_the_connection(history):
     script = """
 from pondpool.__main__ import main
-from pondpool.recall import Reply, Steps
-Steps.refuse = lambda *_: Reply("\\ud800")  # which cannot be encoded
+from pondpool.recall import Pipeline, Reply
+Pipeline.refuse = lambda *_: Reply("\\ud800")  # which cannot be encoded
 main()
 """
     opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}

@@ -21,7 +21,7 @@ from tests.store.histories import (
     transcript,
     zero_page,
 )
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import PONDPOOL
 
 
@@ -45,7 +45,7 @@ def test_a_damaged_catalog_does_not_keep_records_out(config, source, table):
 def test_answers_say_that_a_damaged_block_was_passed_over(config, source):
     tamper(config.places.archive, "UPDATE block SET data = x'00' WHERE id = 2")
     database.remove(config.places.catalog)
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     assert "archive is damaged" in recall.call("pond_sql", {"query": "SELECT 1"}).text
     assert verify(config).faults == []
     assert not recall.call("pond_sql", {"query": "SELECT 1"}).is_partial

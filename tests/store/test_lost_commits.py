@@ -6,6 +6,7 @@ from contextlib import closing
 import msgspec
 import pytest
 
+from pondpool.contract.requests import SearchRequest
 from pondpool.contract.scope import EVERYTHING
 from pondpool.engine.archive import database
 from pondpool.engine.catalog.reader import Catalog
@@ -13,10 +14,9 @@ from pondpool.engine.index import layout
 from pondpool.engine.upkeep.verify import verify
 from pondpool.engine.vectors import store
 from pondpool.policy.scope import operator_reach
-from pondpool.recall import Steps
 from tests.store.histories import append, line, transcript
 from tests.support.history import write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 
 def save(config, folder):
@@ -31,8 +31,8 @@ def put_back(config, folder):
 
 
 def found(recall, query, scope=EVERYTHING):
-    request = Steps(recall.config).parse("pond_search", {"query": query}, gateway=False)
-    groups = recall.engine.answer(request, scope).groups
+    request = SearchRequest(query)
+    groups = recall.engine.run(request, scope).groups
     return [(group.session.session_id, hit.snippet) for group in groups for hit in group.hits]
 
 
@@ -41,7 +41,7 @@ def recall(config, home, tmp_path):
     """Session b has grown before a, and a catalog from before both is saved."""
     for name in "ab":
         append(transcript(home, name), line(name, "hello"))
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     save(config, tmp_path / "earlier")
     for name, word in [("b", "heron"), ("a", "otter")]:
         append(transcript(home, name), line(word, word, second=1))
@@ -54,7 +54,7 @@ def test_search_is_marked_and_then_right(config, recall, tmp_path):
     put_back(config, tmp_path / "earlier")
     assert recall.call("pond_search", {"query": "heron"}).is_partial
     recall.sync()
-    for reader in (recall, InProcess(config)):
+    for reader in (recall, LocalRecall(config)):
         assert found(reader, "heron") == [("b", "heron")]
         assert found(reader, "otter") == [("a", "otter")]
 
@@ -94,7 +94,7 @@ def test_an_index_of_another_history_shows_nothing_and_fails_verify(config, reca
 def test_a_running_reader_judges_the_scope_of_sessions_anew(config, home, tmp_path):
     for agent in ("ours", "theirs"):  # archived in this order, but with no message yet
         write_session(home, agent, [], key=f"agent:{agent}:main")
-    recall, theirs = InProcess(config), operator_reach(agent="theirs")
+    recall, theirs = LocalRecall(config), operator_reach(agent="theirs")
     save(config, tmp_path / "earlier")
     for agent in ("theirs", "ours"):
         write_session(home, agent, [f"kiln of {agent}"], key=f"agent:{agent}:main")

@@ -9,7 +9,7 @@ from pondpool.contract.notes import PARTIAL
 from pondpool.engine.archive import database, locks
 from pondpool.engine.sync.writer import Writer
 from tests.store.histories import answer, append, line, transcript, uid
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool, pondpool_json
 
 FTS = ("pond_sql", {"query": "SELECT count(*) FROM fts('messages', 'kiln')"})
@@ -30,7 +30,7 @@ CALLS = [
 @pytest.fixture
 def recall(config, home):
     append(transcript(home, "s"), line(1, "the kiln is hot"), answer(2, "let it cool", second=1))
-    return InProcess(config)
+    return LocalRecall(config)
 
 
 def marked(recall):
@@ -58,7 +58,7 @@ def test_every_answer_says_that_the_catalog_is_lost(config, recall):
 
 
 def test_every_answer_says_that_the_archive_is_ahead(config, home, recall, tmp_path):
-    recall.engine.rest()
+    recall.engine.close()
     shutil.copytree(config.places.data, tmp_path / "before")
     append(transcript(home, "later"), line("later", "another kiln"))
     recall.sync()

@@ -17,14 +17,14 @@ from pondpool.engine.upkeep.stats import stats
 from pondpool.harnesses.claude_code import ClaudeCode
 from tests.store.histories import answer, append, archived, filler, line, rows, said, transcript
 from tests.support.history import assistant, result, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool_json
 
 SNAPSHOT = json.dumps({"type": "file-history-snapshot", "snapshot": "x" * 20_000}).encode() + b"\n"
 
 
 def hits(config, query):
-    found = InProcess(config).call("pond_search", {"query": query}).answer
+    found = LocalRecall(config).call("pond_search", {"query": query}).answer
     return [(group.session.session_id, hit.role) for group in found.groups for hit in group.hits]
 
 

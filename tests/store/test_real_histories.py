@@ -15,7 +15,7 @@ from pondpool.engine.upkeep.restore import restore
 from pondpool.engine.upkeep.verify import verify
 from tests.store.histories import derived, rows, traces
 from tests.support.history import copy_data
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 ROLES = {"user": "user", "assistant": "assistant", "toolResult": "tool"}
 
@@ -37,7 +37,7 @@ def test_every_openclaw_session_is_there_once(config, home, shared, name):
     expected = json.loads((state / "expected.json").read_text())["sessions"]
     before = contents(state)
     assert sync(config).problems == ()
-    recall = InProcess(config)
+    recall = LocalRecall(config)
 
     ids = [session["id"] for session in expected]
     assert sorted(rows(config, "SELECT session_id FROM session")) == sorted(zip(ids))
@@ -74,7 +74,7 @@ def test_public_sessions_are_found_and_outlive_their_sources(
     config, home, shared, public, tmp_path
 ):
     assert sync(config).problems == ()
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     for file in public:
         for word in file["rare_words"]:
             is_secret = word.startswith("akia")  # the samples plant an AWS key

@@ -26,7 +26,7 @@ from tests.store.histories import (
     transcript,
     zero_page,
 )
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_the_loss_of_every_record_of_an_erasure_is_named(config, sources):
 
 
 def test_a_running_reader_and_the_log_survive_it(config, sources):
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     harm(config, "unit")
     with closing(apsw.Connection(str(config.places.archive))) as holder:  # keeps the log there
         holder.execute("INSERT INTO pattern VALUES ('ax7\\b', NULL)")

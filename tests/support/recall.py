@@ -1,20 +1,24 @@
-"""The whole path of a call, in this process and with no pool."""
+"""The pipeline that ships, over the engine in this process, for tests that are not async."""
 
-from pondpool.contract.errors import RecallError
-from pondpool.contract.scope import EVERYTHING, Caller
-from pondpool.engine.engine import Engine
+from pondpool.backends.local import LocalBackend
+from pondpool.contract.scope import EVERYTHING
 from pondpool.engine.sync import sync
-from pondpool.policy.scope import as_guest, parse_caller
-from pondpool.recall import Steps
+from pondpool.oneshot import run_without_loop
+from pondpool.recall import Client, Pipeline
 
 
-class InProcess:
+async def no_caveats():
+    return []
+
+
+class LocalRecall:
     """Syncs when it is made, and again on `sync()`."""
 
     def __init__(self, config):
         self.config = config
-        self.engine = Engine(config)
-        self._steps = Steps(config)
+        backend = LocalBackend(config, sql_in_child=False)
+        self.engine = backend.engine
+        self._pipeline = Pipeline(config, backend, no_caveats)
         self.sync()
 
     def sync(self):
@@ -22,18 +26,8 @@ class InProcess:
 
     def call(self, tool, arguments, caller=None, base=EVERYTHING):
         """With a caller, as `pondpool mcp --gateway` would answer."""
-        steps = self._steps
-        try:
-            if not isinstance(caller, Caller | None):
-                caller = parse_caller(caller)
-            request = steps.parse(tool, arguments, gateway=caller is not None, caller=caller)
-            stored_key = caller and self.engine.stored_key(caller)
-            guest = caller and as_guest(caller, stored_key)
-            share = guest and self.engine.share_of(guest)
-            scope = steps.scope(base, caller, stored_key, request, share)
-            return steps.present(request, self.engine.answer(request, scope), scope, caller)
-        except RecallError as error:
-            return steps.refuse(error)
+        client = Client(scope=base, gateway=caller is not None)
+        return run_without_loop(self._pipeline.call(tool, arguments, caller, client))
 
     def rows(self, query, caller=None):
         reply = self.call("pond_sql", {"query": query, "format": "ndjson"}, caller)

@@ -4,7 +4,7 @@ import pytest
 
 from pondpool.config import load_config
 from tests.support.history import assistant, result, user, write_session
-from tests.support.recall import InProcess
+from tests.support.recall import LocalRecall
 
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n {}) "
 MAIN_ALONE = {"session_key": "agent:main:main", "visibility": "all"}
@@ -20,7 +20,7 @@ def recall(home, config):
     ]
     write_session(home, "s1", messages)
     write_session(home, "s2", ["hidden kiln words"], key="agent:scout:main")
-    return InProcess(config)
+    return LocalRecall(config)
 
 
 def test_a_table_has_ponds_layout(recall):
@@ -141,7 +141,7 @@ def test_no_statement_touches_a_row_out_of_reach(recall, query):
 def test_a_parent_out_of_reach_is_not_named(home, config):
     write_session(home, "secret-parent", ["go"], key="agent:scout:main")
     write_session(home, "child", ["gone"], key="agent:main:subagent:1", parent="agent:scout:main")
-    recall = InProcess(config)
+    recall = LocalRecall(config)
     query = "SELECT * FROM sessions WHERE session_id = 'child'"
     assert "secret-parent" in str(recall.rows(query))
     assert "secret-parent" not in str(rows := recall.rows(query, MAIN_ALONE))
@@ -157,7 +157,7 @@ def test_an_endless_query_times_out(recall):
 
 
 def test_a_greedy_query_stops_at_the_memory_limit(recall):
-    small = InProcess(load_config({"pool": {"sql_memory_mib": 32}}))
+    small = LocalRecall(load_config({"pool": {"sql_memory_mib": 32}}))
     query = COUNTING.format("LIMIT 200") + "SELECT randomblob(1000000) b FROM n ORDER BY b"
     assert "memory limit of 32 MiB" in small.call("pond_sql", {"query": query}).text
     assert small.rows("SELECT count(*) FROM sessions") == [(2,)]

@@ -16,7 +16,7 @@ UNSTOPPABLE = "SELECT instr(printf('%.9000000c', 'a'), printf('%.4000000c', 'a')
 
 async def select(backend, query, seconds=600):
     request = SqlRequest(query, timeout_seconds=seconds)
-    return (await backend.answer(request, EVERYTHING, client="test")).rows
+    return (await backend.run(request, EVERYTHING, client="test")).rows
 
 
 async def test_a_cancelled_query_stops_and_its_worker_serves_on(config):

@@ -3,38 +3,36 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 import trio
 
 from pondpool.backends import peer
-from pondpool.backends.failures import as_recall_error
 from pondpool.backends.pond import binary
-from pondpool.backends.pond.connection import ROLE, Connection, text_of
+from pondpool.backends.pond.connection import ROLE, Connection
 from pondpool.backends.pond.directory import Directory
 from pondpool.backends.pond.read import Reader
 from pondpool.backends.pond.search import Search
 from pondpool.backends.pond.sync import last_sync
 from pondpool.backends.pond.user_sql import run_sql
+from pondpool.backends.workers import WorkersBackend, as_recall_error
 from pondpool.config import Config, ConfigError
-from pondpool.config.handover import worker_environment
+from pondpool.config.load import worker_environment
 from pondpool.config.settings import Mode
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
-from pondpool.contract.reports import ArchiveStats, SourceStats, SyncReport, Watch
+from pondpool.contract.operations import Operation
+from pondpool.contract.reports import ArchiveStats, SourceStats, SyncReport
 from pondpool.contract.requests import (
     MessageRequest,
-    Request,
     SearchRequest,
     SessionRequest,
     SqlRequest,
 )
-from pondpool.contract.rows import Answer, SessionPage
-from pondpool.contract.scope import EVERYTHING, Caller, Guest, Scope, Share
-from pondpool.contract.transcript import Transcript
+from pondpool.contract.scope import EVERYTHING, Scope, Share
 from pondpool.policy import keys
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import source_matches
@@ -44,7 +42,6 @@ _HOST = "host"  # the role that reads OpenClaw's list of current sessions
 _HOUSEKEEPING = "pondpool"
 _SYNC_POLL_SECONDS = 0.2
 _COUNT_SECONDS = 60  # counting scans the store, which may be far away
-_MOST_KEYS = 1024
 
 
 def workers(config: Config, mode: Mode) -> list[WorkerSpec]:
@@ -93,69 +90,76 @@ def _url(config: Config) -> str:
 
 
 class _Tally(msgspec.Struct):
+    """How much pond holds of one source."""
+
     source_agent: str
     session_count: int
     message_count: int
 
 
 class PondBackend:
+    """The server of the `pond` role as a backend. It may turn out to be another pondpool."""
+
     def __init__(self, config: Config, pool: Pool, mode: Mode) -> None:
-        self.pool = pool
+        self._pool = pool
         self._config = config
         self._is_managed = mode == "managed"
         self._redactor = Redactor(config.redaction.patterns)
         self._directory = Directory()
-        self._keys: dict[tuple[str | None, str], str] = {}
+        self._host = WorkersBackend(config, pool)
         self._reported_sync = time.time()
         self._has_synced = False
         self._tallies: list[_Tally] = []
         self._counted_at = -math.inf
 
-    async def answer(self, request: Request, scope: Scope, *, client: str) -> Answer:
+    async def run(
+        self, operation: Operation[Any], scope: Scope = EVERYTHING, client: str = _HOUSEKEEPING
+    ) -> Any:
+        match operation:
+            case jobs.FindKey():
+                return await self._stored_key(operation, client)
+            case jobs.FindShare():
+                return Share()  # pond does not say who spoke, so no session is surely the guest's
+            case jobs.ListWatches():
+                return ()
+            case jobs.Embed():
+                return 0
         pond = self._connection(client)
-        if await self._is_peer():
-            return await peer.ask_peer(pond, self._redactor, request, scope)
-        match request:
+        if await self._is_peer():  # which fails if the server cannot start
+            return await peer.Peer(pond, self._redactor).run(operation, scope)
+        return await self._run_on_pond(pond, operation, scope)
+
+    async def _run_on_pond(self, pond: Connection, operation: Operation[Any], scope: Scope) -> Any:
+        reader = Reader(pond, self._directory, self._redactor, scope)
+        match operation:
             case SearchRequest():
-                return await Search(pond, self._directory, self._redactor, scope, request).answer()
+                search = Search(pond, self._directory, self._redactor, scope, operation)
+                return await search.answer()
             case SessionRequest():
-                return await self._reader(pond, scope).page(request)
+                return await reader.page(operation)
             case MessageRequest():
-                return await self._reader(pond, scope).thread(request)
+                return await reader.thread(operation)
             case SqlRequest():
-                return await run_sql(pond, request, scope)
+                return await run_sql(pond, operation, scope)
+            case jobs.Transcribe(session_id):
+                return await reader.transcript(session_id)
+            case jobs.Sync():
+                return await self._follow_sync()
+            case jobs.Measure():
+                return await self._stats()
+        raise RecallError("invalid", f"the backend is pond, which has no {operation.name}")
 
-    async def transcript(self, session_id: str, scope: Scope) -> Transcript:
-        if await self._is_peer():
-            raise RecallError("invalid", "whole transcripts stay at pond.url; run this there")
-        return await self._reader(self._connection(_HOUSEKEEPING), scope).transcript(session_id)
-
-    async def share_of(self, guest: Guest) -> Share | None:
-        """pond's tables do not say who spoke, so no session is known to be the guest's alone."""
-        return Share()
-
-    async def stored_key(self, caller: Caller) -> str | None:
-        if (session_id := caller.session_id) is None:
-            return None
+    async def _stored_key(self, job: jobs.FindKey, client: str) -> str | None:
+        caller = job.caller
         agent = caller.agent_id or keys.agent_of(caller.session_key or "")
-        if known := self._keys.get((agent, session_id)):
-            return known
-        key = await self._archived_key(session_id)
+        key = await self._archived_key(caller.session_id or "")
         # Two agents can use one id, and pond keeps only the first.
         if key is None or (agent and keys.agent_of(key) not in (None, agent.lower())):
-            key = await self._current_key(caller)
-        if key is not None:  # a session never moves to another key
-            if len(self._keys) >= _MOST_KEYS:
-                self._keys.clear()
-            self._keys[agent, session_id] = key
+            return await self._host.run_on(_HOST, job, EVERYTHING, client)
         return key
 
-    async def watches(self) -> Sequence[Watch]:
-        return ()
-
-    async def sync(self, changed: Sequence[str] | None = None) -> SyncReport:
+    async def _follow_sync(self) -> SyncReport:
         """Say how pond's own syncing goes. It is unfinished until a first run has ended."""
-        await self._is_peer()  # which fails if pond cannot start
         if not self._is_managed:
             return SyncReport()
         outcome = last_sync(self._config)
@@ -173,12 +177,7 @@ class PondBackend:
             await trio.sleep(_SYNC_POLL_SECONDS)
         return SyncReport(unfinished=not self._has_synced)
 
-    async def embed(self) -> int:
-        return 0
-
-    async def stats(self) -> ArchiveStats:
-        if await self._is_peer():
-            return ArchiveStats()  # it exports its own
+    async def _stats(self) -> ArchiveStats:
         if trio.current_time() > self._counted_at + _COUNT_SECONDS:
             self._tallies = await self._connection(_HOUSEKEEPING).select(
                 _Tally,
@@ -203,46 +202,28 @@ class PondBackend:
         )
 
     def _connection(self, client: str) -> Connection:
-        return Connection(self.pool, client, self._config.pool.call_timeout_seconds)
-
-    def _reader(self, pond: Connection, scope: Scope) -> Reader:
-        return Reader(pond, self._directory, self._redactor, scope)
+        return Connection(self._pool, client, self._config.pool.call_timeout_seconds)
 
     async def _is_peer(self) -> bool:
         try:
-            return await self.pool.server_name(ROLE) == peer.SERVER_NAME
+            return await self._pool.server_name(ROLE) == peer.SERVER_NAME
         except PoolError as error:
             raise as_recall_error(error) from error
 
     async def _archived_key(self, session_id: str) -> str | None:
-        pond = self._connection(session_id)
         if await self._is_peer():
             request = SessionRequest(session_id, limit=1)
             try:
-                page = await peer.ask_peer(pond, self._redactor, request, EVERYTHING)
+                session = (await self.run(request, client=session_id)).session
             except RecallError as error:
                 if error.code in ("not_found", "invalid"):
                     return None
                 raise
-            session = page.session if isinstance(page, SessionPage) else None
         else:
-            await self._directory.learn(pond, [session_id])
+            await self._directory.learn(self._connection(session_id), [session_id])
             entry = self._directory.entries.get(session_id)
             session = entry.as_row() if entry else None
         if session is None or session.session_id != session_id:
             return None
         is_openclaw = source_matches(["openclaw"], session.source_agent)
         return session.project if is_openclaw and keys.is_whole(session.project) else None
-
-    async def _current_key(self, caller: Caller) -> str | None:
-        job = jobs.FindKey(caller)
-        try:
-            result = await self.pool.call(
-                _HOST, job.tool, job.arguments(), caller=caller.session_id
-            )
-        except PoolError as error:
-            raise as_recall_error(error) from error
-        if result.is_error:
-            raise RecallError.parse(text_of(result))
-        key: str | None = msgspec.json.decode(text_of(result))
-        return key

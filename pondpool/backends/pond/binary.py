@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.places import home_folder
+from pondpool.files import read_text, xdg_folder
+from pondpool.registry import openclaw_folder
 
 _INSTALL = "`cargo install pond-db --version 0.17.2 --locked` (which needs protoc)"
 _PROBE_SECONDS = 20
@@ -24,6 +25,8 @@ _WAY_OUT = (
 
 
 class Binary(NamedTuple):
+    """A pond program, and its version."""
+
     path: Path
     version: tuple[int, ...]
 
@@ -80,16 +83,18 @@ def _version(path: Path, _modified: int, search_path: str) -> tuple[int, ...] | 
 
 def environment(config: Config) -> dict[str, str]:
     """What pond runs with. It knows of no OpenClaw profile, so it is told the folder."""
-    return config.environment | {"OPENCLAW_STATE_DIR": str(_openclaw_folder(config))}
+    return config.environment | {"OPENCLAW_STATE_DIR": str(openclaw_folder(config.environment))}
 
 
 def config_file(config: Config) -> Path:
     named = config.environment.get("POND_CONFIG_FILE")
-    return Path(named) if named else _xdg_folder(config, "CONFIG", ".config") / "config.toml"
+    return (
+        Path(named) if named else xdg_folder(config.environment, "CONFIG") / "pond" / "config.toml"
+    )
 
 
 def state_folder(config: Config) -> Path:
-    return _xdg_folder(config, "STATE", ".local/state")
+    return xdg_folder(config.environment, "STATE") / "pond"
 
 
 def bootstrap_arguments(config: Config) -> list[str]:
@@ -105,7 +110,9 @@ def warnings(config: Config) -> list[str]:
         found.append(
             f"{config_file(config)} enables no adapter; run `pond adapters enable openclaw`"
         )
-    databases = sorted(_openclaw_folder(config).glob("agents/*/agent/openclaw-agent.sqlite"))
+    databases = sorted(
+        openclaw_folder(config.environment).glob("agents/*/agent/openclaw-agent.sqlite")
+    )
     if binary.version < _READS_DATABASES:
         if unread := [path for path in databases if _has_rows(path, "session_windows")]:
             found.append(f"{binary} cannot read the sessions in {unread[0]}; {_WAY_OUT}")
@@ -133,22 +140,8 @@ def _has_rows(database: Path, source: str) -> bool:
 
 def _lacks_adapters(config: Config) -> bool:
     try:
-        return not tomllib.loads(config_file(config).read_text("utf-8-sig")).get("adapters")
+        return not tomllib.loads(read_text(config_file(config))).get("adapters")
     except FileNotFoundError:
         return False
     except (OSError, ValueError):
         return True  # pond will say what is wrong with it
-
-
-def _xdg_folder(config: Config, kind: str, default: str) -> Path:
-    given = Path(config.environment.get(f"XDG_{kind}_HOME", ""))
-    return (given if given.is_absolute() else home_folder(config.environment) / default) / "pond"
-
-
-def _openclaw_folder(config: Config) -> Path:
-    variables = config.environment
-    if state := variables.get("OPENCLAW_STATE_DIR", "").strip():
-        return Path(state).expanduser()
-    home = Path(variables.get("OPENCLAW_HOME") or home_folder(variables)).expanduser()
-    profile = variables.get("OPENCLAW_PROFILE", "").strip()
-    return home / (".openclaw" if profile.lower() in ("", "default") else f".openclaw-{profile}")

@@ -8,8 +8,8 @@ import attrs
 import msgspec
 from mcp_types import CallToolResult
 
-from pondpool.backends.failures import as_recall_error
 from pondpool.backends.pond import codec
+from pondpool.backends.workers import as_recall_error
 from pondpool.contract.errors import Code, RecallError
 from pondpool.pool import CallRefused, Pool, PoolError
 
@@ -29,6 +29,8 @@ R = TypeVar("R", bound=msgspec.Struct)
 
 @attrs.frozen
 class Connection:
+    """The pool, as one client uses it to reach the server."""
+
     pool: Pool
     client: str
     seconds: float

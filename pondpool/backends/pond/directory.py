@@ -24,6 +24,8 @@ _ENTRIES = """
 
 
 class Entry(Struct, frozen=True, gc=False):
+    """A row of pond's `sessions`."""
+
     session_id: str
     source_agent: str
     project: str
@@ -47,15 +49,19 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 class _Count(Struct):
+    """How many sessions pond holds."""
+
     total: int
 
 
 class _Id(Struct):
+    """A session's id alone."""
+
     session_id: str
 
 
 class Directory:
-    """pond never removes a session or changes its owner, so an entry is good for ever."""
+    """The sessions of a pond. It never removes one or changes its owner, so entries stay good."""
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}

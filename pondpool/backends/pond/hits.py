@@ -34,6 +34,8 @@ _WINDOW = re.compile(r"\A\[\d+ chars before\] | \[\+\d+ more chars\]\Z")
 
 
 class Found(Struct):
+    """A matching message, before its snippet is cut."""
+
     message_id: str
     role: Role
     timestamp: int
@@ -43,6 +45,8 @@ class Found(Struct):
 
 
 class Group(Struct):
+    """The matches of one session."""
+
     entry: Entry
     found: list[Found]
     matched: int
@@ -50,6 +54,8 @@ class Group(Struct):
 
 
 class Results(Struct):
+    """The matches of a search, and how many messages it looked at."""
+
     groups: list[Group]
     matched: int
     searchable: int

@@ -13,6 +13,8 @@ from pondpool.policy.redaction import Redactor
 
 
 class _Stored(msgspec.Struct):
+    """A row of pond's `parts`."""
+
     message_id: str
     ordinal: int
     type: str

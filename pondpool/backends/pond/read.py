@@ -9,27 +9,34 @@ from datetime import datetime
 
 import attrs
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pondpool.backends.pond import codec
 from pondpool.backends.pond.connection import Connection
 from pondpool.backends.pond.directory import Directory, Entry
 from pondpool.backends.pond.parts import read_parts
-from pondpool.contract.errors import RecallError, not_found
-from pondpool.contract.layouts import body
+from pondpool.contract import paging
+from pondpool.contract.errors import not_found
+from pondpool.contract.ids import (
+    ambiguous_message,
+    ambiguous_session,
+    is_short_for,
+    not_a_message,
+    not_an_anchor,
+)
 from pondpool.contract.layouts.escape import field
-from pondpool.contract.requests import MessageRequest, Role, SessionRequest
-from pondpool.contract.rows import ANSWER_BYTES, MessageView, Part, SessionPage, Turn
+from pondpool.contract.requests import MessageRequest, SessionRequest
+from pondpool.contract.rows import MessageView, Part, Role, Session, SessionPage, Turn
 from pondpool.contract.scope import Scope
 from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.policy.redaction import Redactor
 
-_SHORTEST_PREFIX = 8
-_MOST_LISTED = 20
-_OUTLINE_CHARS = 160
 _MOST_NEIGHBOURS = 200  # each side: more cannot fit in an answer
 
 
 class _Message(Struct):
+    """A message without its text."""
+
     message_id: str
     role: Role
     timestamp: datetime
@@ -41,15 +48,21 @@ class _Message(Struct):
 
 
 class _Holder(Struct):
+    """A session that has a message with some id."""
+
     session_id: str
 
 
 class _Content(Struct):
+    """The text of a system message."""
+
     content: str | None
 
 
 @attrs.frozen
 class Reader:
+    """Reads for one call. What is out of scope does not exist for it."""
+
     pond: Connection
     directory: Directory
     redactor: Redactor
@@ -58,26 +71,24 @@ class Reader:
     async def page(self, request: SessionRequest) -> SessionPage:
         entry, first = await self._session_or_message(request.id)
         messages = await self._messages(entry)
-        anchored = request.after_message_id or request.before_message_id or request.at is not None
-        backwards = request.before_message_id is not None or (request.from_end and not first)
         start = _start(request, messages, first)
 
         def shown(some: Sequence[_Message]) -> list[_Message]:
             return [m for m in some if m.chars and (m.role == "user" or not request.outline)]
 
         above, below = shown(messages[:start]), shown(messages[start:])
-        chars = _OUTLINE_CHARS if request.outline else ANSWER_BYTES
-        chosen = _fitting((above[::-1] if backwards else below)[: request.limit], chars)
+        ahead = above[::-1] if paging.runs_backwards(request, first) else below
+        chosen = _fitting(request, ahead[: request.limit])
         parts = await self._parts(entry, chosen, whole=False)
-        turns = [body.as_turn(m.heading, parts[m.message_id], chars=chars) for m in chosen]
-        return SessionPage(
-            session=entry.as_row(sum(bool(message.chars) for message in messages)),
-            turns=tuple(reversed(turns) if backwards else turns),
-            earlier=len(above) - len(turns) * backwards,
-            later=len(below) - len(turns) * (not backwards),
-            backwards=backwards,
-            anchor=None if anchored else first,
-            subagents=() if anchored else tuple(e.as_row() for e in await self._subagents(entry)),
+        chars = paging.turn_chars(request)
+        return paging.page(
+            request,
+            _session_row(entry, messages),
+            [paging.as_turn(m.heading, parts[m.message_id], chars) for m in chosen],
+            first=first,
+            above=len(above),
+            total=len(above) + len(below),
+            subagents=await self._subagents(entry),
         )
 
     async def thread(self, request: MessageRequest) -> MessageView:
@@ -89,31 +100,22 @@ class Reader:
         place = _place(messages, request.id)
         if entry is None or place is None:
             if await self._exactly(request.id):
-                wrong = f"{field(request.id)} is a session; pond_get_session reads it"
-                raise RecallError("invalid", wrong)
+                raise not_a_message(request.id)
             raise not_found("message", field(request.id), self.scope.label)
 
         target = messages[place]
-        before = _nearest(messages[:place][::-1], 0 if request.offset else request.context_before)
-        after = _nearest(messages[place + 1 :], 0 if request.offset else request.context_after)
+        before = _nearest(messages[:place][::-1], request.context_before)
+        after = _nearest(messages[place + 1 :], request.context_after)
         parts = await self._parts(entry, [*before, target, *after], whole=True)
-        whole = body.body(parts[request.id] or await self._content(entry, target))
-        if request.offset > len(whole):
-            past = f"offset is past the end: {field(request.id)} has {len(whole)} characters"
-            raise RecallError("invalid", past)
+        own = parts[request.id] or await self._content(entry, target)
 
         def turns(neighbours: Sequence[_Message]) -> tuple[Turn, ...]:
-            chars = body.NEIGHBOUR_CHARS
-            made = (body.as_turn(m.heading, parts[m.message_id], chars=chars) for m in neighbours)
+            chars = paging.NEIGHBOUR_CHARS
+            made = (paging.as_turn(m.heading, parts[m.message_id], chars) for m in neighbours)
             return tuple(turn for turn in made if turn.text or turn.summaries)
 
-        return MessageView(
-            session=entry.as_row(sum(bool(message.chars) for message in messages)),
-            target=body.as_window(target.heading, whole, request.offset),
-            offset=request.offset,
-            before=turns(before[::-1]),
-            after=turns(after),
-        )
+        view = paging.view(request, _session_row(entry, messages), target.heading, own)
+        return replace(view, before=turns(before[::-1]), after=turns(after))
 
     async def transcript(self, session_id: str) -> Transcript:
         entry = await self._session(session_id)
@@ -134,19 +136,13 @@ class Reader:
         if entry := await self._exactly(given):
             return entry
         await self.directory.refresh(self.pond)
-        longer = [
-            entry
-            for name, entry in self.directory.within(self.scope).items()
-            if len(given) >= _SHORTEST_PREFIX
-            and name.startswith(given)
-            and "/" not in name[len(given) :]
-        ]
+        within = self.directory.within(self.scope)
+        longer = [name for name in within if is_short_for(given, name)]
         if len(longer) > 1:
-            several = f"{field(given)} names several sessions; give one of {_listed(longer)}"
-            raise RecallError("invalid", several)
+            raise ambiguous_session(given, longer)
         if not longer:
             raise not_found("session", field(given), self.scope.label)
-        return longer[0]
+        return within[longer[0]]
 
     async def _session_or_message(self, given: str) -> tuple[Entry, str | None]:
         if entry := await self._exactly(given):
@@ -167,21 +163,17 @@ class Reader:
                 for e in holders
             ]
             if any(other != first for other in others):
-                raise RecallError(
-                    "invalid",
-                    f"several sessions have a message {field(message_id)}; "
-                    f"give one of these as session_id: {_listed(holders)}",
-                )
+                raise ambiguous_message(message_id, [e.session_id for e in holders])
         return holders[0] if holders else None
 
-    async def _subagents(self, parent: Entry) -> list[Entry]:
+    async def _subagents(self, parent: Entry) -> list[Session]:
         await self.directory.refresh(self.pond)
         children = (
             entry
             for entry in self.directory.within(self.scope).values()
             if entry.parent_session_id == parent.session_id and "/" in entry.source_agent
         )
-        return sorted(children, key=lambda entry: entry.created_at)
+        return [entry.as_row() for entry in sorted(children, key=lambda entry: entry.created_at)]
 
     async def _messages(self, entry: Entry) -> list[_Message]:
         messages = await self.pond.select(
@@ -214,19 +206,18 @@ def _place(messages: Sequence[_Message], message_id: str) -> int | None:
 def _start(request: SessionRequest, messages: Sequence[_Message], first: str | None) -> int:
     """Where the page starts or, if it is read backwards, ends."""
     anchor = request.after_message_id or request.before_message_id
-    if anchor is None and request.at is not None:
-        return sum(message.heading.timestamp < request.at for message in messages)
+    if anchor is None and (moment := request.moment) is not None:
+        return sum(message.heading.timestamp < moment for message in messages)
     if (anchor := anchor or first) is None:
-        return len(messages) if request.from_end else 0
+        return len(messages) if request.side == "end" else 0
     if (place := _place(messages, anchor)) is None:
-        stale = f"{field(anchor)} is no message of this session; take one from a page"
-        raise RecallError("invalid", stale)
+        raise not_an_anchor(anchor)
     return place + bool(request.after_message_id)
 
 
-def _fitting(messages: Sequence[_Message], chars_each: int) -> Sequence[_Message]:
+def _fitting(request: SessionRequest, messages: Sequence[_Message]) -> Sequence[_Message]:
     """As many as could fit in one answer, and one more."""
-    room = ANSWER_BYTES
+    room, chars_each = paging.room(request), paging.turn_chars(request)
     for count, message in enumerate(messages, 1):
         if (room := room - min(message.chars or 0, chars_each)) < 0:
             return messages[:count]
@@ -237,6 +228,5 @@ def _nearest(messages: Sequence[_Message], count: int) -> list[_Message]:
     return [m for m in messages if m.role != "system"][: min(count, _MOST_NEIGHBOURS)]
 
 
-def _listed(entries: Sequence[Entry]) -> str:
-    more = f" and {len(entries) - _MOST_LISTED} more" if len(entries) > _MOST_LISTED else ""
-    return ", ".join(field(entry.session_id) for entry in entries[:_MOST_LISTED]) + more
+def _session_row(entry: Entry, messages: Sequence[_Message]) -> Session:
+    return entry.as_row(sum(bool(message.chars) for message in messages))

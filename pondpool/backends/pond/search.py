@@ -19,8 +19,8 @@ from pondpool.backends.pond.connection import Connection, text_of
 from pondpool.backends.pond.directory import Directory, Entry
 from pondpool.backends.pond.hits import Found, Group, Results
 from pondpool.contract.errors import RecallError
-from pondpool.contract.requests import Role, SearchRequest
-from pondpool.contract.rows import Hit, HitGroup, SearchAnswer, SessionList
+from pondpool.contract.requests import SearchRequest
+from pondpool.contract.rows import Hit, HitGroup, Role, SearchAnswer, SessionList
 from pondpool.contract.scope import Scope
 from pondpool.contract.times import as_iso
 from pondpool.policy.redaction import Redactor
@@ -30,10 +30,13 @@ _DAY = 86_400_000
 _SNIPPET_CHARS = 600
 _TITLE_CHARS = 100
 _HITS_SHOWN = 5  # for each session
+_HONOURED = ("project", "session_id", "source_agent", "from_date", "to_date", "role")
 _LEFT_OUT = "Subagent, cron and hook sessions are left out; name one in source_agent or session_id."
 
 
 class _Ranked(Struct):
+    """A match, with the count of all matches."""
+
     session_id: str
     message_id: str
     role: Role
@@ -43,17 +46,23 @@ class _Ranked(Struct):
 
 
 class _Text(Struct):
+    """A message's speech."""
+
     session_id: str
     message_id: str
     search_text: str
 
 
 class _Size(Struct):
+    """How many messages a session has; with no id, all the sessions that are not shown."""
+
     session_id: str | None
     total: int
 
 
 class _Span(Struct):
+    """The extent of a listed session, with the count of all that pass."""
+
     session_id: str
     spoken: int
     started: datetime
@@ -63,6 +72,8 @@ class _Span(Struct):
 
 @attrs.frozen
 class Search:
+    """One search of pond."""
+
     pond: Connection
     directory: Directory
     redactor: Redactor
@@ -242,7 +253,7 @@ class Search:
 
 
 def _refuse_the_impossible(request: SearchRequest) -> None:
-    asked = [name for name in ("tool", "file", "sender", "repo") if getattr(request, name)]
+    asked = [name for name in request.filters if name not in _HONOURED]
     if request.mode == "hybrid":
         asked.append('mode="hybrid"')
     if request.role in ("tool", "system"):

@@ -20,14 +20,6 @@ def escape(text: str) -> str:
     return _IMITATION.sub(_with_backslash, "\n" + text)[1:]
 
 
-def escape_cut(text: str) -> str:
-    """For a piece of escaped text: the cut may have put a marker's words at a line's start."""
-    found = _IMITATION.match("\n" + text)
-    if found is None or text[found.end() - 1] == "\\":
-        return text
-    return f"{text[: found.end() - 1]}\\{text[found.end() - 1 :]}"
-
-
 def _with_backslash(found: re.Match[str]) -> str:
     return found[0] + "\\"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from pondpool.contract.layouts.body import part_line
-from pondpool.contract.layouts.escape import counted, escape, escape_cut, field, rule
+from pondpool.contract.layouts.escape import counted, escape, field, rule
 from pondpool.contract.notes import note_lines
-from pondpool.contract.rows import MessageView, Session, SessionPage, Turn
+from pondpool.contract.paging import SUMMARISED, length
+from pondpool.contract.rows import MessageView, Part, Session, SessionPage, Turn
 from pondpool.contract.times import for_marker
 
 _MOST_SUBAGENTS = 25
@@ -70,7 +70,7 @@ def thread(answer: MessageView, omitted: int = 0) -> str:
     for number, turn in enumerate(answer.before, 1):
         lines += _turn(number, turn)
     lines += _heading(f"[{len(answer.before) + 1}] >", target)
-    lines.append(escape_cut(target.text) if answer.offset else target.text)
+    lines.append("\n".join(line for part in answer.parts for line in _in_full(part)))
     for number, turn in enumerate(answer.after, len(answer.before) + 2):
         lines += _turn(number, turn)
     lines.append(_footer(answer.session))
@@ -82,9 +82,31 @@ def thread(answer: MessageView, omitted: int = 0) -> str:
     if target.chars_after:
         lines.append(
             f"... {target.chars_after} more chars of {message_id}; "
-            f"pass offset={answer.offset + len(target.text)} to read on"
+            f"pass offset={answer.offset + length(answer.parts)} to read on"
         )
     return "\n".join(lines)
+
+
+def part_line(part: Part) -> str:
+    """The line that stands for a part, or above its text. Speech has none."""
+    if part.kind == "file":
+        return f"  [file {field(part.text)}]"
+    if part.kind not in SUMMARISED:
+        return f"  ({part.kind})"
+    call = f"{field(part.tool_name or '?')} [{field(part.call_id or '?')}]"
+    if part.kind == "tool_call":
+        return f"  -> {call}"
+    return f"  <- {call} ({'failed' if part.is_failure else 'ok'})"
+
+
+def _in_full(part: Part) -> Iterator[str]:
+    if part.kind == "text":
+        yield escape(part.text)
+        return
+    yield part_line(part)
+    if part.text and part.kind != "file":
+        indent = " " * (5 if part.kind in SUMMARISED else 2)
+        yield escape(indent + part.text.replace("\n", "\n" + indent))
 
 
 def remarks(sender: str | None, labels: Iterable[str]) -> Iterator[str]:

@@ -2,29 +2,37 @@
 
 from typing import NamedTuple
 
-from pondpool.contract.errors import RecallError, not_found
+from pondpool.contract.errors import not_found
+from pondpool.contract.ids import (
+    ambiguous_message,
+    ambiguous_session,
+    not_a_message,
+    sessions_named,
+)
 from pondpool.contract.layouts.escape import field
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.read.rows import MESSAGES, MessageRow
 from pondpool.engine.read.visibility import Stretches
 
-_SHORTEST_PREFIX = 8
-_MOST_LISTED = 20
 _SESSIONS = "SELECT id, session_id, coalesce(agent_id, harness) FROM session"
 
 
 class _Named(NamedTuple):
+    """A session, with the agent or harness that holds it."""
+
     row: int
     session_id: str
-    keeper: str
+    holder: str
 
     @property
     def qualified(self) -> str:
         """Tells apart the sessions of two agents or harnesses that share an id."""
-        return f"{self.session_id}@{self.keeper}"
+        return f"{self.session_id}@{self.holder}"
 
 
 class Ids:
+    """Finds sessions and messages by id. What is out of scope does not exist for it."""
+
     def __init__(
         self, catalog: Catalog, visible: frozenset[int] | None, scope: str, stretches: Stretches
     ) -> None:
@@ -47,7 +55,7 @@ class Ids:
         return session
 
     def session(self, given: str) -> int:
-        return self._only(given, self._exactly(given) or self._loosely(given))
+        return self._only(given, self._named(given))
 
     def session_or_message(self, given: str) -> tuple[int, MessageRow | None]:
         if not self._exactly(given) and (found := self.messages_named(given)):
@@ -59,7 +67,7 @@ class Ids:
         if found := self.messages_named(given, self.session(session_id) if session_id else None):
             return self._original(given, found)
         if self._exactly(given):
-            raise RecallError("invalid", f"{field(given)} is a session; pond_get_session reads it")
+            raise not_a_message(given)
         raise not_found("message", field(given), self._scope)
 
     def messages_named(self, message_id: str, session: int | None = None) -> list[MessageRow]:
@@ -76,21 +84,17 @@ class Ids:
 
     def spelled_out(self, given: str) -> str:
         """The session id that `given` is short for, or else `given`."""
-        found = self._exactly(given) or self._loosely(given)
+        found = self._named(given)
         return found[0].session_id if len(found) == 1 else given
 
     def _exactly(self, given: str) -> list[_Named]:
         return self._sessions("session_id = ?", given)
 
-    def _loosely(self, given: str) -> list[_Named]:
-        bare = given.rpartition("@")[0]
-        if qualified := [each for each in self._exactly(bare) if each.qualified == given]:
-            return qualified
-        if len(given) < _SHORTEST_PREFIX:
-            return []
-        # A subagent's id can start with its parent's, and must not make that one ambiguous.
-        longer = self._sessions("session_id > ? AND session_id < ?", given, given + "\U0010ffff")
-        return [each for each in longer if "/" not in each.session_id[len(given) :]]
+    def _named(self, given: str) -> list[_Named]:
+        return sessions_named(given, self._starting_with)
+
+    def _starting_with(self, prefix: str) -> list[_Named]:
+        return self._sessions("session_id >= ? AND session_id < ?", prefix, prefix + "\U0010ffff")
 
     def _sessions(self, condition: str, *values: str | int) -> list[_Named]:
         rows = self._catalog.db.execute(f"{_SESSIONS} WHERE {condition}", values)
@@ -100,9 +104,7 @@ class Ids:
         if not found:
             raise not_found("session", field(given), self._scope)
         if len(found) > 1:
-            raise RecallError(
-                "invalid", f"{field(given)} names several sessions; give one of {_listed(found)}"
-            )
+            raise ambiguous_session(given, _distinct(found))
         return found[0].row
 
     def _original(self, given: str, found: list[MessageRow]) -> MessageRow:
@@ -113,16 +115,10 @@ class Ids:
             parts(each.text_id, each.slot) != parts(first.text_id, first.slot) for each in others
         ):
             holders = [named for each in found for named in self._sessions("id = ?", each.session)]
-            raise RecallError(
-                "invalid",
-                f"several sessions have a message {field(given)}; "
-                f"give one of these as session_id: {_listed(holders)}",
-            )
+            raise ambiguous_message(given, _distinct(holders))
         return first
 
 
-def _listed(sessions: list[_Named]) -> str:
+def _distinct(sessions: list[_Named]) -> list[str]:
     ids_differ = len({each.session_id for each in sessions}) == len(sessions)
-    names = [field(each.session_id if ids_differ else each.qualified) for each in sessions]
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
+    return [each.session_id if ids_differ else each.qualified for each in sessions]

@@ -7,10 +7,12 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
-from pondpool.contract.errors import RecallError
-from pondpool.contract.layouts import body
+from pondpool.contract import paging
+from pondpool.contract.ids import (
+    not_an_anchor,
+)
 from pondpool.contract.requests import MessageRequest, SessionRequest
-from pondpool.contract.rows import ANSWER_BYTES, MessageView, Part, Session, SessionPage, Turn
+from pondpool.contract.rows import MessageView, Part, Session, SessionPage, Turn
 from pondpool.contract.scope import Owner
 from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.engine.catalog.reader import Catalog
@@ -18,7 +20,6 @@ from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.rows import MESSAGES, MessageRow, session_row
 from pondpool.policy.redaction import Redactor
 
-_OUTLINE_CHARS = 160
 _TOOL_PARTS = ("tool_call", "tool_result")
 
 
@@ -50,59 +51,44 @@ class Reader:
 
     def page(self, request: SessionRequest) -> SessionPage:
         session, first = self._ids.session_or_message(request.id)
-        backwards = request.before_message_id is not None or (request.from_end and not first)
+        first_id = first.message_id if first else None
+        backwards = paging.runs_backwards(request, first_id)
         start = self._start(request, session, first)
         shown = "turn IS NOT NULL AND role = 'user'" if request.outline else "turn IS NOT NULL"
-        chars = _OUTLINE_CHARS if request.outline else ANSWER_BYTES
 
         turns: list[Turn] = []
-        room = ANSWER_BYTES
+        room, chars = paging.room(request), paging.turn_chars(request)
         found = self._from(session, start, backwards, shown, request.limit)
         for message in found:
-            turns.append(body.as_turn(message.heading, self._parts(message), chars=chars))
+            turns.append(paging.as_turn(message.heading, self._parts(message), chars))
             if (room := room - len(turns[-1].text)) < 0:
                 break
 
         info = session_row(self._db, session)
         if found and not request.outline and session not in self._ids.stretches:
             # The common case costs no count, however long the session is.
-            total, before_start = info.messages, (found[0].turn or 0) + backwards
+            total, above = info.messages, (found[0].turn or 0) + backwards
         else:
             positions = self._positions(session, shown)
-            total, before_start = len(positions), bisect_left(positions, start)
-        earlier = before_start - len(turns) if backwards else before_start
-        anchored = request.after_message_id or request.before_message_id or request.at is not None
-        return SessionPage(
-            session=info,
-            turns=tuple(reversed(turns) if backwards else turns),
-            earlier=earlier,
-            later=total - earlier - len(turns),
-            backwards=backwards,
-            anchor=first.message_id if first and not anchored else None,
-            subagents=() if anchored else self._subagents(info),
+            total, above = len(positions), bisect_left(positions, start)
+        subagents = self._subagents(info)
+        return paging.page(
+            request, info, turns, first=first_id, above=above, total=total, subagents=subagents
         )
 
     def thread(self, request: MessageRequest, redactor: Redactor) -> MessageView:
         # The rows that the id names in this reach are the key, so no other reach gets the body.
         session = self._ids.session(request.session_id) if request.session_id else None
         named = self._ids.messages_named(request.id, session)
-        target, at_work, whole = self._memo.get(
+        target, parts = self._memo.get(
             (self._catalog.version, named), lambda: self._opened(request, redactor)
         )
-        if request.offset > len(whole):
-            raise RecallError(
-                "invalid", f"offset is past the end: {request.id} has {len(whole)} characters"
-            )
-        before, after = (
-            (0, 0) if request.offset else (request.context_before, request.context_after)
-        )
-        earlier = list(islice(self._neighbours(target, True, at_work, before), before))
-        return MessageView(
-            session=session_row(self._db, target.session),
-            target=body.as_window(target.heading, whole, request.offset),
-            offset=request.offset,
-            before=tuple(reversed(earlier)),
-            after=tuple(islice(self._neighbours(target, False, at_work, after), after)),
+        # Around tool work, the neighbours that matter are the other calls and their results.
+        at_work = any(part.kind in _TOOL_PARTS for part in parts)
+        return replace(
+            paging.view(request, session_row(self._db, target.session), target.heading, parts),
+            before=self._neighbours(target, True, at_work, request.context_before)[::-1],
+            after=self._neighbours(target, False, at_work, request.context_after),
         )
 
     def transcript(self, session_id: str) -> Transcript:
@@ -118,14 +104,10 @@ class Reader:
         )
         return Transcript(whole_id, replace(Owner(*owner), chat=bool(chat)), messages)
 
-    def _opened(self, request: MessageRequest, redactor: Redactor) -> tuple[MessageRow, bool, str]:
-        """The message, whether it is tool work, and its whole body."""
+    def _opened(self, request: MessageRequest, redactor: Redactor) -> tuple[MessageRow, list[Part]]:
         target = self._ids.message(request.id, request.session_id)
-        parts = self._parts(target)
-        # Around tool work, the neighbours that matter are the other calls and their results.
-        at_work = any(part.kind in _TOOL_PARTS for part in parts)
         # Redacted once more, before any cut: the catalog may be older than the user's patterns.
-        return target, at_work, body.body(_redacted(part, redactor) for part in parts)
+        return target, [_redacted(part, redactor) for part in self._parts(target)]
 
     def _positions(self, session: int, condition: str) -> list[int]:
         sql = (
@@ -157,44 +139,40 @@ class Reader:
         if anchor := request.after_message_id or request.before_message_id:
             found = self._ids.messages_named(anchor, session)
             if not found:
-                raise RecallError(
-                    "invalid", f"{anchor} is no message of this session; take one from a page"
-                )
+                raise not_an_anchor(anchor)
             return found[0].position + bool(request.after_message_id)
-        if request.at is not None:
+        if request.at:
             position = self._db.execute(
                 "SELECT min(position) FROM message"
                 f" WHERE session = ? AND timestamp >= ? AND {self._ids.in_reach(session)}",
-                (session, request.at),
+                (session, request.moment),
             ).get
             return end if position is None else int(position)
         if first:
             return first.position
-        return end if request.from_end else 0
+        return end if request.side == "end" else 0
 
     def _neighbours(
         self, target: MessageRow, backwards: bool, at_work: bool, wanted: int
-    ) -> Iterator[Turn]:
+    ) -> tuple[Turn, ...]:
         start = target.position + (not backwards)
         condition = "(turn IS NOT NULL OR role != 'system')" if at_work else "turn IS NOT NULL"
         # Some rows hold only reasoning or wrapping, and are passed over.
-        for message in self._from(target.session, start, backwards, condition, 4 * wanted):
-            turn = body.as_turn(
-                message.heading,
-                self._parts(message),
-                chars=body.NEIGHBOUR_CHARS,
-                previews=at_work,
-            )
-            if turn.text or turn.summaries:
-                yield turn
+        turns = (
+            paging.as_turn(row.heading, self._parts(row), paging.NEIGHBOUR_CHARS, previews=at_work)
+            for row in self._from(target.session, start, backwards, condition, 4 * wanted)
+        )
+        return tuple(islice((turn for turn in turns if turn.text or turn.summaries), wanted))
 
-    def _subagents(self, parent: Session) -> tuple[Session, ...]:
+    def _subagents(self, parent: Session) -> Iterator[Session]:
         children = self._db.execute(
             "SELECT id FROM session WHERE parent_session_id = ? AND source_agent LIKE '%/%'"
             " ORDER BY created_at, id",
             (parent.session_id,),
         )
-        return tuple(session_row(self._db, child) for (child,) in children if self._ids.sees(child))
+        for (child,) in children:
+            if self._ids.sees(child):
+                yield session_row(self._db, child)
 
 
 def _redacted(part: Part, redactor: Redactor) -> Part:

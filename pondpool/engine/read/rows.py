@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import apsw
-import msgspec
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Session, Turn
+from pondpool.contract.rows import Role, Session, Turn
+from pondpool.engine.catalog.reader import as_list
 
 
 class MessageRow(NamedTuple):
+    """The columns of a message that reading needs. Its text is stored apart."""
+
     session: int
     position: int
     turn: int | None
@@ -51,8 +52,3 @@ def session_row(db: apsw.Connection, row_id: int) -> Session:
 def session_rows(db: apsw.Connection, row_ids: Iterable[int]) -> dict[int, Session]:
     sql = f"{_SESSIONS} WHERE id IN (SELECT value FROM json_each(?))"
     return {row_id: Session(*columns) for row_id, *columns in db.execute(sql, (as_list(row_ids),))}
-
-
-def as_list(values: Iterable[int]) -> str:
-    """For `json_each`, which looks many values up in one statement."""
-    return msgspec.json.encode(list(values)).decode()

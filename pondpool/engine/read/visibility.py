@@ -10,13 +10,15 @@ from pondpool.contract.scope import NO_CHATS, Owner, Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.policy.scope import admits, may_admit, stretches_in
 
-_MOST_REACHES = 64
+_MOST_SCOPES = 64
 
 Stretches = Mapping[int, set[int]]
 """The numbers of the stretches in reach, by the row id of a session that is not whole in it."""
 
 
 class _Seen(Struct):
+    """What one scope admits among the sessions that have been judged so far."""
+
     admitted: frozenset[int] = frozenset()
     highest: int = 0
     shown: frozenset[int] = frozenset()
@@ -24,6 +26,8 @@ class _Seen(Struct):
 
 
 class Visible:
+    """Keeps the sessions of the latest scopes, and judges only new ones on each call."""
+
     def __init__(self, config: Config, catalog: Catalog) -> None:
         self._catalog = catalog
         self._hide_deleted = config.archive.deleted == "hide"
@@ -38,7 +42,7 @@ class Visible:
             self._build = self._catalog.build
             self._seen.clear()
         seen = self._seen[scope] = self._seen.pop(scope, _Seen())
-        if len(self._seen) > _MOST_REACHES:
+        if len(self._seen) > _MOST_SCOPES:
             del self._seen[next(iter(self._seen))]
         if seen.version != self._catalog.version:
             self._catch_up(seen, scope)
@@ -63,10 +67,7 @@ class Visible:
         return scope.limits == NO_CHATS.limits and not self._catalog.db.execute(any_chat).get
 
     def _catch_up(self, seen: _Seen, scope: Scope) -> None:
-        # Ids are not used again, and of a row's owner only the repo can change. So, as a rule,
-        # only new rows need judging.
-        if any(limit.repo for limit in scope.limits):
-            seen.admitted, seen.highest = frozenset(), 0
+        # Ids are not used again and an owner never changes, so only new rows need judging.
         rows: list[Any] = self._catalog.db.execute(
             "SELECT id, session_id, source_agent, project, agent_id, parent_key, repo, chat"
             " FROM session WHERE id > ? ORDER BY id",

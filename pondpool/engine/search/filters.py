@@ -1,18 +1,22 @@
-"""The filters that choose whole sessions. They only ever narrow what is in reach."""
+"""How the engine honours each filter of a search. A filter only ever narrows the scope."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import apsw
+from tantivy import Query
 
+from pondpool.contract import times
 from pondpool.contract.requests import SearchRequest
 from pondpool.engine import projects
+from pondpool.engine.index import analysis, layout
+from pondpool.engine.search import clauses
 
 Sessions = frozenset[int] | None
 """Row ids; None for all."""
 
-_CONDITIONS = {
-    "project": "instr(project, :project)",
-    "session_id": "session_id = :session_id",
-    "source_agent": "instr(source_agent || '/', rtrim(:source_agent, '/') || '/') = 1",
-}
+SessionFilter = Callable[[apsw.Connection, Any], Iterable[int]]
+
 _FILE_USES = """
     SELECT DISTINCT m.session, f.action FROM file f CROSS JOIN message m ON m.id = f.message
     WHERE instr(f.path, :name) AND instr('/' || replace(f.path, '\\', '/') || '/', :path)
@@ -26,16 +30,16 @@ _RELATIVE_FILE_USES = """
 
 def filtered_sessions(db: apsw.Connection, visible: Sessions, request: SearchRequest) -> Sessions:
     chosen = visible
-    values = {name: value for name in _CONDITIONS if (value := getattr(request, name))}
-    if values:
-        where = " AND ".join(_CONDITIONS[name] for name in values)
-        rows = db.execute(f"SELECT id FROM session WHERE {where}", values)
-        chosen = _among(chosen, frozenset(row_id for (row_id,) in rows))
-    if request.repo:
-        chosen = _among(chosen, frozenset(projects.in_repo(request.repo, projects.places(db))))
-    if request.file:
-        chosen = _among(chosen, frozenset(file_uses(db, request.file)))
+    for name, value in request.filters.items():
+        if name not in BY_MESSAGE:
+            passing = frozenset(BY_SESSION[name](db, value))
+            chosen = passing if chosen is None else chosen & passing
     return chosen
+
+
+def message_filters(request: SearchRequest) -> list[Query]:
+    given = request.filters.items()
+    return [BY_MESSAGE[name](value) for name, value in given if name in BY_MESSAGE]
 
 
 def file_uses(db: apsw.Connection, path: str) -> dict[int, set[str]]:
@@ -51,5 +55,25 @@ def file_uses(db: apsw.Connection, path: str) -> dict[int, set[str]]:
     return uses
 
 
-def _among(chosen: Sessions, others: frozenset[int]) -> frozenset[int]:
-    return others if chosen is None else chosen & others
+def _where(condition: str) -> SessionFilter:
+    sql = f"SELECT id FROM session WHERE {condition}"
+    return lambda db, value: (row_id for (row_id,) in db.execute(sql, (value,)))
+
+
+BY_SESSION: dict[str, SessionFilter] = {
+    "project": _where("instr(project, ?)"),
+    "session_id": _where("session_id = ?"),
+    "source_agent": _where("instr(source_agent || '/', rtrim(?, '/') || '/') = 1"),
+    "repo": lambda db, repo: projects.in_repo(repo, projects.places(db)),
+    "file": file_uses,
+}
+"""The filters that choose whole sessions. Each gives row ids of the catalog."""
+
+BY_MESSAGE: dict[str, Callable[[Any], Query]] = {
+    "from_date": lambda time: layout.between("time", times.start_of("from_date", time)),
+    "to_date": lambda time: layout.between("time", None, times.end_of("to_date", time)),
+    "role": lambda role: clauses.term("tag", layout.role_tag(role)),
+    "tool": lambda tool: clauses.term("tag", layout.tool_tag(tool)),
+    "sender": lambda name: clauses.in_a_row("sender", analysis.words(name)),
+}
+"""The filters that choose single messages. Each gives a query of the index."""

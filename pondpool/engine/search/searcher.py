@@ -17,12 +17,12 @@ from pondpool.engine.index import layout
 from pondpool.engine.index.reader import IndexReader, IndexView
 from pondpool.engine.read.visibility import Visible
 from pondpool.engine.search import clauses, own_turn
-from pondpool.engine.search.filters import Sessions, filtered_sessions
+from pondpool.engine.search.filters import Sessions, filtered_sessions, message_filters
 from pondpool.engine.search.listing import list_sessions, sessions_of
 from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.run import SearchRun
-from pondpool.engine.search.subset import Subset, SubsetCache, message_filters
+from pondpool.engine.search.subset import Subset, SubsetCache
 
 T = TypeVar("T")
 Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]

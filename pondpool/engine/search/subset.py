@@ -17,10 +17,10 @@ from tantivy import Query
 from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.requests import SearchRequest
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.engine.index import analysis, layout
+from pondpool.engine.index import layout
 from pondpool.engine.index.reader import IndexView
 from pondpool.engine.search import clauses
-from pondpool.engine.search.filters import Sessions, filtered_sessions
+from pondpool.engine.search.filters import Sessions, filtered_sessions, message_filters
 from pondpool.engine.search.query import Keyword
 
 _MOST_SUBSETS = 16
@@ -97,7 +97,7 @@ class Subset:
 
     def sent_by(self, name: str) -> int:
         """How many messages have that word in their sender's name."""
-        anywhere = self.view.searcher.doc_freq("sender", name)
+        anywhere = self.view.doc_freq("sender", name)
         return anywhere and self.view.count(self.within(clauses.term("sender", name)))
 
     def newest(self, share: float) -> Query:
@@ -118,7 +118,7 @@ class Subset:
 
     def _look_up(self, keyword: Keyword, field: layout.TextField) -> Postings:
         query = clauses.holding(keyword, [field])
-        frequency = partial(self.view.searcher.doc_freq, field)
+        frequency = partial(self.view.doc_freq, field)
         if len(keyword.forms) == len(keyword.terms) == 1 and not keyword.prefix:
             anywhere = frequency(keyword.terms[0])
             # That figure takes in retired messages, so a small one may be all wrong.
@@ -151,9 +151,7 @@ class SubsetCache:
     ) -> Subset:
         """`stretches` has the keys of those in scope, of sessions that are only partly so."""
         self._follow(view)
-        by_session = request.project, request.session_id, request.source_agent, request.repo
-        by_message = request.since, request.until, request.role, request.tool, request.sender
-        key = (visible, by_session, request.file, by_message, hidden, stretches)
+        key = (visible, tuple(request.filters.items()), hidden, stretches)
         if key not in self._made:
             if len(self._made) >= _MOST_SUBSETS:
                 del self._made[next(iter(self._made))]
@@ -226,16 +224,3 @@ class _Groups:
             singly += (row_id for tag in partly for row_id in projects[tag] & sessions)
         by_field = [clauses.one_of("tag", tags)] if tags else []
         return clauses.either(by_field + ([clauses.one_of("session", singly)] if singly else []))
-
-
-def message_filters(request: SearchRequest) -> list[Query]:
-    must = []
-    if request.since is not None or request.until is not None:
-        must.append(layout.between("time", request.since, request.until))
-    if request.role:
-        must.append(clauses.term("tag", layout.role_tag(request.role)))
-    if request.tool:
-        must.append(clauses.term("tag", layout.tool_tag(request.tool)))
-    if request.sender:
-        must.append(clauses.in_a_row("sender", analysis.words(request.sender)))
-    return must

@@ -7,8 +7,7 @@ import apsw
 import msgspec
 
 from pondpool.contract.errors import RecallError
-from pondpool.contract.layouts.body import speech
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, speech
 from pondpool.contract.times import as_iso
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.sql.calls import CallIndex

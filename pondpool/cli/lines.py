@@ -7,9 +7,8 @@ from collections.abc import Iterator
 import click
 
 from pondpool.cli.common import for_terminal
-from pondpool.cli.health.figures import ago, size, span
 from pondpool.contract.layouts.escape import counted
-from pondpool.contract.reports import ArchiveStats
+from pondpool.health.figures import size, span
 from pondpool.service.status import Running
 
 
@@ -18,18 +17,6 @@ def wrapped(label: str, text: str, fg: str | None = None) -> str:
     width = max(40, shutil.get_terminal_size().columns) - len(label)
     lines = textwrap.wrap(for_terminal(text), width, break_long_words=False, break_on_hyphens=False)
     return click.style(label, fg=fg) + ("\n" + " " * len(label)).join(lines)
-
-
-def archive_summary(stats: ArchiveStats) -> str:
-    facts = [
-        counted(sum(source.sessions for source in stats.sources), "session"),
-        counted(sum(source.messages for source in stats.sources), "message"),
-        stats.disk_bytes and size(stats.disk_bytes),
-        f"synced {ago(max((s.last_sync for s in stats.sources if s.last_sync), default=None))}",
-        stats.importing and "importing",
-        stats.embedding_backlog and f"{stats.embedding_backlog} to embed",
-    ]
-    return ", ".join(str(fact) for fact in facts if fact)
 
 
 def heading(process: Running) -> Iterator[str]:

@@ -4,6 +4,9 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 
+from pondpool.contract.layouts.escape import counted
+from pondpool.contract.reports import ArchiveStats
+
 BARS = "▁▂▃▄▅▆▇█"
 ASCII_BARS = "_.-:=+*#"
 
@@ -30,6 +33,18 @@ def span(seconds: float | None) -> str:
 
 def ago(timestamp: float | None) -> str:
     return "never" if timestamp is None else f"{span(max(0, int(time.time() - timestamp)))} ago"
+
+
+def archive_summary(stats: ArchiveStats) -> str:
+    facts = [
+        counted(sum(source.sessions for source in stats.sources), "session"),
+        counted(sum(source.messages for source in stats.sources), "message"),
+        stats.disk_bytes and size(stats.disk_bytes),
+        f"synced {ago(max((s.last_sync for s in stats.sources if s.last_sync), default=None))}",
+        stats.importing and "importing",
+        stats.embedding_backlog and f"{stats.embedding_backlog} to embed",
+    ]
+    return ", ".join(str(fact) for fact in facts if fact)
 
 
 def quantile(share: float, buckets: Mapping[str, int]) -> float | None:

@@ -3,13 +3,15 @@
 from collections import deque
 from collections.abc import Iterator
 
-from pondpool.cli.health.figures import quantile, size, span, sparkline
+from pondpool.health.figures import quantile, size, span, sparkline
 from pondpool.service.status import Running
 
 _KEPT = 200
 
 
 class Trends:
+    """The latest readings of one process, a series for each figure."""
+
     def __init__(self, first: Running) -> None:
         self.latest = first
         names = ("calls", "failed", "p99", "queued", "memory", "cpu")

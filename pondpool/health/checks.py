@@ -13,17 +13,19 @@ from msgspec import Struct
 
 from pondpool import __version__
 from pondpool.backends.choice import choose
-from pondpool.cli.health.figures import ago, size
-from pondpool.cli.health.lines import archive_summary
+from pondpool.backends.pond import binary
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import counted
+from pondpool.contract.requests import SqlRequest
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import is_behind
 from pondpool.engine.sync.scan import harnesses, roots, survey
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.vectors import download
+from pondpool.health.figures import ago, archive_summary, size
+from pondpool.oneshot import run_once
 from pondpool.openclaw import checkup
 from pondpool.policy.redaction import Redactor
 from pondpool.service.status import all_running
@@ -32,6 +34,8 @@ _MOST_SHOWN = 5
 
 
 class Finding(Struct, frozen=True):
+    """What one check found, and the command or step that mends it."""
+
     level: Literal["ok", "warning", "fault"]
     message: str
     fix: str | None = None
@@ -134,14 +138,10 @@ def _model(config: Config) -> Iterator[Finding]:
 
 
 def _pond(config: Config) -> Iterator[Finding]:
-    from pondpool.backends.pond import binary
-    from pondpool.cli.asking import ask
-    from pondpool.contract.requests import SqlRequest
-
     if choose(config).mode == "managed":
         yield Finding("ok", f"found {binary.locate(config)}")
         yield from (Finding("warning", warning) for warning in binary.warnings(config))
-    ask(config, SqlRequest("SELECT count(*) FROM sessions"))
+    run_once(config, lambda pipeline: pipeline.rows(SqlRequest("SELECT count(*) FROM sessions")))
     yield Finding("ok", "it answers")
 
 

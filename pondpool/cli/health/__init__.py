@@ -1,1 +1,0 @@
-"""What `status`, `top` and `doctor` are made of."""
