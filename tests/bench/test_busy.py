@@ -4,7 +4,7 @@ import subprocess
 
 from bench import busy
 from bench.subjects import Builtin
-from tests.service.fronts import eventually
+from tests.support.waiting import eventually
 
 
 def test_the_loops_run_in_the_services_session_and_end_with_it(tmp_path, monkeypatch):

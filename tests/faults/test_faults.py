@@ -18,8 +18,9 @@ import pytest
 
 from tests.faults.commands import Command, run
 from tests.faults.model import Answer, Model
-from tests.service.fronts import Serve, call_message, eventually, text_of
+from tests.service.fronts import Serve, call_message, text_of
 from tests.store.histories import answer, append, transcript, uid
+from tests.support.waiting import eventually
 
 FAULTS_A_SEED = 25
 SEEDS = range(int(os.environ.get("FAULT_SEEDS", "1")))

@@ -11,6 +11,7 @@ import time
 import psutil
 
 from tests.host.mock import Mock
+from tests.support.waiting import eventually
 
 RELEASES = ["2026.5.18", "2026.9.6"]
 INSTALL_IRC = ["plugins", "install", "npm:@openclaw/irc@2026.9.5", "--accept-capabilities"]
@@ -21,14 +22,6 @@ DIRECT = {"id": 1001, "type": "private", "first_name": "Tester"}
 
 def group(number):
     return {"id": -1005000 - number, "type": "supergroup", "title": f"Group {number}"}
-
-
-def until(what, test, seconds=150):
-    deadline = time.monotonic() + seconds
-    while not (found := test()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.15)
-    return found
 
 
 def merged(base, over):
@@ -176,7 +169,7 @@ class Host:
             with contextlib.suppress(OSError):
                 return self.mock.polled and self.http("GET", "/readyz")[0] == 200
 
-        until("the gateway", is_ready, 300)
+        eventually(is_ready, 300, what="the gateway")
         listening = psutil.Process(self.gateway.pid).net_connections("inet")
         assert any(each.laddr.port == self.port for each in listening), "only its launcher is ours"
 
@@ -227,5 +220,7 @@ class Host:
             message["entities"] = [command]
         self.mock.updates.append({"update_id": serial, "message": message | {"from": sender}})
         last = steps[-1] if steps else ""
-        until(f"a reply to {text!r}", lambda: any(last in t for t in self.mock.sent[before:]))
+        eventually(
+            lambda: any(last in t for t in self.mock.sent[before:]), what=f"a reply to {text!r}"
+        )
         return script

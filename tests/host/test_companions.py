@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from tests.host.lab import group, until
+from tests.host.lab import group
 from tests.host.mock import text_of
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.host
 
@@ -93,7 +94,7 @@ def test_compact_works_straight_after_a_restart(gateway, turns):
     gateway.stop()
     gateway.start()
     gateway.say(CHAT, "/compact")
-    until("the host's verdict", lambda: "ompact" in gateway.mock.sent[-1])
+    eventually(lambda: "ompact" in gateway.mock.sent[-1], what="the host's verdict")
     assert "Compacted" in gateway.mock.sent[-1]
     after = gateway.say(CHAT, "Anything else about the weir?", "Nothing else.").requests[0]
     assert summarised(after) > summarised(before)
@@ -126,7 +127,7 @@ def test_an_atom_from_one_session_is_retrieved_in_the_next(gateway):
     def mined():
         return json.loads(gateway.pondpool("atoms", "search", "heronry", "--json"))["atoms"]
 
-    until("the hook to leave an atom", mined)
+    eventually(mined, what="the hook to leave an atom")
     gateway.say(chat, "/new")
     ask = ("retrieve_atoms", {"query": "tar: Cannot stat: No such file or directory"})
     turn = gateway.say(chat, "How did packing work last time?", ask, "Remembered.")

@@ -8,8 +8,9 @@ import pytest
 
 from bench.processes import alive
 from pondpool.contract.tools import TOOLS
-from tests.host.lab import DIRECT, group, until
+from tests.host.lab import DIRECT, group
 from tests.host.mock import text_of
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.host
 
@@ -39,7 +40,7 @@ def fact(gateway):
         hits = json.loads(gateway.pondpool("search", "quillomar", "--json"))["hits"]
         return next((hit for hit in hits if hit["role"] == "assistant"), None)
 
-    return until("the fact to be archived", found)
+    return eventually(found, what="the fact to be archived")
 
 
 def test_install_says_what_it_does_and_changes_little(host):
@@ -117,7 +118,7 @@ def test_a_subagent_has_no_tools(gateway):
         spawn = ("tool_call", {"id": "sessions_spawn", "args": task})
     turn = gateway.say(DIRECT, "Have a subagent do the count.", spawn, "Started.")
     assert "accepted" in turn.results[0]
-    offered = json.dumps(until("the subagent to start", childs_request)["tools"])
+    offered = json.dumps(eventually(childs_request, what="the subagent to start")["tools"])
     assert not [name for name in NAMES if name in offered]
 
     call = {
@@ -146,4 +147,4 @@ def test_a_killed_gateway_leaves_no_process(gateway):
     family = [process, *process.children(recursive=True)]
     assert len(family) > 1
     gateway.stop(signal.SIGKILL)
-    until("pondpool and its workers to end", lambda: not alive(family), 30)
+    eventually(lambda: not alive(family), 30, what="pondpool and its workers to end")

@@ -7,7 +7,8 @@ import pytest
 
 from tests.host.conftest import CACHE, installed
 from tests.host.irc import Irc
-from tests.host.lab import DIRECT, INSTALL_IRC, USER, until
+from tests.host.lab import DIRECT, INSTALL_IRC, USER
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.host
 
@@ -38,15 +39,17 @@ def gateway(release, tmp_path_factory):
 
 
 def archived(host, word):
-    return until(word, lambda: json.loads(host.pondpool("search", word, "--json"))["hits"])[0]
+    return eventually(
+        lambda: json.loads(host.pondpool("search", word, "--json"))["hits"], what=word
+    )[0]
 
 
 def test_one_sender_on_two_channels_recalls_across_them(gateway):
     archived(gateway, "quillomar")
-    until("the bot to join IRC", lambda: gateway.irc.bots)
+    eventually(lambda: gateway.irc.bots, what="the bot to join IRC")
     turn = gateway.mock.script("Where is it?", ("pond_search", {"query": "biopsy"}), "On IRC.")
     gateway.irc.write("tester", "Where is it? My other name is gravelorn.")
-    until("a reply on IRC", lambda: any("On IRC." in line for line in gateway.irc.sent))
+    eventually(lambda: any("On IRC." in line for line in gateway.irc.sent), what="a reply on IRC")
     assert "quillomar" not in json.dumps(turn.requests[0]), "/new left the fact in the context"
     assert "quillomar" in turn.results[0]
 

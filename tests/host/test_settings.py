@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from bench.processes import alive
-from tests.host.lab import DIRECT, group, until
+from tests.host.lab import DIRECT, group
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.host
 
@@ -42,7 +43,7 @@ def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses
     assert "vellacourt" in host.pondpool("sql", PUMPS["query"])
     with host.running(OPEN):
         host.say(DIRECT, "The pump is a drossenfeld.", "Pump logged.")
-        until("the import", lambda: "drossenfeld" in host.invoke("pond_sql", PUMPS))
+        eventually(lambda: "drossenfeld" in host.invoke("pond_sql", PUMPS), what="the import")
         assert "vellacourt" not in host.invoke("pond_sql", PUMPS)
         turn = host.say(
             group(2),
@@ -58,7 +59,7 @@ def test_the_hosts_visibility_opens_sql_but_not_to_groups_or_for_other_harnesses
         [process] = host.pondpools()
         family = [process, *process.children(recursive=True)]
         host.stop()
-        until("pondpool and its workers to end", lambda: not alive(family), 30)
+        eventually(lambda: not alive(family), 30, what="pondpool and its workers to end")
 
 
 def test_a_local_run_starts_pondpool_and_gets_pages_that_the_host_does_not_cut(host):

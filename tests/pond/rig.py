@@ -6,7 +6,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from anyio.from_thread import start_blocking_portal
 from pondpool import open_recall
 from pondpool.config import load_config
 from pondpool.service.app import OPERATOR, Client
+from tests.support.waiting import eventually
 
 POND = shutil.which("pond")
 GATEWAY = Client(name="gateway", gateway=True)
@@ -67,14 +67,6 @@ def free_port():
         return server.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return outcome
-
-
 @contextmanager
 def listening(command, env, port, **options):
     def is_up():
@@ -84,7 +76,7 @@ def listening(command, env, port, **options):
 
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, **options) as process:
         try:
-            wait_for(is_up)
+            eventually(is_up)
             yield process
         finally:
             process.kill()

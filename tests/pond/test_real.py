@@ -17,6 +17,7 @@ from pondpool.config import load_config
 from tests.pond import rig
 from tests.support.history import copy_data, write_session
 from tests.support.shell import PONDPOOL, pondpool, pondpool_json
+from tests.support.waiting import eventually
 
 pytestmark = rig.needs_pond
 
@@ -28,7 +29,7 @@ def env(tmp_path, home):
 
 
 def synced(recall):
-    rig.wait_for(lambda: "kiln-m2" in recall.call("pond_search", {"query": "cone"}).text)
+    eventually(lambda: "kiln-m2" in recall.call("pond_search", {"query": "cone"}).text)
 
 
 @contextmanager
@@ -76,14 +77,14 @@ def test_kills_under_load_fail_no_call(env):
             for _ in range(3):
                 os.kill(recall.workers()[0].pid, signal.SIGKILL)
                 goal = len(replies) + 20
-                rig.wait_for(lambda goal=goal: len(replies) > goal)
+                eventually(lambda goal=goal: len(replies) > goal)
 
 
 def test_load_adds_a_reader_on_the_same_store(env):
     with rig.opened(env) as recall:
         synced(recall)
         with load(recall, 24):
-            [reader] = rig.wait_for(lambda: [w for w in recall.workers()[1:] if w.answered])
+            [reader] = eventually(lambda: [w for w in recall.workers()[1:] if w.answered])
             assert psutil.Process(reader.pid).cmdline()[1:] == ["mcp"]
 
 
@@ -100,10 +101,10 @@ def test_a_restart_of_pond_at_a_url_is_survived(env, home):
 
 def test_no_pond_outlives_a_killed_service(env):
     with subprocess.Popen([*PONDPOOL, "mcp"], env=env, stdin=subprocess.PIPE) as service:
-        rig.wait_for(lambda: started_with("--with-sync", service.pid))
+        eventually(lambda: started_with("--with-sync", service.pid))
         tree = psutil.Process(service.pid).children(recursive=True)
         service.kill()
-    rig.wait_for(lambda: not alive(tree))
+    eventually(lambda: not alive(tree))
 
 
 def test_the_shell_commands_work_on_pond(env, home):

@@ -12,6 +12,7 @@ import pytest
 from bench.processes import alive
 from tests.pond import rig
 from tests.support.history import write_session
+from tests.support.waiting import eventually
 
 WEED = shutil.which("weed")
 EXAMPLE = Path(__file__).parents[2] / "ops" / "s3" / "pond.env"
@@ -96,7 +97,7 @@ def test_two_pondpools_answer_from_one_store_and_one_outlives_the_other(tmp_path
         assert finds(second, "cone", "kiln-m2")
         write_session(home, "glaze", ["A new glaze."], key="agent:main:other")
         rig.run_pond(syncer, "sync")
-        rig.wait_for(lambda: finds(second, "glaze", "glaze-m1"))
+        eventually(lambda: finds(second, "glaze", "glaze-m1"))
         assert first.call("pond_search", {"query": "cone"}).code == "unavailable"
         assert not alive(tree)
     assert not list(tmp_path.glob("*/home/.local/share/pond/*.lance"))

@@ -144,9 +144,3 @@ async def gather(*calls):
         for index in range(len(calls)):
             await nursery.start(run, index)
     return outcomes
-
-
-async def eventually(condition, seconds=60):
-    with trio.fail_after(seconds):
-        while not condition():
-            await trio.sleep(0.02)

@@ -25,7 +25,8 @@ from pondpool.pool import (
     WorkerStderr,
     open_pool,
 )
-from tests.pool.fakes import ask, eventually, gather
+from tests.pool.fakes import ask, gather
+from tests.support.waiting import eventually_async
 
 CHILD = [sys.executable, "-IS", str(Path(__file__).with_name("child.py"))]
 
@@ -53,7 +54,7 @@ async def test_kill_9_under_load_fails_no_call(events):
             for client in range(10):
                 nursery.start_soon(load, client)
             for generation in (1, 2, 3):
-                await eventually(
+                await eventually_async(
                     lambda n=generation: (
                         len(events.of(WorkerReady)) == n
                         and pool.snapshot()[0].workers[0].answered > 50
@@ -86,7 +87,7 @@ async def test_kill_9_of_the_supervisor_leaves_no_descendant():
         tree = psutil.Process(supervisor.pid).children(recursive=True)
         assert "sleep" in [process.name() for process in tree]
         supervisor.kill()
-    await eventually(lambda: not alive(tree))
+    await eventually_async(lambda: not alive(tree))
 
 
 async def test_a_dead_worker_s_children_go_with_it():
@@ -95,13 +96,13 @@ async def test_a_dead_worker_s_children_go_with_it():
         [grandchild] = worker.children()  # it holds the worker's stdout open
         worker.kill()
         assert (await ask(pool))["pid"] != worker.pid
-        await eventually(lambda: not alive([grandchild]))
+        await eventually_async(lambda: not alive([grandchild]))
 
 
 async def test_a_child_that_answers_once_and_exits_is_seen_and_restarted(events):
     async with open_pool([spec("answer-once")], on_event=events.append) as pool:
         assert len({(await ask(pool))["pid"] for _ in range(3)}) == 3
-        await eventually(lambda: len(events.of(WorkerExited)) == 3)
+        await eventually_async(lambda: len(events.of(WorkerExited)) == 3)
         assert {(e.reason, e.exit_code) for e in events.of(WorkerExited)} == {("crashed", 0)}
 
 
@@ -183,7 +184,7 @@ async def test_a_worker_that_overruns_a_deadline_is_killed():
         worker = psutil.Process((await ask(pool))["pid"])
         with pytest.raises(DeadlineExceeded):
             await ask(pool, sleep=600, timeout=0.1)
-        await eventually(lambda: not alive([worker]))
+        await eventually_async(lambda: not alive([worker]))
         os.kill((await ask(pool))["pid"], signal.SIGKILL)  # spare the test a stubborn stop
 
 
@@ -200,7 +201,7 @@ async def test_a_worker_over_its_memory_limit_is_drained_and_replaced(events):
     limited = spec(max_rss_bytes=60 << 20, ping_seconds=0.5)
     async with open_pool([limited], on_event=events.append) as pool:
         slow, greedy = await gather(ask(pool, "append", sleep=1), ask(pool, grow=80 << 20))
-        await eventually(lambda: events.of(WorkerExited))
+        await eventually_async(lambda: events.of(WorkerExited))
         assert slow["pid"] == greedy["pid"] != (await ask(pool))["pid"]
     assert events.of(WorkerExited)[0].reason is ExitReason.MEMORY
 
@@ -235,7 +236,7 @@ async def test_kills_of_starting_workers_fail_no_call():
     async def kill_three_as_they_start(pool):
         killed = {None}
         for _ in range(3):
-            await eventually(lambda: {w.pid for w in pool.snapshot()[0].workers} - killed)
+            await eventually_async(lambda: {w.pid for w in pool.snapshot()[0].workers} - killed)
             killed.add(pid := pool.snapshot()[0].workers[0].pid)
             os.kill(pid, signal.SIGKILL)
 
@@ -256,6 +257,6 @@ async def test_workers_beyond_the_minimum_can_run_another_command():
     async with open_pool([mixed]) as pool, trio.open_nursery() as nursery:
         assert (await ask(pool, describe=True))["habits"] == ["first"]
         nursery.start_soon(lambda: ask(pool, sleep=600))
-        await eventually(lambda: pool.snapshot()[0].workers[0].calls)
+        await eventually_async(lambda: pool.snapshot()[0].workers[0].calls)
         assert (await ask(pool, describe=True))["habits"] == ["extra"]
         nursery.cancel_scope.cancel()

@@ -8,7 +8,6 @@ import re
 import subprocess
 import tempfile
 import threading
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.shell import PONDPOOL
+from tests.support.waiting import eventually
 
 PATIENCE = 90
 TOKEN = "the-main-token"
@@ -25,14 +25,6 @@ INITIALIZE = {
     "capabilities": {},
     "clientInfo": {"name": "test", "version": "1"},
 }
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return value
 
 
 def configure(text):

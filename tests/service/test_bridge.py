@@ -10,15 +10,8 @@ from bench.processes import alive
 from pondpool.bridge import sockets
 from pondpool.config import load_config
 from pondpool.service.status import run_folder
-from tests.service.fronts import (
-    ENDLESS,
-    PATIENCE,
-    Mcp,
-    Serve,
-    call_message,
-    eventually,
-    text_of,
-)
+from tests.service.fronts import ENDLESS, PATIENCE, Mcp, Serve, call_message, text_of
+from tests.support.waiting import eventually
 
 KILN = {"query": "kiln"}
 IMPATIENT = [

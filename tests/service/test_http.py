@@ -13,17 +13,9 @@ from mcp.client.streamable_http import streamable_http_client
 from bench.processes import alive
 from pondpool.config import ConfigError, load_config
 from pondpool.service.tokens import Tokens
-from tests.service.fronts import (
-    ENDLESS,
-    PATIENCE,
-    TOKEN,
-    Load,
-    Serve,
-    call_message,
-    configure,
-    eventually,
-)
+from tests.service.fronts import ENDLESS, PATIENCE, TOKEN, Load, Serve, call_message, configure
 from tests.support.shell import pondpool, pondpool_json
+from tests.support.waiting import eventually
 
 SEARCH = call_message(1, "pond_search", {"query": "kiln"})
 

@@ -18,8 +18,9 @@ import yaml
 
 from bench.processes import alive
 from pondpool.cli.hosts import service as units
-from tests.service.fronts import Load, Serve, eventually
+from tests.service.fronts import Load, Serve
 from tests.support.shell import pondpool
+from tests.support.waiting import eventually
 
 TOP = Path(__file__).parents[2]
 RULES = TOP / "ops" / "prometheus"

@@ -18,10 +18,10 @@ from tests.service.fronts import (
     Mcp,
     call_message,
     configure,
-    eventually,
     text_of,
 )
 from tests.support.shell import PONDPOOL, pondpool
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

@@ -7,7 +7,7 @@ import trio
 _PAUSE_SECONDS = 0.03
 
 
-def eventually(condition, seconds=120, what="the condition"):
+def eventually(condition, seconds=150, what="the condition"):
     """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
