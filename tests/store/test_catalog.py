@@ -210,7 +210,9 @@ def test_an_event_that_cannot_be_stored_costs_one_record(config, home, monkeypat
     read = ClaudeCodeParser.read
 
     def faulty(self, entry):
-        return [Facts(title="\ud83d")] if entry["uuid"] == uid(2) else read(self, entry)
+        read(self, entry)
+        if entry["uuid"] == uid(2):
+            self.events.append(Facts(title="\ud83d"))
 
     monkeypatch.setattr(ClaudeCodeParser, "read", faulty)
     append(transcript(home, "s"), line(1, "one"), line(2, "two"), line(3, "three"))
