@@ -43,6 +43,11 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def is_utf8(name: str) -> bool:
+    """Python lets a path or an argument hold other bytes too, and JSON cannot carry those."""
+    return well_formed(name) == name
+
+
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o600) -> None:
     """Replace the file, so that a reader or a crash finds the old content or the new."""
     with _draft(path, data) as draft:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from pondpool.cli import sample
 from pondpool.cli.common import echo
 from pondpool.config import Config, Places, load_config
-from pondpool.config.serving import Log
+from pondpool.config.settings import Log
 from pondpool.contract.rows import SessionList
 from pondpool.engine.sync.scan import survey
 from pondpool.service.app import Recall

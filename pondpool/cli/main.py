@@ -11,8 +11,8 @@ import click
 from pondpool import __version__
 from pondpool.cli.common import for_terminal
 from pondpool.config import ConfigError
-from pondpool.config.places import is_utf8
 from pondpool.contract.errors import RecallError
+from pondpool.files import is_utf8
 
 # name: (module, summary), in the order that `--help` shows them.
 COMMANDS = {

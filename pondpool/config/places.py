@@ -49,8 +49,3 @@ class Places(Struct, frozen=True):
     @property
     def vectors(self) -> Path:
         return self.data / "vectors"
-
-
-def is_utf8(name: str) -> bool:
-    """Python lets a path or an argument hold other bytes too, and JSON cannot carry those."""
-    return name.encode(errors="ignore").decode() == name

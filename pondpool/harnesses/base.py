@@ -105,6 +105,7 @@ class Harness(Protocol):
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
         """Every unit under `root`, or only those that the `changed` paths bear on."""
 
-    def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream | Problem]: ...
+    def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream | Problem]:
+        """A `Problem` costs one part of the unit. A `SourceError` or `OSError` ends it."""
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser: ...

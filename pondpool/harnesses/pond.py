@@ -17,7 +17,6 @@ from pondpool.contract.rows import Part
 from pondpool.harnesses.base import IMPORTED, BrokenRecord, Parser, Rows, RowStream, Unit
 from pondpool.harnesses.discovery import stamp
 from pondpool.harnesses.events import Event, Facts, Message
-from pondpool.harnesses.openclaw import OpenClaw
 from pondpool.harnesses.values import (
     Json,
     as_text,
@@ -69,9 +68,9 @@ HARNESS = Pond()
 
 
 class OpenClawInPond(Pond):
-    """Finds OpenClaw's sessions in an export, in the host's own records."""
+    """Finds OpenClaw's sessions in an export. They are archived, and so parsed, as the host's."""
 
-    name = OpenClaw.name
+    name = "openclaw"
 
     def streams(self, root: Path, unit: Unit) -> Iterator[RowStream | Problem]:
         for found in _sessions(unit.path):
@@ -86,9 +85,6 @@ class OpenClawInPond(Pond):
                 # Without an id, a record cannot be matched with the host's copy of it.
                 records = [record for record in records if "id" in mapping(record)]
             yield _stream(unit, session, filter(None, map(mapping, records)))
-
-    def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
-        return OpenClaw().parser(session_id, name, state)
 
 
 def _sessions(path: Path) -> Iterator[tuple[Json, list[Json]] | Problem]:

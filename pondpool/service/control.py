@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from pondpool import __version__
 from pondpool.bridge import sockets
 from pondpool.config import Config, ConfigError, load_config
-from pondpool.config.serving import Log, Serve
+from pondpool.config.settings import Log, Serve
 from pondpool.files import private_folder, xdg_folder
 from pondpool.service.app import Client, Recall
 from pondpool.service.options import Flags

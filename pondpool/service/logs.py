@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TextIO
 
-from pondpool.config.serving import Log
+from pondpool.config.settings import Log
 from pondpool.pool import DialFailed, Event, Noise, WorkerExited, WorkerReady, WorkerStderr
 
 logger = logging.getLogger("pondpool.workers")

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pondpool.config import Config, ConfigError
-from pondpool.config.serving import Token
+from pondpool.config.settings import Token
 from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.files import NotUtf8, create_once, read_text
 from pondpool.policy.scope import operator_reach

@@ -17,7 +17,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Scope
 
 from pondpool.config import ConfigError
-from pondpool.config.serving import Serve
+from pondpool.config.settings import Serve
 from pondpool.service.tasks import open_background
 
 KEEP_ALIVE_SECONDS = 120.0  # over Prometheus's default interval, and most clients' own limit

@@ -12,7 +12,7 @@ import trio
 
 from pondpool.backends import workers
 from pondpool.config import load_config
-from pondpool.config.handover import worker_environment
+from pondpool.config.load import worker_environment
 from pondpool.contract.reports import Holder
 from pondpool.engine.archive import locks
 from pondpool.engine.sync import indexer, sync

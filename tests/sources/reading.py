@@ -9,7 +9,7 @@ import zstandard
 
 from pondpool.contract.reports import Problem
 from pondpool.harnesses import load_harness
-from pondpool.harnesses.base import BrokenRecord, FileStream
+from pondpool.harnesses.base import BrokenRecord, FileStream, SourceError
 from pondpool.harnesses.events import Facts, Message, Reset, Rewind, Spend, Unused, Verdict
 
 
@@ -107,7 +107,10 @@ def records_of(stream):
 
 def streams(harness, root):
     for unit in load_harness(harness).units(root):
-        yield from load_harness(harness).streams(root, unit)
+        try:
+            yield from load_harness(harness).streams(root, unit)
+        except SourceError as error:
+            yield Problem(harness, str(unit.path), str(error))
 
 
 def read(harness, root, problems=None):

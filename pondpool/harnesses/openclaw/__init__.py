@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from pondpool.contract.reports import Problem, Watch
-from pondpool.harnesses.base import FileStream, Parser, RowStream, SourceError, Unit
+from pondpool.harnesses.base import FileStream, Parser, RowStream, Unit
 from pondpool.harnesses.databases import SIDE_FILES, database_stamp, open_database
 from pondpool.harnesses.discovery import entries, head, stamp
 from pondpool.harnesses.openclaw.agents import (
@@ -52,10 +52,7 @@ class OpenClaw:
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream | Problem]:
         agent = owner_of(root, unit.path)
         if unit.path == agent.database:
-            try:
-                yield from _row_streams(agent)
-            except SourceError as error:
-                yield Problem(self.name, str(unit.path), str(error))
+            yield from _row_streams(agent)
         elif unit.path != agent.index:
             yield from _file_streams(agent, unit.path)
         elif fault := agent_listing(agent)[1]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from pondpool.contract.reports import Problem, Watch
+from pondpool.contract.reports import Watch
 from pondpool.files import well_formed
-from pondpool.harnesses.base import Parser, RowStream, SourceError, Unit
+from pondpool.harnesses.base import Parser, RowStream, Unit
 from pondpool.harnesses.databases import SIDE_FILES, database_stamp, open_database
 from pondpool.harnesses.discovery import entries, place
 from pondpool.harnesses.opencode.database import check_nothing_is_missed, database_sessions
@@ -39,18 +39,15 @@ class OpenCode:
         if any(path.is_relative_to(storage) or storage.is_relative_to(path) for path in paths):
             yield from tree_units(storage)
 
-    def streams(self, root: Path, unit: Unit) -> Iterator[RowStream | Problem]:
+    def streams(self, root: Path, unit: Unit) -> Iterator[RowStream]:
         if unit.path.is_relative_to(root / "storage"):
             yield _stream(TreeSession(root / "storage", unit), unit.path, "storage", precedence=0)
             return
-        try:
-            with open_database(unit.path) as database:
-                for session in database_sessions(database, recent_only=unit.recent_only):
-                    yield _stream(session, unit.path, well_formed(unit.path.name), precedence=1)
-                if not unit.recent_only:
-                    check_nothing_is_missed(database)
-        except SourceError as error:
-            yield Problem(self.name, str(unit.path), str(error))
+        with open_database(unit.path) as database:
+            for session in database_sessions(database, recent_only=unit.recent_only):
+                yield _stream(session, unit.path, well_formed(unit.path.name), precedence=1)
+            if not unit.recent_only:
+                check_nothing_is_missed(database)
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return OpenCodeParser(session_id, state)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import trio
 
-from pondpool.config.places import is_utf8
+from pondpool.files import is_utf8
 from pondpool.service.tasks import Bell
 
 MAX_PATHS = 1000  # past this, looking at everything is as cheap
