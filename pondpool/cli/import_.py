@@ -8,10 +8,10 @@ import click
 
 from pondpool.cli.common import echo, echo_json, json_option, show_progress
 from pondpool.config import Config, load_config
-from pondpool.config.places import private_folder
 from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import counted
 from pondpool.contract.reports import SyncReport
+from pondpool.files import private_folder
 
 _MOST_WARNINGS = 20
 

@@ -6,8 +6,6 @@ from typing import Self
 
 from msgspec import Struct
 
-from pondpool.files import home_folder as home_folder
-from pondpool.files import private_folder as private_folder
 from pondpool.files import xdg_folder
 
 

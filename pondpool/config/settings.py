@@ -11,7 +11,6 @@ from pondpool.registry import HARNESSES, NAMES_IN_WORDS
 Mode = Literal["builtin", "managed", "url"]
 Name = Annotated[str, Meta(min_length=1)]
 TokenName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
-HarnessName = Literal["openclaw", "claude-code", "codex", "pi", "opencode"]
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 

@@ -79,6 +79,8 @@ def test_a_plain_harness_is_one_file_and_one_line(tmp_path, monkeypatch):
     found = run("search", "glaze", "--source", "kiln")
     assert "Glaze in /srv/open." in found
     assert "private" not in found
+    assert "cd /srv/open && kiln -r open" in run("session", "open", "--json")
+    assert "kiln, openclaw" in run("search", "--help")
 
 
 @pytest.mark.parametrize(

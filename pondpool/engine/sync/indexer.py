@@ -12,7 +12,7 @@ import threading
 from contextlib import closing
 
 from pondpool.config import Config
-from pondpool.config.handover import worker_config, worker_environment
+from pondpool.config.load import worker_config, worker_environment
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.writer import catch_up, drafting
