@@ -9,7 +9,7 @@ export EMBEDDING_MODEL ?= $(wildcard $(MODEL_HOME)/cache/models/*)
 # Compiling the sources anew at each start would cost every command its speed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-extras test-plugin test-host test-pond lint proof lock clean
+.PHONY: run test test-extras test-plugin test-host test-pond test-conformance lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 	@$(BIN)/pondpool demo
@@ -31,6 +31,10 @@ test-host: $(VENV)/.development  ## Test the plugin in both real OpenClaw releas
 test-pond: $(VENV)/.development  ## Test against the real pond, which must be on PATH
 	@command -v pond >/dev/null || { echo "pond is not on PATH; see docs/pond.md"; exit 1; }
 	$(BIN)/pytest -m pond
+
+test-conformance: $(VENV)/.development  ## Run the official MCP conformance suite on `serve`
+	$(NPM) tests/service/conformance
+	$(BIN)/pytest -s tests/service/conformance/check.py
 
 lint: $(VENV)/.development  ## Check style, types and import directions
 	$(BIN)/ruff check .

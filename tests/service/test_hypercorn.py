@@ -15,10 +15,11 @@ from hypercorn.trio import serve
 async def connection_to(handle):
     async def app(scope, receive, send):
         if scope["type"] == "http":
-            return await handle(send)
-        await receive()
-        await send({"type": "lifespan.startup.complete"})
-        await trio.sleep_forever()
+            await handle(send)
+        else:
+            await receive()
+            await send({"type": "lifespan.startup.complete"})
+            await trio.sleep_forever()
 
     config = Config.from_mapping(bind="127.0.0.1:0", read_timeout=0.3, keep_alive_timeout=0.3)
     async with trio.open_nursery() as nursery:
