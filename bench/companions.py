@@ -24,9 +24,8 @@ from pondpool.atoms import Store
 from pondpool.atoms.extraction import extract
 from pondpool.compaction import Compactor
 from pondpool.config import Config, load_config
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Transcript, WholeMessage
 from pondpool.contract.scope import CALLER_META, Caller, Owner
-from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.policy.scope import resolve
 
 T = TypeVar("T")

@@ -9,8 +9,7 @@ from msgspec import Struct, field
 
 from pondpool.atoms import errors
 from pondpool.atoms.commands import Script, read_script
-from pondpool.contract.rows import Part
-from pondpool.contract.transcript import WholeMessage
+from pondpool.contract.rows import Part, WholeMessage
 
 _EDITORS = re.compile(r"(?i)(?:multi|notebook)?(?:edit|write)(?:_file)?|(?:apply_)?patch")
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "notebook_path")

@@ -6,8 +6,8 @@ from pondpool.atoms.listed import listed_atoms
 from pondpool.atoms.mining import mine
 from pondpool.atoms.store import Atom, Store
 from pondpool.config import Config
+from pondpool.contract.rows import Transcript
 from pondpool.contract.scope import EVERYTHING, Scope
-from pondpool.contract.transcript import Transcript
 from pondpool.policy.scope import source_matches
 
 

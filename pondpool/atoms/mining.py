@@ -6,7 +6,7 @@ from pondpool.atoms.episodes import Episode, read_episodes
 from pondpool.atoms.fixes import fix_of
 from pondpool.atoms.recipes import recipes_in
 from pondpool.atoms.retries import Failure, failures_in
-from pondpool.contract.transcript import WholeMessage
+from pondpool.contract.rows import WholeMessage
 
 _PENALTY = 0.4
 """Any one fault, in full, takes a session below the default minimum of 0.7."""

@@ -50,7 +50,7 @@ class _View:
         return self._index.by_size()
 
     def _slots_in(self, scope: Scope) -> int:
-        if not scope.limits:  # the operator, who also has the atoms without an owner
+        if not scope.conditions:  # the operator, who also has the atoms without an owner
             return sum(self.by_size.values())
         owners = self._db.execute("SELECT id, owner FROM pondpool_owners")
         return self._index.owned_by(id for id, owner in owners if may_admit(scope, _owner(owner)))
@@ -241,7 +241,7 @@ class Store:
         ):
             owner = _owner(stored) if stored else None
             if session not in hidden and (
-                admits(scope, owner, session) if owner else not scope.limits
+                admits(scope, owner, session) if owner else not scope.conditions
             ):
                 text = self._redactor.redact(text.decode(errors="replace"))
                 project = owner.project if owner else None

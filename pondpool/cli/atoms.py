@@ -18,7 +18,7 @@ from pondpool.contract.requests import EVERY, SearchRequest
 from pondpool.contract.rows import SessionList
 from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.oneshot import run_once
-from pondpool.policy.scope import operator_reach
+from pondpool.policy.scope import operator_scope
 from pondpool.recall import Pipeline
 
 _ATOM_ID = click.IntRange(-(2**63), 2**63 - 1)
@@ -75,7 +75,7 @@ def extract_command(session_ids: Sequence[str], score: float | None, as_json: bo
 @json_option
 def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: bool) -> None:
     """Find the atoms whose words overlap most with QUERY: an error, or a goal."""
-    config, scope = load_config(), operator_reach(agent=agent)
+    config, scope = load_config(), operator_scope(agent=agent)
     with closing(Store(config)) as store:
         _show(store.search(" ".join(query), limit or config.atoms.top_k, scope), scope, as_json)
 
@@ -87,7 +87,7 @@ def search(query: Sequence[str], limit: int | None, agent: str | None, as_json: 
 @json_option
 def list_command(session: str | None, limit: int | None, agent: str | None, as_json: bool) -> None:
     """List atoms, newest first."""
-    scope = operator_reach(agent=agent)
+    scope = operator_scope(agent=agent)
     with closing(Store(load_config())) as store:
         session = session and store.spelled_out(session)
         _show(store.newest(limit, scope, session), scope, as_json)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -35,6 +36,13 @@ def echo_json(value: object) -> None:
         text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
     escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     click.echo(escaped.encode())  # as bytes: JSON is UTF-8 in any locale
+
+
+def interrupt_on_stop() -> None:
+    """Take a request to stop as Ctrl-C, so that a half-written file is deleted on the way out."""
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def command(
     ID or --project says where, and alone takes all that is there. One of --before, --message and
     --matching says what.
     """
-    wish = _wish(session_id, project, before, message, matching)
+    request = _request(session_id, project, before, message, matching)
     config = load_config()
     require_builtin(config, "forget")
     if not (yes or dry_run or sys.stdin.isatty()):
@@ -59,14 +59,14 @@ def command(
     for problem in import_news(config, wait=True).problems:
         if problem.line is None:  # what was not imported cannot be marked as forgotten
             echo(f"warning: {problem}", err=True)
-    made = plan(config, wish)
-    extras = _erase_by_text(config, wish, dry_run=True)
+    made = plan(config, request)
+    extras = _erase_by_text(config, request, dry_run=True)
     is_empty = not (made.selections or extras.total())
     if not (is_empty or dry_run):
         if not yes:
             _show_sessions(made, err=True)
             click.confirm(f"Erase {_extent(made)} for good?", abort=True, err=True)
-        extras = _erase_by_text(config, wish, dry_run=False) + _erase(config, made)
+        extras = _erase_by_text(config, request, dry_run=False) + _erase(config, made)
     if as_json:
         counts = {"atoms": extras["atom"], "summaries": extras["file"], "remains": made.remains}
         echo_json({"dry_run": dry_run, **_figures(made), **counts})
@@ -78,7 +78,7 @@ def command(
         _show(made, extras, dry_run=dry_run)
 
 
-def _wish(
+def _request(
     session: str | None,
     project: str | None,
     before: str | None,
@@ -106,11 +106,11 @@ def _wish(
     )
 
 
-def _erase_by_text(config: Config, wish: ForgetRequest, *, dry_run: bool) -> Counter[str]:
+def _erase_by_text(config: Config, request: ForgetRequest, *, dry_run: bool) -> Counter[str]:
     """An atom or a summary may hold the text though no archived message does."""
-    if not wish.matching or wish.session or wish.project:
+    if not request.matching or request.session or request.project:
         return Counter()
-    holds = Needle(wish.matching).is_in
+    holds = Needle(request.matching).is_in
     return Counter(
         atom=atoms.erase_matching(config, holds, dry_run=dry_run),
         file=compaction.erase_matching(config, holds, dry_run=dry_run),
@@ -171,7 +171,7 @@ def _show_sessions(made: ForgetPlan, *, err: bool) -> None:
 
 def _show_remains(remains: list[Leftover]) -> None:
     echo("What stays:")
-    for kind in dict.fromkeys(remnant.kind for remnant in remains):
+    for kind in dict.fromkeys(leftover.kind for leftover in remains):
         _show_some([f"{kind} {r.name}: {r.note}" for r in remains if r.kind == kind], err=False)
     echo("  quotations in unrelated sessions, which --matching erases")
     echo("  answers already given, copies made by other means, and ids, times and folder names")

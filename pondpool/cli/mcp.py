@@ -9,10 +9,10 @@ import trio
 from trio.lowlevel import FdStream
 
 from pondpool.config import load_config
+from pondpool.policy.scope import Flags
 from pondpool.pool.worker import load_sdk
 from pondpool.service.app import Client
 from pondpool.service.lifecycle import Service, run_service
-from pondpool.service.options import Flags
 from pondpool.service.tasks import open_background
 
 

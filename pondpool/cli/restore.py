@@ -1,12 +1,11 @@
 """`pondpool restore`"""
 
-import signal
 from pathlib import Path
 
 import click
 
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.common import echo, echo_json, json_option
+from pondpool.cli.common import echo, echo_json, interrupt_on_stop, json_option
 from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import load_config
 from pondpool.contract.layouts.escape import counted
@@ -30,9 +29,7 @@ def command(session_id: str, folder: Path, all_generations: bool, as_json: bool)
     config = load_config()
     require_builtin(config, "restore")
     bring_up_to_date(config)
-    for stop in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, these then delete the draft
-        if signal.getsignal(stop) == signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
+    interrupt_on_stop()
     restored = restore(config, session_id, folder, all_generations=all_generations)
     if as_json:
         echo_json(restored)

@@ -17,7 +17,7 @@ from pondpool.contract.requests import FILTERS
 from pondpool.contract.rows import Noted
 from pondpool.contract.times import as_iso
 from pondpool.oneshot import run_once
-from pondpool.policy.scope import operator_reach, source_matches
+from pondpool.policy.scope import operator_scope, source_matches
 from pondpool.recall import Client, check
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -33,7 +33,7 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = None) -> N:
     """Bring the archive up to date, and give the tool's whole answer, redacted."""
     config = load_config()
-    client = Client(name="shell", scope=operator_reach(agent=agent), whole=True)
+    client = Client(name="shell", scope=operator_scope(agent=agent), whole=True)
     try:
         request = check(config, tool, arguments, client)
     except RecallError as error:

@@ -33,7 +33,7 @@ def quoted(value: object) -> str:
 
 
 def not_found(kind: Literal["session", "message"], wanted: str, scope: str) -> RecallError:
-    """An id out of reach must answer exactly as an unknown one does, so all use this."""
+    """An id out of scope must answer exactly as an unknown one does, so all use this."""
     return RecallError(
         "not_found", f"{kind} not found: {wanted} (scope: {scope}); pond_search gives valid ids"
     )

@@ -9,9 +9,9 @@ import msgspec
 from pondpool.contract.errors import RecallError
 from pondpool.contract.operations import Operation
 from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
+from pondpool.contract.rows import Transcript
 from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.tools import TOOLS
-from pondpool.contract.transcript import Transcript
 
 A = TypeVar("A")
 

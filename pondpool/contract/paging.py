@@ -8,7 +8,6 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import field
 from pondpool.contract.requests import MessageRequest, SessionRequest
 from pondpool.contract.rows import (
-    ANSWER_BYTES,
     MessageView,
     Part,
     Session,
@@ -16,6 +15,7 @@ from pondpool.contract.rows import (
     Turn,
     speech,
 )
+from pondpool.contract.scope import ANSWER_BYTES
 
 NEIGHBOUR_CHARS = 2000
 SUMMARISED = ("tool_call", "tool_result", "file")

@@ -10,12 +10,12 @@ from pondpool.contract.operations import Filter, Origin, Parameter, Tool, Values
 from pondpool.contract.rows import (
     MessageView,
     Relayed,
+    Role,
     SearchAnswer,
     SessionList,
     SessionPage,
     Table,
 )
-from pondpool.contract.rows import Role as Role
 from pondpool.registry import NAMES_IN_WORDS
 
 EVERY = 10**7

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-ANSWER_BYTES = 32_768
+from pondpool.contract.scope import Owner
 
 Role = Literal["user", "assistant", "tool", "system"]
 
@@ -167,6 +167,23 @@ class Relayed(Noted, frozen=True, tag="relayed"):
 
     text: str
     resource_uri: Id | None = None
+
+
+class WholeMessage(Row, frozen=True):
+    """A message with all its parts."""
+
+    message_id: str
+    role: Role
+    timestamp: int
+    parts: tuple[Part, ...]
+
+
+class Transcript(Row, frozen=True):
+    """A session with every message that was not rewound."""
+
+    session_id: str
+    owner: Owner
+    messages: tuple[WholeMessage, ...]
 
 
 Answer = SearchAnswer | SessionList | SessionPage | MessageView | Table | Relayed

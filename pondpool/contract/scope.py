@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from pondpool.contract.rows import ANSWER_BYTES
+ANSWER_BYTES = 32_768
+"""The most that any agent gets in one answer."""
 
 CALLER_META = "pondpool/caller"
 RELAY_META = "pondpool/relay"
@@ -91,7 +92,7 @@ class Condition(Struct, frozen=True, forbid_unknown_fields=True):
     """One condition on owners: every field that is set must hold."""
 
     sources: tuple[str, ...] = ("*",)
-    circle: SessionSet | None = None
+    sessions: SessionSet | None = None
     direct_chats: bool = True
     chats: bool = True
     share: Share | None = None
@@ -101,9 +102,9 @@ class Condition(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Scope(Struct, frozen=True):
-    """The sessions that pass every limit. Hashable, so that backends can cache by it."""
+    """The sessions that meet every condition. Hashable, so that backends can cache by it."""
 
-    limits: tuple[Condition, ...] = ()
+    conditions: tuple[Condition, ...] = ()
     sql: bool = True
     label: str = "everything"
     """How an empty answer names this scope."""

@@ -26,7 +26,6 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.pages import Memo, Reader
-from pondpool.engine.read.partial_sessions import narrowed
 from pondpool.engine.read.speakers import share_of
 from pondpool.engine.read.visibility import Visible
 from pondpool.policy.keys import agent_of
@@ -80,7 +79,7 @@ class Engine:
         with self._snapshot(scope) as ids, noting_absence(caveats := self._caveats()):
             if isinstance(operation, jobs.Transcribe):
                 return Reader(self._catalog, ids, self._memo).transcript(operation.session_id)
-            answer = narrowed(self._catalog.db, ids, self._read(operation, scope, ids))
+            answer = ids.narrowed(self._read(operation, scope, ids))
             return with_notes(answer, *caveats)
 
     def _stored_key(self, caller: Caller) -> str | None:

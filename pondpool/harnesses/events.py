@@ -4,8 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Role
 from pondpool.contract.scope import Sender
 
 REVIEW = "codex/guardian"

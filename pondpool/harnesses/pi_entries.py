@@ -1,7 +1,6 @@
 """The tree of entries that pi writes, and that OpenClaw writes too."""
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part, PartKind
+from pondpool.contract.rows import Part, PartKind, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.events import Facts, FileUse, Message, Speaker, Usage
 from pondpool.harnesses.json_parser import (

@@ -12,8 +12,7 @@ from pathlib import Path
 import msgspec
 
 from pondpool.contract.reports import Problem, Watch
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Role
 from pondpool.harnesses.base import IMPORTED, BrokenRecord, Parser, Rows, RowStream, Unit
 from pondpool.harnesses.discovery import stamp
 from pondpool.harnesses.events import Event, Facts, Message

@@ -17,7 +17,6 @@ from pondpool.contract.notes import note_lines
 from pondpool.contract.operations import Tool
 from pondpool.contract.requests import SearchRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import (
-    ANSWER_BYTES,
     Answer,
     MessageView,
     Relayed,
@@ -27,6 +26,7 @@ from pondpool.contract.rows import (
     Table,
     Turn,
 )
+from pondpool.contract.scope import ANSWER_BYTES
 
 _WORD_CHARS = 200
 _CUT_NOTE = "\n... 1 or more lines omitted (response budget); ask for less"

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import msgspec
 
+from pondpool.config import ConfigError
+from pondpool.config.repos import presumed_repo, repo_on_disk
 from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import (
     CALLER_META,
     EVERYTHING,
+    NO_CHATS,
     RELAY_META,
     Caller,
     Condition,
@@ -60,21 +64,23 @@ def resolve(caller: Caller, stored_key: str | None) -> Scope:
     # Where only one of its names is a group's, the other must not lead it into a direct chat.
     names = groups or names
 
-    circle, label = _by_visibility(caller, agent, names)
-    limits = [Condition(caller.sources, circle)]
+    sessions, label = _by_visibility(caller, agent, names)
+    conditions = [Condition(caller.sources, sessions)]
     clamped = bool(groups) or sandboxed
     if clamped and caller.visibility != "self":
-        limits.append(Condition(circle=SessionSet(agent, names[0], names), direct_chats=not groups))
+        conditions.append(
+            Condition(sessions=SessionSet(agent, names[0], names), direct_chats=not groups)
+        )
         label = f"{_OWN_TREE}, as it is {'a group' if groups else 'sandboxed'}"
     else:
         label = f"{label}, by visibility {caller.visibility}"
     if "*" not in caller.sources:
         label += f"; sources: {', '.join(caller.sources) or 'none'}"
-    return Scope(tuple(limits), sql=caller.visibility == "all" and not clamped, label=label)
+    return Scope(tuple(conditions), sql=caller.visibility == "all" and not clamped, label=label)
 
 
 def as_guest(caller: Caller, stored_key: str | None) -> Guest | None:
-    """The caller, if its reach depends on who else has written under its key."""
+    """The caller, if its scope depends on who else has written under its key."""
     names = _names(caller, stored_key)
     sender = senders.sender_of(caller)
     if sender is None or caller.shared_direct_chats == "inherit":
@@ -85,22 +91,23 @@ def as_guest(caller: Caller, stored_key: str | None) -> Guest | None:
 
 
 def keep_to(scope: Scope, share: Share) -> Scope:
-    """A guest's reach, once its key has turned out to be shared."""
-    limits = (*scope.limits, Condition(("openclaw",), share=share))
-    return Scope(limits, sql=False, label=_OWN_CHATS)
+    """A guest's scope, once its key has turned out to be shared."""
+    conditions = (*scope.conditions, Condition(("openclaw",), share=share))
+    return Scope(conditions, sql=False, label=_OWN_CHATS)
 
 
 def admits(scope: Scope, owner: Owner, session_id: str | None = None) -> bool:
-    """Whether the whole session is in reach. A share admits none without its id."""
+    """Whether the whole session is in scope. A share admits none without its id."""
     return all(
-        _passes(limit, owner) and (limit.share is None or session_id in limit.share.session_ids)
-        for limit in scope.limits
+        _passes(condition, owner)
+        and (condition.share is None or session_id in condition.share.session_ids)
+        for condition in scope.conditions
     )
 
 
 def stretches_in(scope: Scope) -> dict[str, set[int]]:
-    """The stretches that shares give of sessions that are not whole in reach, by session id."""
-    shares = [limit.share for limit in scope.limits if limit.share]
+    """The stretches that shares give of sessions that are not whole in scope, by session id."""
+    shares = [condition.share for condition in scope.conditions if condition.share]
     found: dict[str, set[int]] = {}
     for session_id, number in (stretch for share in shares for stretch in share.stretches):
         if all(session_id in s.session_ids or (session_id, number) in s.stretches for s in shares):
@@ -109,8 +116,8 @@ def stretches_in(scope: Scope) -> dict[str, set[int]]:
 
 
 def may_admit(scope: Scope, owner: Owner) -> bool:
-    """Whether any session of this owner could be in reach."""
-    return all(_passes(limit, owner) for limit in scope.limits)
+    """Whether any session of this owner could be in scope."""
+    return all(_passes(condition, owner) for condition in scope.conditions)
 
 
 def is_chat(owner: Owner) -> bool:
@@ -120,7 +127,7 @@ def is_chat(owner: Owner) -> bool:
     return owner.source_agent == "openclaw" or keys.is_chat(owner.project, owner.parent_key)
 
 
-def operator_reach(
+def operator_scope(
     *,
     agent: str | None = None,
     project: str | None = None,
@@ -129,21 +136,57 @@ def operator_reach(
 ) -> Scope:
     """Names match exactly, and a folder includes its subfolders."""
     entries = ("*",) if sources is None else tuple(sources)
-    limit = Condition(entries, agent=agent, project=project, repo=repo)
-    if limit == Condition():
+    condition = Condition(entries, agent=agent, project=project, repo=repo)
+    if condition == Condition():
         return EVERYTHING
     named = {"agent": agent, "project": project, "repo": repo}
     if "*" not in entries:
         named["sources"] = ", ".join(entries) or "none"
     label = "; ".join(f"{name}: {value}" for name, value in named.items() if value is not None)
-    return Scope((limit,), label=label or EVERYTHING.label)
+    return Scope((condition,), label=label or EVERYTHING.label)
+
+
+class Flags(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The flags of `pondpool mcp` that limit its client. A bridge sends them to its service."""
+
+    agent: str | None = None
+    project: str | None = None
+    sources: tuple[str, ...] = ()
+    this_repo: bool = False
+    chats: bool = False
+
+    def scope(self, folder: str) -> Scope:
+        scope = self._named(folder)
+        return scope if self.includes_chats else narrow(scope, NO_CHATS)
+
+    @property
+    def includes_chats(self) -> bool:
+        """A flag that names an agent, a session key or a harness asks for its chats too."""
+        is_key = self.project == keys.GLOBAL or keys.agent_of(self.project or "")
+        return bool(self.chats or self.agent or is_key or set(self.sources) - {"*"})
+
+    def _named(self, folder: str) -> Scope:
+        project = self.project
+        if project and (project == "." or project.startswith(("./", "../"))):
+            project = str((Path(folder) / project).resolve())
+        scope = operator_scope(agent=self.agent, project=project, sources=self.sources or None)
+        if not self.this_repo:
+            return scope
+        if repo := repo_on_disk(folder):
+            return narrow(scope, operator_scope(repo=repo))
+        if Path.home().is_relative_to(folder):  # where some clients start all their servers
+            raise ConfigError(
+                f"--this-repo would limit nothing, as the current folder is {folder}; "
+                "name the repository with --project"
+            )
+        return narrow(scope, operator_scope(project=presumed_repo(folder)))
 
 
 def narrow(a: Scope, b: Scope) -> Scope:
-    """What both reach."""
+    """What both scopes hold."""
     if EVERYTHING in (a, b):
         return b if a == EVERYTHING else a
-    return Scope(a.limits + b.limits, sql=a.sql and b.sql, label=f"{a.label}; {b.label}")
+    return Scope(a.conditions + b.conditions, sql=a.sql and b.sql, label=f"{a.label}; {b.label}")
 
 
 def source_matches(entries: Iterable[str], source_agent: str) -> bool:
@@ -205,33 +248,33 @@ def _by_visibility(
             if not allow or "*" in allow:
                 return None, "every agent"
             if _is_listed(allow, agent):
-                circle = SessionSet(agent, own, names, whole_agent=True, other_agents=allow)
-                return circle, "this agent and those that agentToAgent allows"
+                sessions = SessionSet(agent, own, names, whole_agent=True, other_agents=allow)
+                return sessions, "this agent and those that agentToAgent allows"
     return SessionSet(agent, own, names, whole_agent=True), "this agent and the sessions it spawned"
 
 
-def _passes(limit: Condition, owner: Owner) -> bool:
+def _passes(condition: Condition, owner: Owner) -> bool:
     return (
-        source_matches(limit.sources, owner.source_agent)
-        and (limit.circle is None or _is_inside(limit.circle, owner))
-        and (limit.direct_chats or not keys.is_direct(owner.project))
-        and (limit.chats or not is_chat(owner))
-        and (limit.agent is None or limit.agent.lower() == _agent_of(owner))
-        and (limit.project is None or _is_under(limit.project, owner.project))
-        and (limit.repo is None or _is_under(limit.repo, owner.repo))
+        source_matches(condition.sources, owner.source_agent)
+        and (condition.sessions is None or _is_inside(condition.sessions, owner))
+        and (condition.direct_chats or not keys.is_direct(owner.project))
+        and (condition.chats or not is_chat(owner))
+        and (condition.agent is None or condition.agent.lower() == _agent_of(owner))
+        and (condition.project is None or _is_under(condition.project, owner.project))
+        and (condition.repo is None or _is_under(condition.repo, owner.repo))
     )
 
 
-def _is_inside(circle: SessionSet, owner: Owner) -> bool:
+def _is_inside(sessions: SessionSet, owner: Owner) -> bool:
     agent = _agent_of(owner)
     if agent is None:
         return False
-    if agent == circle.agent and (circle.whole_agent or owner.project == circle.key):
+    if agent == sessions.agent and (sessions.whole_agent or owner.project == sessions.key):
         return True
-    if owner.parent_key in circle.spawned_by and keys.is_whole(owner.project):
+    if owner.parent_key in sessions.spawned_by and keys.is_whole(owner.project):
         # Every agent has a `global`, so that key cannot vouch for a child under another agent.
-        return agent == circle.agent or owner.parent_key != keys.GLOBAL
-    return _is_listed(circle.other_agents, agent)
+        return agent == sessions.agent or owner.parent_key != keys.GLOBAL
+    return _is_listed(sessions.other_agents, agent)
 
 
 def _agent_of(owner: Owner) -> str | None:

@@ -12,8 +12,8 @@ from pondpool.contract.jobs import FindKey, FindShare
 from pondpool.contract.notes import PARTIAL, is_partial, noting_absence, with_notes
 from pondpool.contract.operations import Operation, Origin, Tool
 from pondpool.contract.requests import SearchRequest, SqlRequest
-from pondpool.contract.rows import ANSWER_BYTES, Answer, Noted, Relayed
-from pondpool.contract.scope import EVERYTHING, Caller, Scope
+from pondpool.contract.rows import Answer, Noted, Relayed
+from pondpool.contract.scope import ANSWER_BYTES, EVERYTHING, Caller, Scope
 from pondpool.contract.tools import TOOLS, Tools
 from pondpool.files import well_formed
 from pondpool.policy import scope as rules

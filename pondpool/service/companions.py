@@ -25,7 +25,7 @@ from pondpool.contract.tools import (
     RunEnded,
     Tools,
 )
-from pondpool.policy.scope import operator_reach
+from pondpool.policy.scope import operator_scope
 from pondpool.recall import Backend
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Companions:
                 return await trio.to_thread.run_sync(self._compact, operation, limiter=limiter)
             case RunEnded():
                 # Subagents' runs end too. No text goes back, so the caller's scope does not matter.
-                extracted = await self._extract(operation, operator_reach(sources=["openclaw"]))
+                extracted = await self._extract(operation, operator_scope(sources=["openclaw"]))
                 return Relayed(f"score {extracted.score:g}; atoms: {len(extracted.atoms)}")
             case ExtractAtoms() | RetrieveAtoms():
                 return Relayed(await self._advise(operation, scope))

@@ -17,8 +17,8 @@ from pondpool.bridge import sockets
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Log, Serve
 from pondpool.files import private_folder, xdg_folder
+from pondpool.policy.scope import Flags
 from pondpool.service.app import Client, Recall
-from pondpool.service.options import Flags
 from pondpool.service.status import Running, run_folder
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from pondpool.config import Config, ConfigError
 from pondpool.config.settings import Token
 from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.files import NotUtf8, create_once, read_text
-from pondpool.policy.scope import operator_reach
+from pondpool.policy.scope import operator_scope
 
 VARIABLE = "PONDPOOL_TOKEN"
 
@@ -69,7 +69,7 @@ def _secrets(config: Config) -> Iterator[tuple[bytes, Grant]]:
 
 
 def _grant(name: str, token: Token) -> Grant:
-    scope = operator_reach(agent=token.agent, project=token.project, sources=token.sources)
+    scope = operator_scope(agent=token.agent, project=token.project, sources=token.sources)
     if token.metrics_only and scope != EVERYTHING:
         raise ConfigError(f"{name} has both metrics_only and a scope; make it two tokens")
     return Grant(name, None if token.metrics_only else scope)

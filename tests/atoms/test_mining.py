@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from pondpool.atoms.commands import read_script
 from pondpool.atoms.mining import mine
 from pondpool.atoms.slots import general, general_command
-from pondpool.contract.rows import Part
-from pondpool.contract.transcript import WholeMessage
+from pondpool.contract.rows import Part, WholeMessage
 
 NO_MODULE = "Traceback (most recent call last):\n  File \"/srv/app/run.py\", line 3\nModuleNotFoundError: No module named 'httpx'"  # noqa: E501
 

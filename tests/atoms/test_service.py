@@ -81,3 +81,11 @@ async def test_a_hidden_session_hides_its_atoms(enabled, home):
         file.rename(f"{file}.deleted.2026-03-02T10-00-00.000Z")
         await recall.pipeline.backend.run(Sync())
         assert "No atoms" in (await recall.call("retrieve_atoms", {"query": ERROR})).text
+
+
+async def test_advice_fits_the_callers_budget(enabled, home, monkeypatch):
+    monkeypatch.setattr("pondpool.atoms.answers.show_atoms", lambda *_: "Use the probe.\n" * 2000)
+    async with open_recall(enabled) as recall:
+        reply = await gateway_of(recall)("retrieve_atoms", MAIN | {"answer_bytes": 9000}, query="x")
+    assert reply.truncated
+    assert 8000 < len(reply.text.encode()) <= 9000

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pondpool.atoms import Store, erase, index
 from pondpool.contract.errors import RecallError
 from pondpool.contract.scope import EVERYTHING, Caller, Owner
-from pondpool.policy.scope import operator_reach, resolve
+from pondpool.policy.scope import operator_scope, resolve
 
 MAIN = Owner("openclaw", "agent:main:main", "main")
 GROUP = Owner("openclaw", "agent:main:telegram:group:7", "main")
@@ -125,7 +125,7 @@ def test_atoms_with_no_owner_are_the_operators_until_assigned(store):
     plugin_adds(store.path, "first tip")
     plugin_adds(store.path, "second tip")
     everyone = resolve(Caller("agent:main:main", visibility="all", sources=("*",)), None)
-    assert found(store, "tip", everyone) == found(store, "tip", operator_reach(agent="main")) == []
+    assert found(store, "tip", everyone) == found(store, "tip", operator_scope(agent="main")) == []
     assert store.assign("main", [2, 99]) == 1
     assert found(store, "tip", reach_of(MAIN)) == ["second tip"]
     assert found(store, "tip", reach_of(GROUP)) == []

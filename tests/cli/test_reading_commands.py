@@ -68,6 +68,23 @@ def test_message_is_whole(home):
     assert pondpool_json("message", "s1-m1")["message"]["text"] == text
 
 
+def test_a_message_keeps_its_text_and_its_parts(home):
+    said = assistant("Look.\nnote: keep this", call=("c1", "read", {"path": "/srv/kiln"}))
+    write_session(home, "s1", [user("Go."), said])
+    message = pondpool_json("message", "s1-m2")["message"]
+    assert message["text"] == "Look.\nnote: keep this"
+    speech, call = message["parts"]
+    assert (speech["text"], call["tool_name"]) == (message["text"], "read")
+    assert json.loads(call["text"]) == {"path": "/srv/kiln"}
+    assert "\n  note: keep this\n" in pondpool("message", "s1-m2").stdout
+
+
+def test_the_agents_caps_leave_the_shell_alone(home):
+    for number in range(205):
+        write_session(home, f"s{number}", ["Kiln status?"])
+    assert len(pondpool_json("session", "-n", 203)["sessions"]) == 203
+
+
 def test_sql_gives_every_row(history):
     query = (
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n"

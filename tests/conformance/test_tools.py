@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pondpool.contract.rows import ANSWER_BYTES
+from pondpool.contract.scope import ANSWER_BYTES
 from tests.conformance.store import AWKWARD, ESSAY, SECRET
 
 STUDIO = {"session_key": "agent:studio:main"}

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from pondpool.contract.scope import NO_CHATS, Owner
-from pondpool.policy.scope import admits
-from pondpool.service.options import Flags
+from pondpool.policy.scope import Flags, admits
 from tests.service.fronts import Mcp, call_message, text_of
 from tests.support import world
 from tests.support.history import said, write_session

@@ -11,7 +11,7 @@ from datetime import timedelta
 import pytest
 
 from pondpool.contract.scope import EVERYTHING
-from pondpool.service.options import Flags
+from pondpool.policy.scope import Flags
 from tests.support import world
 from tests.support.history import START, assistant, reset, said, user, write_session
 from tests.support.recall import LocalRecall

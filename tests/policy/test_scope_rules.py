@@ -7,7 +7,7 @@ from pondpool.contract.scope import EVERYTHING, AgentToAgent, Caller, Owner
 from pondpool.policy.scope import (
     admits,
     narrow,
-    operator_reach,
+    operator_scope,
     parse_caller,
     resolve,
     source_matches,
@@ -64,19 +64,19 @@ def test_sources_match_whole_names_in_either_spelling():
 
 
 def test_an_operators_flags_match_exactly_and_take_in_subfolders():
-    scope = operator_reach(project="/work/pond/")
+    scope = operator_scope(project="/work/pond/")
     assert admits(scope, Owner("codex", "/work/pond"))
     assert admits(scope, Owner("codex", "/work/pond/docs"))
     assert not admits(scope, Owner("codex", "/work/pondpool"))
-    assert not admits(operator_reach(agent="main"), Owner("openclaw", "agent:main2:main"))
-    assert not admits(operator_reach(repo="/work/pond"), Owner("codex", "/work/pond"))
-    assert not admits(operator_reach(sources=[]), Owner("codex", "/work/pond"))
-    assert operator_reach(sources=["*"]) == EVERYTHING
+    assert not admits(operator_scope(agent="main"), Owner("openclaw", "agent:main2:main"))
+    assert not admits(operator_scope(repo="/work/pond"), Owner("codex", "/work/pond"))
+    assert not admits(operator_scope(sources=[]), Owner("codex", "/work/pond"))
+    assert operator_scope(sources=["*"]) == EVERYTHING
 
 
 def test_a_caller_only_narrows_a_token():
     caller = Caller("agent:ops:main", visibility="all", agent_to_agent=AgentToAgent(True))
-    scope = narrow(operator_reach(agent="main"), resolve(caller, None))
+    scope = narrow(operator_scope(agent="main"), resolve(caller, None))
     assert admits(scope, Owner("openclaw", "agent:main:main"))
     assert not admits(scope, Owner("openclaw", "agent:ops:main"))
-    assert not narrow(operator_reach(agent="main"), resolve(Caller(GROUP), None)).sql
+    assert not narrow(operator_scope(agent="main"), resolve(Caller(GROUP), None)).sql

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from pondpool.config import load_config
-from pondpool.contract.rows import ANSWER_BYTES
+from pondpool.contract.scope import ANSWER_BYTES
 from tests.sources.plain_counts import ROOTS, files, pi_usage, plain_totals
 from tests.support.history import copy_data
 from tests.support.recall import LocalRecall

@@ -13,7 +13,7 @@ from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.upkeep.verify import verify
 from pondpool.engine.vectors import store
-from pondpool.policy.scope import operator_reach
+from pondpool.policy.scope import operator_scope
 from tests.store.histories import append, line, transcript
 from tests.support.history import write_session
 from tests.support.recall import LocalRecall
@@ -94,7 +94,7 @@ def test_an_index_of_another_history_shows_nothing_and_fails_verify(config, reca
 def test_a_running_reader_judges_the_scope_of_sessions_anew(config, home, tmp_path):
     for agent in ("ours", "theirs"):  # archived in this order, but with no message yet
         write_session(home, agent, [], key=f"agent:{agent}:main")
-    recall, theirs = LocalRecall(config), operator_reach(agent="theirs")
+    recall, theirs = LocalRecall(config), operator_scope(agent="theirs")
     save(config, tmp_path / "earlier")
     for agent in ("theirs", "ours"):
         write_session(home, agent, [f"kiln of {agent}"], key=f"agent:{agent}:main")

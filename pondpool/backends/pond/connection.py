@@ -66,7 +66,7 @@ class Connection:
         try:
             return codec.unpacked(row, text_of(await self.answered("pond_sql", arguments)))
         except RecallError as error:
-            # pond's words may quote the query or a row, and either may be out of reach.
+            # pond's words may quote the query or a row, and either may be out of scope.
             if error.code == "timeout":
                 raise RecallError("timeout", "pond took too long; narrow the request") from error
             if error.code == "invalid":

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from pondpool.backends.pond import codec
 from pondpool.backends.pond.directory import Entry
-from pondpool.contract.requests import Role
+from pondpool.contract.rows import Role
 
 _HEADING = re.compile(
     r"pond_search: (\d+) \w+ messages? \((\d+) searchable in scope\), "

@@ -1,4 +1,4 @@
-"""Sessions and messages out of pond, within one reach.
+"""Sessions and messages out of pond, within one scope.
 
 All of it comes through SQL. In the text of pond's own get tools, a message cannot be told from a
 marker, and where several sessions hold a message id, they pick any one.
@@ -26,9 +26,17 @@ from pondpool.contract.ids import (
 )
 from pondpool.contract.layouts.escape import field
 from pondpool.contract.requests import MessageRequest, SessionRequest
-from pondpool.contract.rows import MessageView, Part, Role, Session, SessionPage, Turn
+from pondpool.contract.rows import (
+    MessageView,
+    Part,
+    Role,
+    Session,
+    SessionPage,
+    Transcript,
+    Turn,
+    WholeMessage,
+)
 from pondpool.contract.scope import Scope
-from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.policy.redaction import Redactor
 
 _MOST_NEIGHBOURS = 200  # each side: more cannot fit in an answer

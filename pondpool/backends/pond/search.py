@@ -1,8 +1,8 @@
-"""Search pond within one reach.
+"""Search pond within one scope.
 
 pond's own search is the fast way, but it filters by a substring of the project and by whole UTC
 days. It is used where those select exactly what was asked for. Otherwise the ranking is done in
-SQL, over a list of the sessions in reach.
+SQL, over a list of the sessions in scope.
 """
 
 import os

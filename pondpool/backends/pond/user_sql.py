@@ -16,8 +16,8 @@ _COLUMNS = re.compile(r"\)\. Columns: (.*?)\.\nFetch via", re.DOTALL)
 
 
 async def run_sql(pond: Connection, request: SqlRequest, scope: Scope) -> Relayed | Table:
-    # Not even where every known session is in reach: a sync writes a session's owner last.
-    if any(limit != Condition() for limit in scope.limits):
+    # Not even where every known session is in scope: a sync writes a session's owner last.
+    if any(each != Condition() for each in scope.conditions):
         raise RecallError(
             "forbidden",
             f"pond cannot limit SQL to this scope ({scope.label}): behind a gateway it needs "

@@ -1,6 +1,8 @@
-"""Resolve the ids that callers give, among the sessions in their reach and no others."""
+"""Resolve the ids that callers give, among the sessions in their scope and no others."""
 
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from pondpool.contract.errors import not_found
 from pondpool.contract.ids import (
@@ -10,6 +12,14 @@ from pondpool.contract.ids import (
     sessions_named,
 )
 from pondpool.contract.layouts.escape import field
+from pondpool.contract.rows import (
+    Answer,
+    MessageView,
+    SearchAnswer,
+    Session,
+    SessionList,
+    SessionPage,
+)
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.read.rows import MESSAGES, MessageRow
 from pondpool.engine.read.visibility import Stretches
@@ -44,7 +54,7 @@ class Ids:
     def sees(self, session: int) -> bool:
         return self._visible is None or session in self._visible or session in self.stretches
 
-    def in_reach(self, session: int) -> str:
+    def in_scope(self, session: int) -> str:
         """The SQL condition that a message of this session must meet."""
         numbers = self.stretches.get(session)
         return f"stretch IN ({', '.join(map(str, numbers))})" if numbers else "true"
@@ -86,6 +96,36 @@ class Ids:
         """The session id that `given` is short for, or else `given`."""
         found = self._named(given)
         return found[0].session_id if len(found) == 1 else given
+
+    def narrowed(self, answer: Answer) -> Answer:
+        """Describe each session by its stretches in scope alone."""
+        if not self.stretches:
+            return answer
+        db, sql = self._catalog.db, "SELECT session_id FROM session WHERE id = ?"
+        rows = {db.execute(sql, (row,)).get: row for row in self.stretches}
+
+        def described(session: Session) -> Session:
+            if (row := rows.get(session.session_id)) is None:
+                return session
+            started, ended, spoken = db.execute(
+                "SELECT min(timestamp), max(timestamp), count(turn) FROM message"
+                f" WHERE session = ? AND {self.in_scope(row)}",
+                (row,),
+            ).get
+            # The title is somebody's first words.
+            return replace(session, title=None, started=started, ended=ended, messages=spoken)
+
+        match answer:
+            case SessionPage() | MessageView():
+                return replace(answer, session=described(answer.session))
+            case SessionList():
+                return replace(answer, sessions=tuple(map(described, answer.sessions)))
+            case SearchAnswer():
+                groups = (
+                    replace(group, session=described(group.session)) for group in answer.groups
+                )
+                return replace(answer, groups=tuple(groups))
+        return answer
 
     def _exactly(self, given: str) -> list[_Named]:
         return self._sessions("session_id = ?", given)

@@ -1,4 +1,4 @@
-"""Read sessions and messages from the catalog, within one reach."""
+"""Read sessions and messages from the catalog, within one scope."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -12,9 +12,16 @@ from pondpool.contract.ids import (
     not_an_anchor,
 )
 from pondpool.contract.requests import MessageRequest, SessionRequest
-from pondpool.contract.rows import MessageView, Part, Session, SessionPage, Turn
+from pondpool.contract.rows import (
+    MessageView,
+    Part,
+    Session,
+    SessionPage,
+    Transcript,
+    Turn,
+    WholeMessage,
+)
 from pondpool.contract.scope import Owner
-from pondpool.contract.transcript import Transcript, WholeMessage
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.rows import MESSAGES, MessageRow, session_row
@@ -41,7 +48,7 @@ class Memo:
 
 
 class Reader:
-    """Lives for one call, inside one snapshot. What is out of reach does not exist for it."""
+    """Lives for one call, inside one snapshot. What is out of scope does not exist for it."""
 
     def __init__(self, catalog: Catalog, ids: Ids, memo: Memo) -> None:
         self._catalog = catalog
@@ -77,7 +84,7 @@ class Reader:
         )
 
     def thread(self, request: MessageRequest, redactor: Redactor) -> MessageView:
-        # The rows that the id names in this reach are the key, so no other reach gets the body.
+        # The rows that the id names in this scope are the key, so no other scope gets the body.
         session = self._ids.session(request.session_id) if request.session_id else None
         named = self._ids.messages_named(request.id, session)
         target, parts = self._memo.get(
@@ -112,7 +119,7 @@ class Reader:
     def _positions(self, session: int, condition: str) -> list[int]:
         sql = (
             "SELECT position FROM message"
-            f" WHERE session = {session} AND {condition} AND {self._ids.in_reach(session)}"
+            f" WHERE session = {session} AND {condition} AND {self._ids.in_scope(session)}"
             " ORDER BY position"
         )
         return self._memo.get(
@@ -129,7 +136,7 @@ class Reader:
         side, order = ("<", "DESC") if backwards else (">=", "ASC")
         rows = self._db.execute(
             f"{MESSAGES} WHERE session = ? AND position {side} ? AND {condition}"
-            f" AND {self._ids.in_reach(session)} ORDER BY position {order} LIMIT ?",
+            f" AND {self._ids.in_scope(session)} ORDER BY position {order} LIMIT ?",
             (session, start, limit),
         )
         return list(map(MessageRow._make, rows))
@@ -144,7 +151,7 @@ class Reader:
         if request.at:
             position = self._db.execute(
                 "SELECT min(position) FROM message"
-                f" WHERE session = ? AND timestamp >= ? AND {self._ids.in_reach(session)}",
+                f" WHERE session = ? AND timestamp >= ? AND {self._ids.in_scope(session)}",
                 (session, request.moment),
             ).get
             return end if position is None else int(position)

@@ -1,4 +1,4 @@
-"""Which sessions a reach includes. Every query of the engine starts from this set."""
+"""Which sessions a scope includes. Every query of the engine starts from this set."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from pondpool.policy.scope import admits, may_admit, stretches_in
 _MOST_SCOPES = 64
 
 Stretches = Mapping[int, set[int]]
-"""The numbers of the stretches in reach, by the row id of a session that is not whole in it."""
+"""The numbers of the stretches in scope, by the row id of a session that is not whole in it."""
 
 
 class _Seen(Struct):
@@ -36,7 +36,7 @@ class Visible:
 
     def sessions(self, scope: Scope) -> frozenset[int] | None:
         """Session row ids, or None for all. It is the same object for as long as it is equal."""
-        if not self._hide_deleted and (not scope.limits or self._hides_nothing(scope)):
+        if not self._hide_deleted and (not scope.conditions or self._hides_nothing(scope)):
             return None
         if self._build != self._catalog.build:
             self._build = self._catalog.build
@@ -49,7 +49,7 @@ class Visible:
         return seen.shown
 
     def stretches(self, scope: Scope) -> Stretches:
-        """What is in reach beside `sessions`, which holds whole sessions only."""
+        """What is in scope beside `sessions`, which holds whole sessions only."""
         sql = (
             "SELECT id, source_agent, project, agent_id, parent_key, repo, chat FROM session"
             " WHERE session_id = ? AND NOT (deleted AND ?)"
@@ -64,7 +64,9 @@ class Visible:
     def _hides_nothing(self, scope: Scope) -> bool:
         """Most coding agents' archives hold no chat, and a query with no filter is faster."""
         any_chat = "SELECT EXISTS (SELECT 1 FROM session WHERE chat)"
-        return scope.limits == NO_CHATS.limits and not self._catalog.db.execute(any_chat).get
+        return (
+            scope.conditions == NO_CHATS.conditions and not self._catalog.db.execute(any_chat).get
+        )
 
     def _catch_up(self, seen: _Seen, scope: Scope) -> None:
         # Ids are not used again and an owner never changes, so only new rows need judging.
@@ -77,7 +79,9 @@ class Visible:
             seen.highest = rows[-1][0]
             seen.admitted |= {row[0] for row in rows if admits(scope, Owner(*row[2:]), row[1])}
         shown = seen.admitted
-        if not all(limit.chats for limit in scope.limits):  # a later message can make a chat of it
+        if not all(
+            each.chats for each in scope.conditions
+        ):  # a later message can make a chat of it
             chats = self._catalog.db.execute("SELECT id FROM session WHERE chat")
             shown -= {row_id for (row_id,) in chats}
         if self._hide_deleted:

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import apsw
 from msgspec import Struct
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Hit, Part
+from pondpool.contract.rows import Hit, Part, Role
 from pondpool.engine.catalog.reader import Catalog, as_list
 from pondpool.engine.index import layout
 from pondpool.engine.index.passages import is_speech, passage, searched

@@ -11,7 +11,8 @@ import apsw
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.requests import SqlRequest
-from pondpool.contract.rows import ANSWER_BYTES, Cell, Table
+from pondpool.contract.rows import Cell, Table
+from pondpool.contract.scope import ANSWER_BYTES
 from pondpool.engine.sql import functions
 from pondpool.engine.sql.tables import TABLES, VisibleRows
 from pondpool.engine.sql.virtual import VirtualTable

@@ -2,8 +2,7 @@
 
 import re
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.claude_code.speech import PLAN_TOOLS, reply_to_call, typed
 from pondpool.harnesses.events import Facts, FileUse, Message, Usage, Verdict

@@ -5,8 +5,7 @@ import re
 from msgspec.structs import replace
 
 from pondpool.config.repos import remote_name
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.codex.items import cwd_in, is_header, outcome, prompt_parts
 from pondpool.harnesses.events import REVIEW, Facts, FileUse, Message, Spend, Usage, Verdict

@@ -1,7 +1,6 @@
 """The records that `records.py` makes of opencode's sessions."""
 
-from pondpool.contract.requests import Role
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import Part, Role
 from pondpool.harnesses.events import Facts, FileUse, Message, Rewind, Unused, Usage
 from pondpool.harnesses.file_uses import file_uses
 from pondpool.harnesses.json_parser import (
