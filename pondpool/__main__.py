@@ -3,8 +3,6 @@
 import os
 import sys
 
-_BRIEF_COMMANDS = ("search", "session", "message", "sql", "usage", "sync")
-
 
 def main() -> None:
     os.umask(0o077)  # all that we write is private, whichever library writes it
@@ -22,8 +20,7 @@ def _run() -> None:
     import gc
     import io
 
-    if sys.argv[1:] and sys.argv[1] in _BRIEF_COMMANDS:
-        gc.set_threshold(100_000)  # or a tenth of the run goes on walking what was just imported
+    gc.set_threshold(50_000)  # or a tenth of each start goes on walking what was just imported
 
     from pondpool.cli.main import cli
 

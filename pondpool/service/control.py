@@ -61,7 +61,7 @@ async def serve_peer(
         match await _read_opening(stream):
             case {"format": sockets.FORMAT, "want": "status"}:
                 await stream.send_all(msgspec.json.encode(describe()) + b"\n")
-            case {"format": sockets.FORMAT, "want": "mcp", **opening} if bridge_until:
+            case {"format": sockets.FORMAT, "want": "mcp", **opening} if bridge_until is not None:
                 client = _admit(recall.config, opening)
                 await stream.send_all(msgspec.json.encode({"accepted": bool(client)}) + b"\n")
                 if client:
