@@ -1,16 +1,23 @@
 """Atoms of an error and its fix."""
 
 import re
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from operator import eq
+from typing import Any
 
 import msgspec
 
-from pondpool.atoms.changes import small_change
 from pondpool.atoms.commands import Script
 from pondpool.atoms.episodes import ToolStep
 from pondpool.atoms.phrasing import as_goal, command_line, sentence, shortened
 from pondpool.atoms.retries import Failure
 from pondpool.atoms.slots import general, general_file, share_names
 
+_OLD_AND_NEW = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
+_MOST_LINES = 2
+_MOST_CHARS = 110
+_CONTEXT_WORDS = 3
 _MOST_REMEDIES = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _DIAGNOSIS = re.compile(
@@ -63,7 +70,7 @@ def _remedies(failure: Failure) -> list[str]:
         if step.failed:
             continue
         if step.is_edit and step.path:
-            change, file = small_change(step), general_file(step.path)
+            change, file = _small_change(step), general_file(step.path)
             remedies.append(f"in {file}, {general(change)}" if change else f"edit {file}")
         elif step.script and not step.script.is_program:
             commands = [c for c in step.script.commands if not (c.is_check or c.is_query)]
@@ -113,3 +120,47 @@ def _argument_change(key: str, old: object, new: object) -> str:
     if len(value) <= 40:
         return f"with `{key}: {value}`"
     return f"with `{key}` given" if old is None else f"with another `{key}`"
+
+
+def _small_change(step: ToolStep) -> str | None:
+    """Describe an edit, or return None if it is too large to quote."""
+    removed: list[str] = []
+    added: list[str] = []
+    for old, new in _versions(step.arguments):
+        before, after = ([line.strip() for line in text.splitlines()] for text in (old, new))
+        gone, come = set(before) - set(after), set(after) - set(before)
+        removed += (line for line in before if line in gone and _is_code(line))
+        added += (line for line in after if line in come and _is_code(line))
+    old, new = " ".join(removed), " ".join(added)
+    if max(len(removed), len(added)) > _MOST_LINES or max(len(old), len(new)) > _MOST_CHARS:
+        return None
+    if old and new:
+        old, new = _around_difference(old, new)
+        return f"replace `{old}` with `{new}`"
+    return f"add `{new}`" if new else f"remove `{old}`" if old else None
+
+
+def _around_difference(old: str, new: str) -> tuple[str, str]:
+    """Drop the leading words that both have, but for enough to find the place."""
+    before, after = old.split(), new.split()
+    shared = sum(1 for _ in takewhile(bool, map(eq, before, after)))
+    if shared <= _CONTEXT_WORDS + 1:
+        return old, new
+    start = shared - _CONTEXT_WORDS
+    return " ".join(["…", *before[start:]]), " ".join(["…", *after[start:]])
+
+
+def _is_code(line: str) -> bool:
+    return any(map(str.isalnum, line)) and not line.startswith(("# ", "// "))
+
+
+def _versions(arguments: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    edits = arguments.get("edits")
+    for edit in edits if isinstance(edits, list) else [arguments]:
+        for old, new in _OLD_AND_NEW:
+            if isinstance(edit, dict) and old in edit:
+                yield str(edit[old]), str(edit.get(new, ""))
+    if isinstance(patch := arguments.get("input"), str):
+        lines = patch.splitlines()
+        old, new = ("\n".join(ln[1:] for ln in lines if ln.startswith(sign)) for sign in "-+")
+        yield old, new

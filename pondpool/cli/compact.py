@@ -9,7 +9,6 @@ import click
 
 from pondpool.cli.common import json_option
 from pondpool.compaction import Compactor
-from pondpool.compaction.messages import parse_json
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
 
@@ -43,7 +42,7 @@ def command(file: Path, budget: int, session_id: str | None, force: bool, as_jso
         force=force,
     )
     answer = {
-        "messages": result.apply(parse_json(data)),
+        "messages": result.apply(json.loads(data)),
         "estimated_tokens": result.estimated_tokens,
         "fits": result.problem is None,
     }

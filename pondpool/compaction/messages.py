@@ -72,17 +72,13 @@ def read_messages(data: bytes | str) -> list[ChatMessage]:
         try:
             given = _DECODER.decode(data)
         except (msgspec.DecodeError, UnicodeError):
-            given = _DECODER.decode(well_formed(json.dumps(parse_json(data), ensure_ascii=False)))
+            # The standard library is slower, but takes a BOM and half an emoji.
+            given = _DECODER.decode(well_formed(json.dumps(json.loads(data), ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         raise RecallError(
             "invalid", f"expected a JSON list of OpenClaw messages: {error}"
         ) from None
     return [_weigh(message) for message in given]
-
-
-def parse_json(data: bytes | str) -> Any:
-    """Parse JSON leniently: unlike msgspec, the standard library takes a BOM and half an emoji."""
-    return json.loads(data)
 
 
 def tokens_of(text: str) -> int:

@@ -235,14 +235,11 @@ class Archive(Database):
         self.db.execute("INSERT INTO generation (stream, location) VALUES (?, x'')", (stream,))
         new = self.db.last_insert_rowid()
         self.db.execute(
-            "INSERT INTO piece SELECT ?1, number, block FROM piece"
-            " WHERE generation = ?2 AND number < ?3;",
-            (new, like, blocks),
-        )
-        self.db.execute(
+            "INSERT INTO piece SELECT :new, number, block FROM piece"
+            " WHERE generation = :like AND number < :blocks;"
             "UPDATE generation SET size = (SELECT coalesce(sum(b.size), 0) FROM piece p"
-            " JOIN block b ON b.id = p.block WHERE p.generation = ?1) WHERE id = ?1",
-            (new,),
+            " JOIN block b ON b.id = p.block WHERE p.generation = :new) WHERE id = :new",
+            {"new": new, "like": like, "blocks": blocks},
         )
         return new
 

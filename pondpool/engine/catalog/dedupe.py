@@ -1,6 +1,7 @@
 """Count once what forks, rewrites and streaming repeat: messages, and responses' usage."""
 
 from collections.abc import Callable, Collection, Iterable
+from hashlib import blake2b
 from typing import Any
 
 import apsw
@@ -8,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from pondpool.engine.catalog.reader import as_list
-from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, key
+from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer
 from pondpool.harnesses.events import Event, Message, Spend, Usage
 
 _MOST_TOKENS = 1 << 40
@@ -50,11 +51,11 @@ class Deduper:
         for event in events:
             if isinstance(event, Message):
                 if event.fingerprint and event.fingerprint != event.message_id:
-                    self._fingerprints[event.fingerprint] = key(event.fingerprint)
+                    self._fingerprints[event.fingerprint] = _digest(event.fingerprint)
             elif not isinstance(event, Spend):
                 continue
             if event.usage:
-                self._keys[event.usage.response] = key(event.usage.response)
+                self._keys[event.usage.response] = _digest(event.usage.response)
         found = _look_up(db, "original", self._fingerprints.values())
         self._originals: dict[int | str, int] = dict(found)
         self._originals.update((row.message_id, row.id) for row in namesakes if not row.copy_of)
@@ -128,3 +129,7 @@ def _look_up(db: apsw.Connection, table: str, keys: Collection[int]) -> Iterable
 def _clear_usage(row: BufferedMessage) -> None:
     row.input_tokens = row.output_tokens = row.cost_usd = None
     row.cache_read_tokens = row.cache_write_tokens = None
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)

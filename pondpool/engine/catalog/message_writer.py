@@ -197,8 +197,7 @@ class MessageWriter:
             state.last_time = row.timestamp
         if state.first_time is None or row.timestamp < state.first_time:
             state.first_time = row.timestamp
-        if row.stretch > state.stretches:
-            state.stretches = row.stretch
+        state.stretches = max(state.stretches, row.stretch)
 
     def _renumber_from(self, row: BufferedMessage, is_spoken: bool) -> None:
         """Close up the turns after a message whose new form has gained or lost its speech."""

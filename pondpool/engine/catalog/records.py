@@ -66,10 +66,8 @@ class RecordReader:
 
     def __init__(self, archived: ArchivedSession, generation: Generation, start: Bookmark) -> None:
         if generation.format not in FORMATS:
-            message = (
-                f"the archive holds {generation.format} sessions; upgrade pondpool to read them"
-            )
-            raise RecallError("unavailable", message)
+            cause = f"the archive holds {generation.format} sessions"
+            raise RecallError("unavailable", f"{cause}; upgrade pondpool to read them")
         self._parser = load_harness(generation.format).parser(
             archived.session_id, generation.name, start.parser
         )

@@ -1,7 +1,5 @@
 """Hold message rows in memory while one block is derived, and save them together."""
 
-from hashlib import blake2b
-
 import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -36,10 +34,6 @@ class BufferedMessage(Struct, gc=False):
 
 
 _VALUES = f"INTO message VALUES ({', '.join('?' * len(BufferedMessage.__struct_fields__))})"
-
-
-def key(text: str) -> int:
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 def next_id(db: apsw.Connection, table: str) -> int:
@@ -126,7 +120,7 @@ class MessageBuffer:
         # OR FAIL spares SQLite a journal for each statement, which would more than double the cost.
         db.executemany(f"INSERT OR FAIL {_VALUES}", [r for r in changed if r[0] >= self._first_new])
         db.executemany(f"REPLACE {_VALUES}", [r for r in changed if r[0] < self._first_new])
-        for row_id in filter(self._first_new.__gt__, self._files):
+        for row_id in (row_id for row_id in self._files if row_id < self._first_new):
             db.execute("DELETE FROM file WHERE message = ?", (row_id,))
         uses = [(row_id, *use) for row_id, uses in self._files.items() for use in uses]
         db.executemany("INSERT OR FAIL INTO file VALUES (?, ?, ?)", uses)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,12 +13,20 @@ from pondpool.engine.index import analysis
 from pondpool.engine.index.layout import TextField
 from pondpool.engine.search import clauses, weights
 from pondpool.engine.search.query import MOST_KEYWORDS, Keyword, ParsedQuery, plain_keyword
-from pondpool.engine.search.spelling import halves, near_spellings
 from pondpool.engine.search.subset import Postings, Subset
 
 _MOST_WORDS = 24
 _MOST_PAIRS = 4
 _MOST_CORRECTIONS = 3
+_SHORTEST_TO_CORRECT = 5
+_SHORTEST_TO_CHANGE = 7
+_SHORTEST_HALF = 3
+_LONGEST_TO_CORRECT = 24
+_ALPHABETS = (
+    string.ascii_lowercase,
+    "".join(map(chr, range(0x3B1, 0x3CA))),  # Greek
+    "".join(map(chr, range(0x430, 0x450))),  # Cyrillic
+)
 _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
 
@@ -153,7 +162,7 @@ def _found(keywords: list[Keyword], subset: Subset, corrections: dict[str, Keywo
 
 
 def _corrected(keyword: Keyword, subset: Subset, *, is_alone: bool) -> Keyword | None:
-    spellings = near_spellings(keyword.text.lower(), is_alone=is_alone)
+    spellings = _near_spellings(keyword.text.lower(), is_alone=is_alone)
     by_term: dict[str, str] = {}
     for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
         by_term.setdefault(term, spelling)
@@ -175,7 +184,7 @@ def _as_written(keyword: Keyword, shown: Sequence[str]) -> str:
 
 def _parted(keyword: Keyword, subset: Subset) -> Keyword | None:
     """Try a word as two: `leftpad` may have been written `left-pad`."""
-    for left, right in halves(keyword.text.lower()):
+    for left, right in _halves(keyword.text.lower()):
         parts = plain_keyword(left), plain_keyword(right)
         parted = Keyword(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
         if all(subset.count(each) for each in (*parts, parted)):
@@ -195,3 +204,27 @@ def _strongest(words: list[Word]) -> list[Word]:
 
 def _listed(keywords: tuple[Keyword, ...]) -> str:
     return ", ".join(f'"{keyword.text[:60]}"' for keyword in keywords[:5])
+
+
+def _near_spellings(word: str, *, is_alone: bool) -> list[str]:
+    """List a word's misspellings, likeliest first. Short words and numbers have too many."""
+    if not (_SHORTEST_TO_CORRECT <= len(word) <= _LONGEST_TO_CORRECT and word.isalpha()):
+        return []
+    letters = next((alphabet for alphabet in _ALPHABETS if word[0] in alphabet), sorted(set(word)))
+    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    swapped = [left + right[1] + right[0] + right[2:] for left, right in cuts[:-2]]
+    dropped = [left + right[1:] for left, right in cuts[:-1]]
+    # A slip in the first letter is rare, and another first letter is mostly another word.
+    added = [left + letter + right for left, right in cuts[1:] for letter in letters]
+    changed = [left + letter + right[1:] for left, right in cuts[1:-1] for letter in letters]
+    if len(word) < _SHORTEST_TO_CHANGE and not is_alone:
+        changed = []  # "decide" is missing because nobody said it, and is no slip for "decode"
+    return [near for near in dict.fromkeys(swapped + dropped + added + changed) if near != word]
+
+
+def _halves(word: str) -> list[tuple[str, str]]:
+    """List the ways to read a word as two with the space left out."""
+    if len(word) > _LONGEST_TO_CORRECT or not (word.isascii() and word.isalpha()):
+        return []
+    cuts = range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1)
+    return [(word[:at], word[at:]) for at in cuts]

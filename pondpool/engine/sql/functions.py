@@ -32,10 +32,7 @@ def register(db: apsw.Connection) -> None:
 
 def compare_times(left: str, right: str) -> int:
     """Compare ISO times. As text, `T09:00:05.000Z` would sort before `T09:00:05Z`."""
-    if len(left) != _TIME_CHARS or left[-1] != "Z" or left[10] != "T":
-        left = _as_stored(left)
-    if len(right) != _TIME_CHARS or right[-1] != "Z" or right[10] != "T":
-        right = _as_stored(right)
+    left, right = _as_stored(left), _as_stored(right)
     return (left > right) - (left < right)
 
 
@@ -87,8 +84,9 @@ class AnyValue:
         return self.value
 
 
-@lru_cache(8)
 def _as_stored(text: str) -> str:
+    if len(text) == _TIME_CHARS and text[-1] == "Z" and text[10] == "T":
+        return text
     try:
         moment = datetime.fromisoformat(text)
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from pondpool.config import Config
@@ -42,9 +42,8 @@ def sync(
     deadline = None if seconds is None else time.monotonic() + seconds
     with explained(config.places.data):
         had_archive = config.places.catalog.exists()  # a catalog is made only after its archive
-        with ExitStack() as stack:
-            if archive := Archive.existing(config.places.archive):
-                stack.enter_context(closing(archive))
+        archive = Archive.existing(config.places.archive)
+        with closing(archive) if archive else nullcontext():
             found = survey(config, archive, changed)
             if had_archive and archive is None:
                 found.problems.append(Problem("archive", printable(config.places.archive), _LOST))

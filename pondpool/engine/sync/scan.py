@@ -143,7 +143,7 @@ def decode_problems(text: str) -> list[Problem]:
 
 
 def _names(entry: str, harness: str) -> bool:
-    """A harness is archived whole, even where only a kind of its sessions is in reach."""
+    """A harness is archived whole, even where only a kind of its sessions is in scope."""
     return source_matches([entry.partition("/")[0]], harness)
 
 

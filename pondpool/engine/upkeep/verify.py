@@ -9,10 +9,10 @@ import apsw
 import msgspec
 from msgspec import Struct, field
 
-from pondpool.config import Config
+from pondpool.config import Config, Places
 from pondpool.contract.errors import RecallError
 from pondpool.contract.reports import Progress
-from pondpool.engine.archive import locks
+from pondpool.engine.archive import locks, patterns
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import DAMAGE, Damaged, explained
 from pondpool.engine.archive.salvage import Losses
@@ -53,7 +53,7 @@ def verify(
             return VerifyReport(faults=[f"nothing was rebuilt, because {cramped.message}"])
         damaged, losses = _check_or_salvage(config, report, progress)
         if rebuild:
-            _reset_patterns(config)
+            _reset_patterns(config.places)
         fault = "a rebuild was asked for" if rebuild else _catalog_fault(config)
         if fault and config.places.archive.exists():
             with locks.writing(config.places.data):
@@ -172,14 +172,11 @@ def _mend_index(config: Config) -> list[str]:
     return [f"{fault}: indexed again" for fault in faults[:1]]
 
 
-def _reset_patterns(config: Config) -> None:
+def _reset_patterns(places: Places) -> None:
     """Drop the stored redaction patterns. The next sync puts back this pondpool's own."""
-    if config.places.archive.exists():
-        with (
-            locks.writing(config.places.data),
-            closing(Archive(config.places.archive, writable=True)) as archive,
-        ):
-            archive.db.execute("DELETE FROM pattern")
+    if places.archive.exists():
+        with locks.writing(places.data), closing(Archive(places.archive, writable=True)) as archive:
+            patterns.store(archive, {})
 
 
 def _edited(config: Config) -> list[int]:
