@@ -44,11 +44,15 @@ class Postings(Struct, frozen=True):
 
 
 class Repo(Struct, frozen=True):
+    """The sessions of the caller's own repository, and the query that matches their messages."""
+
     sessions: frozenset[int]
     query: Query
 
 
 class Subset:
+    """The messages that one search may see, with counts that are taken among them alone."""
+
     def __init__(
         self,
         view: IndexView,

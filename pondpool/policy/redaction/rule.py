@@ -15,6 +15,8 @@ Span = tuple[int, int]
 
 
 class Match(Protocol):
+    """The part of a regular expression's match that a rule uses."""
+
     def span(self, group: int = 0, /) -> Span: ...
     def __getitem__(self, group: int, /) -> bytes: ...
 
@@ -35,6 +37,8 @@ def first_group_if(is_secret: Callable[[bytes], object]) -> Pick:
 
 
 class Rule(NamedTuple):
+    """A pattern that finds one kind of secret, and how to pick the secret out of a match."""
+
     pattern: str
     """In RE2's syntax. It must consume what it scans, or many matches would take quadratic time."""
     pick: Pick = first_group
