@@ -1,13 +1,10 @@
 """A supervised pool of MCP workers, on trio.
 
-    async with open_pool([WorkerSpec("reader", command=["my-server"])]) as pool:
-        result = await pool.call("reader", "search", {"query": "kiln"})
-
-Naming a spec, an event or an error loads neither trio nor the MCP SDK.
+async with open_pool([WorkerSpec("reader", command=["my-server"])]) as pool:
+    result = await pool.call("reader", "search", {"query": "kiln"})
 """
 
-from typing import TYPE_CHECKING, Any
-
+from .pool import Pool, open_pool
 from .types import (
     CallDispatched,
     CallRefused,
@@ -28,9 +25,6 @@ from .types import (
     WorkerState,
     WorkerStderr,
 )
-
-if TYPE_CHECKING:
-    from .pool import Pool, open_pool
 
 __all__ = [
     "CallDispatched",
@@ -54,11 +48,3 @@ __all__ = [
     "WorkerStderr",
     "open_pool",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Pool", "open_pool"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import pool
-
-    return getattr(pool, name)

@@ -1,18 +1,24 @@
-"""What the pool says to a worker, through the MCP SDK's `ClientSession`."""
+"""All of the pool that needs the MCP SDK: the session with a worker, and its two transports."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from http import HTTPStatus
 from typing import Any
 
 import anyio
+import httpx2
 import mcp_types as types
 import trio
 from mcp import ClientSession, ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from .framing import BadLine
 from .pipes import LineReader, LineWriter
-from .types import READ_RESOURCE, Call, CallRefused, Interrupted, Streams
+from .types import READ_RESOURCE, Call, CallRefused, Interrupted, Streams, WorkerSpec
+
+# These speak of the endpoint rather than of one call, so they end the connection.
+_ENDPOINT_FAULTS = {401, 403, 421, 502, 503, 504}
 
 
 class Client:
@@ -153,6 +159,30 @@ class ChildTransport(trio.abc.Channel[SessionMessage]):
         fault = f"over the limit of {self._reader.limit}" if line.too_long else "malformed"
         complaint = f"the answer of {line.size} bytes is {fault}"
         return error_message(line.message_id, types.PARSE_ERROR, complaint)
+
+
+@asynccontextmanager
+async def connect_http(spec: WorkerSpec) -> AsyncIterator[Streams]:
+    assert spec.url is not None
+    url = httpx2.URL(spec.url)
+    client = httpx2.AsyncClient(
+        headers=dict(spec.headers),
+        timeout=None,  # the pool has the deadlines
+        trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),  # no proxy for this machine
+        event_hooks={"response": [_check_status]},
+    )
+    # The SDK follows redirects only within the origin, so the headers go nowhere else.
+    transport = streamable_http_client(
+        spec.url, http_client=client, max_sse_event_size=spec.max_line_bytes
+    )
+    async with client, transport as streams:
+        yield streams
+
+
+async def _check_status(response: httpx2.Response) -> None:
+    if response.request.method == "POST" and response.status_code in _ENDPOINT_FAULTS:
+        status = HTTPStatus(response.status_code)
+        raise ConnectionError(f"the server answered HTTP {status.value} {status.phrase}")
 
 
 def encode(message: types.JSONRPCMessage) -> bytes:

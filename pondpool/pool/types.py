@@ -1,4 +1,4 @@
-"""The pool's plain types: specs, calls, errors, snapshots and events. None needs trio."""
+"""The pool's plain types: specs, calls, errors, snapshots and events."""
 
 import enum
 import re

@@ -155,7 +155,7 @@ class Worker:
                 yield transport, transport
         else:
             await load_sdk()
-            from .http import connect_http
+            from .client import connect_http
 
             async with connect_http(self.spec) as streams:
                 yield streams

@@ -49,13 +49,12 @@ def mcp_server(recall: Recall, client_of: Callable[[Context], Client]) -> Server
         context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         client, meta = client_of(context), dict(call.meta or {})
-        if not recall.offers(call.name, client):
-            names = ", ".join(tool.name for tool in recall.tools)
-            raise MCPError(types.INVALID_PARAMS, f"unknown tool; there are {names}")
         if RELAY_META in meta:
             client = msgspec.structs.replace(client, relay=meta[RELAY_META])
         caller: Any = meta.get(CALLER_META)
         reply = await recall.call(call.name, call.arguments, caller, client=client)
+        if not recall.offers(call.name, client):
+            raise MCPError(types.INVALID_PARAMS, reply.text)
         content = types.TextContent(text=reply.text)
         result = types.CallToolResult(content=[content], is_error=reply.is_error)
         if client.relay is not None and reply.answer is not None:

@@ -18,7 +18,7 @@ import yaml
 
 from bench.processes import alive
 from pondpool.cli.hosts import service as units
-from tests.service.fronts import Load, Serve
+from tests.service.fronts import Load, Serve, call_message
 from tests.support.shell import pondpool
 from tests.support.waiting import eventually
 
@@ -137,7 +137,7 @@ def test_the_manual_and_the_rules_name_the_metrics_that_exist(served):
 
 
 def test_no_label_holds_what_a_client_sent(served):
-    assert served.call("private-words", {}).startswith("invalid:")
+    assert '"code":-32602' in served.post(call_message(1, "private-words", {}))[1]
     assert "private" not in served.http("GET", "/metrics")[1]
     assert served.metric("pondpool_calls_total", tool="unknown") >= 1
 

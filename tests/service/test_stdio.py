@@ -64,7 +64,7 @@ def test_bad_lines_and_a_taken_metrics_port_cost_themselves_alone(history):
             (id_last, 42, "limit"),
             ({"jsonrpc": "2.0", "id": 43, "method": "secretword"}, 43, "not found"),
             (call_message(44, "pond_search", "secretword"), 44, "arguments"),
-            (call_message(45, "secretword", {}), 45, "unknown tool; there are pond_search"),
+            (call_message(45, "secretword", {}), 45, "pond_search"),
         ]:
             mcp.send(line)
             answer = mcp.receive()
