@@ -104,7 +104,7 @@ def worker_config(environ: Mapping[str, str]) -> Config:
 
 def _read_file(path: Path) -> Table:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", read_text(path)))
     except FileNotFoundError:
         return {}
     except NotADirectoryError:

@@ -55,7 +55,7 @@ def test_a_bad_variable_is_named(monkeypatch):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_files_as_editors_save_them(file, encoding, line_end):
     lines = ["[archive]", "", "exclude_projects = ['/café']", ""]
     file.write_bytes(line_end.join(lines).encode(encoding))
