@@ -37,7 +37,7 @@ class Origin(Struct, frozen=True):
 
     gateway: bool = False
     operator: bool = False
-    """Whether the archive's owner is asking, and not an agent whose scope is limited."""
+    """Whether the call is the user's own, and not that of an agent behind a gateway."""
     whole: bool = False
     """Whether the answer is for a person or a script, and so need not fit an agent's context."""
     session_id: str | None = None

@@ -228,6 +228,9 @@ def test_another_pondpool_can_stand_in_front(served):
     }
     found = pondpool_json("search", "kiln", env=os.environ | env)
     assert {hit["session_id"] for hit in found["hits"]} == {"pager"}
+    (message,) = pondpool_json("message", "pager-m1", env=os.environ | env)["message"]["parts"]
+    assert "kiln" in message["text"]
+    assert "not_found" in pondpool("session", "nothing", env=os.environ | env, expect=1).stderr
 
 
 def test_a_taken_port_is_named(served):

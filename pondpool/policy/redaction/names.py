@@ -32,6 +32,8 @@ _ASSIGNS = rf"(?:{QUOTE}\]?|\*\*)?[ \t]*{_SIGN}[ \t]*(?:\r?\n[ \t]+)?"
 
 
 class _Kind(Enum):
+    """The sort of secret that a name announces."""
+
     PASSWORD = auto()
     """People choose these, so even a plain word is one."""
     TOKEN = auto()
