@@ -28,8 +28,8 @@ BLOCKED_GAP_SECONDS = 1.0
 # A change that has waited this long to be imported makes answers stale.
 LATE_SECONDS = 3.0
 STATS_GAP_SECONDS = 1.0
-# Each sync refreshes the figures anyway, and a scraped reader must still get to rest.
-STATS_FRESH_SECONDS = 60.0
+# Each sync refreshes the figures anyway, and scrapes must not keep the reader from exiting.
+STATS_FRESH_SECONDS = 300.0
 MAX_RETRY_SECONDS = 60.0
 FULL_SYNC_GAP_SECONDS = 10.0
 
