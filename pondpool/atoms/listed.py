@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pondpool.contract.errors import RecallError
 from pondpool.files import well_formed
-from pondpool.registry import openclaw_folder
+from pondpool.registry.roots import openclaw_folder
 
 _FILE_SAFE = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 _LARGEST = 16 << 20

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from pondpool.backends.choice import choose
 from pondpool.cli.common import echo, echo_json, json_option, show_progress
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
@@ -18,7 +19,24 @@ _MOST_WARNINGS = 20
 
 @click.group("import")
 def command() -> None:
-    """Take over the history that a pond holds."""
+    """Take over history that no sync finds."""
+
+
+@command.command("export")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@json_option
+def import_chats(file: Path, as_json: bool) -> None:
+    """Add the chats in an export of ChatGPT or claude.ai: its zip, or the JSON in it.
+
+    A later export adds only what is new. `pondpool mcp` reaches these chats only with --chats.
+    """
+    from pondpool.engine.sync.exports import import_export
+
+    config = load_config()
+    mode = choose(config).mode  # settled first: having an archive would decide a first start
+    with show_progress("Importing") as progress:
+        report = import_export(config, file, progress)
+    _report(config, mode, [report], as_json)
 
 
 @command.command("pond")
@@ -33,12 +51,16 @@ def import_pond(file: Path | None, as_json: bool) -> None:
 
     Nothing is doubled, so it is safe to repeat. pond and its store are left as they are.
     """
-    from pondpool.backends.choice import choose
-
     config = load_config()
     mode = choose(config).mode  # settled first: having an archive would decide a first start
     with _export(config, file) as export:
         reports = _take(config, export)
+    _report(config, mode, reports, as_json, " that only pond held")
+
+
+def _report(
+    config: Config, mode: str, reports: list[SyncReport], as_json: bool, which: str = ""
+) -> None:
     problems = [problem for report in reports for problem in report.problems]
     for problem in problems[:_MOST_WARNINGS]:
         echo(f"warning: {problem}", err=True)
@@ -46,7 +68,7 @@ def import_pond(file: Path | None, as_json: bool) -> None:
     if as_json:
         echo_json({"messages": messages, "problems": problems})
         return
-    echo(f"Added {counted(messages, 'message')} that only pond held.")
+    echo(f"Added {counted(messages, 'message')}{which}.")
     if mode != "builtin":
         echo(
             f'To use the archive, set mode = "builtin" under [pond] in {config.places.config_file}'

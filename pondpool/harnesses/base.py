@@ -7,7 +7,7 @@ sources are gone.
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -109,3 +109,11 @@ class Harness(Protocol):
         """A `Problem` costs one part of the unit. A `SourceError` or `OSError` ends it."""
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser: ...
+
+
+@runtime_checkable
+class Rebuilder(Protocol):
+    """A harness that makes rows of a file, and can give that file back."""
+
+    def rebuild(self, records: Iterable[bytes]) -> bytes | None:
+        """The file's bytes, which belong at the stream's name. None if the rows were no file."""

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
@@ -99,6 +100,12 @@ def name(value: object) -> str | None:
 def base_name(path: str) -> str:
     """The end of a path that may have been written on any system."""
     return path.rpartition("/")[2].rpartition("\\")[2]
+
+
+def path_in(uri: object) -> str | None:
+    """The path in a `file:` URI, or in an editor's URI of a remote folder."""
+    path = unquote(string(uri).partition("://")[2].partition("/")[2])
+    return name(path if path[1:2] == ":" else path and f"/{path}")  # Windows's starts with a drive
 
 
 def as_text(value: object) -> str:

@@ -11,7 +11,7 @@ from pondpool import __version__
 from pondpool.config import ConfigError
 from pondpool.openclaw import PLUGIN_ID, host_config, wiring
 from pondpool.openclaw.host_config import Table, at, list_at, spell, table_at
-from pondpool.registry import openclaw_folder
+from pondpool.registry.roots import openclaw_folder
 
 _INSTALL = "pondpool install openclaw"
 

@@ -45,7 +45,7 @@ export const TOOLS = [
         },
         "source_agent": {
           "type": "string",
-          "description": "openclaw, claude-code, codex, pi or opencode."
+          "description": "openclaw, claude-code, codex, pi, opencode, gemini-cli, copilot-cli, qwen-code, cursor, vscode-copilot, cline, roo-code, kilo-code, chatgpt-export, claude-ai-export, hermes, nanoclaw, claude-desktop-app, agy, oh-my-pi, grok-build, letta-code, devin, goose or aider."
         },
         "from_date": {
           "type": "string",

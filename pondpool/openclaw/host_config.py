@@ -10,7 +10,7 @@ from typing import Any
 
 from pondpool.config import ConfigError
 from pondpool.files import NotUtf8, read_text
-from pondpool.registry import named_folder, openclaw_folder
+from pondpool.registry.roots import named_folder, openclaw_folder
 
 Table = dict[str, Any]
 Place = tuple[str | int, ...]

@@ -65,8 +65,8 @@ def test_a_harness_that_is_not_installed_is_not_imported(home):
 def test_a_plain_harness_is_one_file_and_one_line(tmp_path, monkeypatch):
     package = shutil.copytree(Path(pondpool.__file__).parent, tmp_path / "fork" / "pondpool")
     (package / "harnesses" / "kiln.py").write_text(KILN_MODULE)
-    registry = package / "registry.py"
-    registry.write_text(registry.read_text().replace("_ALL = (\n", f"_ALL = (\n{KILN_RECORD}\n"))
+    registry = package / "registry" / "records.py"
+    registry.write_text(registry.read_text().replace("ALL = (\n", f"ALL = (\n{KILN_RECORD}\n"))
     for folder in ("/srv/open", "/srv/private"):
         entry = {"folder": folder, "at": 1_772_442_000, "said": f"Glaze in {folder}."}
         write_lines(tmp_path / "history" / f"{Path(folder).name}.jsonl", [entry])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pondpool.config import Config, ConfigError
 from pondpool.files import read_text, xdg_folder
-from pondpool.registry import openclaw_folder
+from pondpool.registry.roots import openclaw_folder
 
 _INSTALL = "`cargo install pond-db --version 0.17.2 --locked` (which needs protoc)"
 _PROBE_SECONDS = 20

@@ -16,7 +16,8 @@ import tomlkit
 from pondpool.cli.hosts.plan import Plan, Step, failure, own_program, own_variables, rewrite
 from pondpool.config import Config
 from pondpool.files import NotUtf8, read_text
-from pondpool.registry import HARNESSES, named_folder
+from pondpool.registry import HARNESSES
+from pondpool.registry.roots import named_folder
 
 _NAME = "pondpool"
 

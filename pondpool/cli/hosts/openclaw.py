@@ -12,7 +12,7 @@ from pondpool.config import Config
 from pondpool.openclaw import PLUGIN_ID, checkup, host_config, wiring
 from pondpool.openclaw.host_config import spell
 from pondpool.openclaw.wiring import Changes
-from pondpool.registry import openclaw_folder
+from pondpool.registry.roots import openclaw_folder
 
 _NEWER_CONSENT = "--accept-capabilities"
 _OLDER_CONSENT = "--dangerously-force-unsafe-install"

@@ -164,6 +164,10 @@ class Archive(Database):
         encoded = msgspec.json.encode(facts).decode()
         return int(self.value(sql, session, format, name, precedence, encoded))
 
+    def repos(self) -> list[str]:
+        sql = "SELECT DISTINCT facts ->> 'repo' AS repo FROM stream WHERE repo IS NOT NULL"
+        return [repo for (repo,) in self.rows(sql)]
+
     def stream_facts(self, session: int) -> list[Facts]:
         """Return what the harness knew of each of a session's streams, least trusted first."""
         sql = "SELECT facts FROM stream WHERE session = ? ORDER BY precedence, id"

@@ -196,6 +196,10 @@ class _Derivation:
             if isinstance(event, Facts):
                 progress.facts = merge(progress.facts, deriver.redactor.facts(event))
         first = next((event for event in events if isinstance(event, Message)), None)
+        if first and not first.timestamp and (began := self._facts().created_at):
+            # Some harnesses give a time only to the session.
+            events = [_dated(event, began) for event in events]
+            first = replace(first, timestamp=began)
         if first and generation.id not in state.began:
             is_earlier = any(first.timestamp < time for time in state.began.values())
             state.began[generation.id] = first.timestamp
@@ -239,3 +243,8 @@ class _Derivation:
         )
         if len(tally.problems) < MOST_PROBLEMS:
             tally.problems.append(skipped_record(self._archived.harness, *found))
+
+
+def _dated(event: Event, time: int) -> Event:
+    is_undated = isinstance(event, Message) and not event.timestamp
+    return replace(event, timestamp=time) if is_undated else event

@@ -16,7 +16,8 @@ from pondpool.engine.archive.store import Archive, printable
 from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import Harness, Unit
 from pondpool.policy.scope import source_matches
-from pondpool.registry import HARNESSES, named_folder
+from pondpool.registry import HARNESSES
+from pondpool.registry.roots import named_folder
 
 
 class LastRead(Struct, frozen=True, gc=False):
@@ -62,6 +63,13 @@ def roots(config: Config, harness: str) -> list[Path]:
     return list({os.path.realpath(root): root for root in reversed(found)}.values())[::-1]
 
 
+def _projects(archive: Archive | None, harness: str) -> list[Path]:
+    """Find the known repositories that hold a harness's file, where it keeps no list of them."""
+    file = HARNESSES[harness].project_file
+    repos = map(Path, archive.repos()) if archive and file else ()
+    return [repo for repo in repos if os.access(repo / (file or ""), os.F_OK)]
+
+
 def watches(config: Config) -> list[Watch]:
     """A missing root is awaited. Its harness says what to watch in it once it is there."""
     found = []
@@ -82,7 +90,7 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     for name in harnesses(config):
         listed = {
             os.fsencode(unit.location): (root, unit)
-            for root in roots(config, name)
+            for root in (*roots(config, name), *(_projects(archive, name) if paths is None else ()))
             if not _is_gone(root)
             for unit in _units(load_harness(name), root, paths, found)
         }

@@ -22,6 +22,8 @@ from pondpool.engine.archive.store import (
 )
 from pondpool.engine.upkeep.drafts import new_file
 from pondpool.files import private_folder
+from pondpool.harnesses import load_harness
+from pondpool.harnesses.base import Rebuilder
 
 
 class Restored(Struct, frozen=True):
@@ -49,13 +51,13 @@ def restore(config: Config, session: str, folder: Path, *, all_generations: bool
             chosen = sorted(latest.values(), key=lambda generation: generation.rank, reverse=True)
             if all_generations:
                 chosen += [generation for generation in generations if generation not in chosen]
-            targets = {folder / path: generation for path, generation in _paths(archived, chosen)}
+            targets = {folder / path: data for path, data in _files(archive, archived, chosen)}
             if taken := next(filter(os.path.lexists, targets), None):
                 raise RecallError(
                     "invalid",
                     f"{printable(taken)} exists, so nothing was written; use another --to",
                 )
-            _write(config, archive, targets)
+            _write(config, targets)
     files = tuple(map(printable, targets))
     return Restored(archived.session_id, files, len(generations) - len(chosen))
 
@@ -68,12 +70,19 @@ def _is_forgotten(
     return bool(load(archive, archived.id)) and not any(map(bytes.strip, kept))
 
 
-def _paths(
-    archived: ArchivedSession, generations: Iterable[Generation]
-) -> Iterator[tuple[Path, Generation]]:
+def _files(
+    archive: Archive, archived: ArchivedSession, generations: Iterable[Generation]
+) -> Iterator[tuple[Path, Iterable[bytes]]]:
     taken: set[Path] = set()
     for generation in generations:
         path = Path(os.fsdecode(generation.origin or b"").removesuffix(".zst"))
+        # No harness opens a transcript that lacks its header.
+        data: Iterable[bytes] = without_husks(archive.contents(generation.id), keep_headers=True)
+        harness = load_harness(generation.format)
+        if generation.origin is None and isinstance(harness, Rebuilder):
+            data = list(data)
+            if (file := harness.rebuild(b"".join(data).split(b"\n"))) is not None:
+                path, data = Path(generation.name), [file]
         if not path.name or path.is_absolute() or ".." in path.parts:
             path = Path(
                 re.sub(r"[^\w-]", "_", archived.session_id, flags=re.ASCII)[:200] + ".jsonl"
@@ -81,19 +90,18 @@ def _paths(
         if path in taken:  # with an ending that no harness takes for a transcript
             path = path.with_name(f"{path.name}.generation-{generation.id}")
         taken.add(path)
-        yield path, generation
+        yield path, data
 
 
-def _write(config: Config, archive: Archive, targets: dict[Path, Generation]) -> None:
+def _write(config: Config, targets: dict[Path, Iterable[bytes]]) -> None:
     """Write the files, naming none until all are whole: half a session would pass for all."""
     target = Path()
     try:
         with ExitStack() as drafts:
-            for target, generation in targets.items():
+            for target, data in targets.items():
                 private_folder(target.parent)
                 file = drafts.enter_context(new_file(config.places, target))
-                # No harness opens a transcript that lacks its header.
-                file.writelines(without_husks(archive.contents(generation.id), keep_headers=True))
+                file.writelines(data)
                 file.flush()
     except OSError as error:
         message = f"cannot write {printable(target)}: {error.strerror}; use another --to"

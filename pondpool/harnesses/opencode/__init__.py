@@ -14,23 +14,24 @@ from pondpool.harnesses.opencode.parser import OpenCodeParser
 from pondpool.harnesses.opencode.records import Session, read_changes
 from pondpool.harnesses.opencode.tree import TreeSession, tree_units
 from pondpool.harnesses.values import name
-from pondpool.registry import is_opencode_database
+from pondpool.registry.roots import is_opencode_database
 
 
 class OpenCode:
     """Finds opencode's sessions. A root is its data folder, or a database file."""
 
     name = "opencode"
+    database_stem = "opencode"
 
     def watches(self, root: Path) -> list[Watch]:
         if root.is_file():
             return [Watch(str(root.parent), recursive=False)]
-        tree = [] if _databases(root) else [Watch(str(root / "storage"))]
+        tree = [] if self._databases(root) else [Watch(str(root / "storage"))]
         return [Watch(str(root), recursive=False), *tree]
 
     def units(self, root: Path, changed: Iterable[Path] | None = None) -> Iterator[Unit]:
         paths = {root} if changed is None else set(changed)
-        for database in _databases(root):
+        for database in self._databases(root):
             if paths & {*database.parents, root}:
                 yield Unit(database, database_stamp(database))
             elif paths & {Path(f"{database}{end}") for end in SIDE_FILES}:
@@ -52,14 +53,14 @@ class OpenCode:
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return OpenCodeParser(session_id, state)
 
+    def _databases(self, root: Path) -> list[Path]:
+        if root.is_file():
+            return [root]
+        files = (entry.name for entry in entries(root))
+        return [root / file for file in files if is_opencode_database(file, self.database_stem)]
+
 
 HARNESS = OpenCode()
-
-
-def _databases(root: Path) -> list[Path]:
-    if root.is_file():
-        return [root]
-    return [root / entry.name for entry in entries(root) if is_opencode_database(entry.name)]
 
 
 def _stream(session: Session, location: Path, store: str, precedence: int) -> RowStream:

@@ -1,0 +1,222 @@
+"""One light record for each harness."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct, field
+
+from pondpool.registry.roots import (
+    VS_CODES,
+    Roots,
+    all_of,
+    below_xdg,
+    claude_code_roots,
+    first_of,
+    in_apps,
+    in_editors,
+    oh_my_pi_roots,
+    openclaw_folder,
+    opencode_roots,
+)
+
+ToolKind = Literal["read", "edit", "write", "patch", "shell"]
+
+AIDER_FILE = ".aider.chat.history.md"
+
+
+class Links(Struct, frozen=True):
+    """What a forgotten record keeps, so that the records around it parse as before.
+
+    A key named here is kept in the records of every harness, so it must never hold speech.
+    """
+
+    keys: tuple[str, ...] = ()
+    containers: tuple[str, ...] = ()
+    """The keys of objects that hold further links."""
+    header: str | None = None
+    """The `type` of a record that a restored file must start with."""
+
+
+class HarnessInfo(Struct, frozen=True):
+    """All that pondpool knows of a harness without importing its module."""
+
+    name: str
+    roots: Roots
+    resume: str | None = None
+    """The command that carries on with a session, given its `{id}` or its session `{key}`."""
+    aliases: tuple[str, ...] = ()
+    """Other names that users may give, such as pond's."""
+    links: Links = field(default_factory=Links)
+    tools: Mapping[str, ToolKind] = field(default_factory=dict)
+    """Its tools that use files or run commands, in lower case, beyond the common ones."""
+    path_keys: tuple[str, ...] = ()
+    """The arguments in which those tools name a file, beyond the common ones."""
+    project_file: str | None = None
+    """A file that it writes into each project. Known repositories that have one are roots too."""
+
+
+ALL = (
+    HarnessInfo(
+        "openclaw",
+        Roots(
+            ("OPENCLAW_STATE_DIR", "OPENCLAW_HOME", "OPENCLAW_PROFILE", "OPENCLAW_CONFIG_PATH"),
+            lambda environment: [openclaw_folder(environment)],
+        ),
+        resume="openclaw tui --session {key}",
+        links=Links(("parentId", "targetId", "version", "seq"), header="session"),
+        tools={"exec": "shell"},
+    ),
+    HarnessInfo(
+        "claude-code",
+        Roots(("CLAUDE_CONFIG_DIR",), claude_code_roots),
+        resume="claude --resume {id}",
+        links=Links(
+            ("uuid", "parentUuid", "logicalParentUuid", "isSidechain", "agentId", "subtype")
+        ),
+        tools={"multiedit": "edit", "notebookedit": "edit", "notebookread": "read"},
+        path_keys=("notebook_path",),
+    ),
+    HarnessInfo(
+        "codex",
+        first_of("$CODEX_HOME", "~/.codex"),
+        resume="codex resume {id}",
+        aliases=("codex-cli",),
+        links=Links(
+            ("turn_id", "call_id", "forked_from_id", "ordinal"), ("payload",), "session_meta"
+        ),
+        tools={
+            "view_image": "read",
+            "exec": "shell",
+            "exec_command": "shell",
+            "shell_command": "shell",
+            "local_shell": "shell",
+            "container.exec": "shell",
+        },
+    ),
+    HarnessInfo(
+        "pi",
+        first_of(
+            "$PI_CODING_AGENT_SESSION_DIR", "$PI_CODING_AGENT_DIR/sessions", "~/.pi/agent/sessions"
+        ),
+        resume="pi --session {id}",
+        aliases=("pi-coding-agent",),
+        links=Links(("parentId", "targetId", "version"), header="session"),
+    ),
+    HarnessInfo(
+        "opencode",
+        Roots(("OPENCODE_DB",), opencode_roots),
+        resume="opencode --session {id}",
+        links=Links(
+            ("parent_id", "parentID", "directory", "created", "time_created", "table"),
+            containers=("session", "data", "time"),
+        ),
+        tools={"patch": "patch"},
+        path_keys=("filePath",),
+    ),
+    HarnessInfo(
+        "gemini-cli",
+        first_of("$GEMINI_CLI_HOME/.gemini", "~/.gemini"),
+        resume="gemini --resume {id}",
+        links=Links(("projectHash", "startTime", "$rewindTo")),
+        tools={"replace": "edit", "run_shell_command": "shell"},
+        path_keys=("absolute_path",),
+    ),
+    HarnessInfo(
+        "copilot-cli",
+        first_of("$COPILOT_HOME", "~/.copilot"),
+        resume="copilot --resume {id}",
+        tools={"view": "read", "create": "write"},
+    ),
+    HarnessInfo(
+        "qwen-code",
+        first_of("$QWEN_RUNTIME_DIR", "$QWEN_HOME", "~/.qwen"),
+        resume="qwen --resume {id}",
+    ),
+    HarnessInfo(
+        "cursor",
+        all_of(
+            first_of("$CURSOR_CONFIG_DIR", "~/.cursor"),
+            below_xdg("CONFIG", "cursor"),
+            in_editors("", ["Cursor"]),
+        ),
+        resume="cursor-agent --resume {id}",
+        tools={"strreplace": "edit", "search_replace": "edit", "run_terminal_cmd": "shell"},
+        path_keys=("target_file", "targetFile", "relativeWorkspacePath"),
+    ),
+    HarnessInfo(
+        "vscode-copilot",
+        in_editors("", VS_CODES),
+        tools={
+            "create_file": "write",
+            "replace_string_in_file": "edit",
+            "insert_edit_into_file": "edit",
+            "run_in_terminal": "shell",
+        },
+    ),
+    HarnessInfo(
+        "cline",
+        all_of(
+            first_of(
+                "$CLINE_SESSION_DATA_DIR", "$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data"
+            ),
+            in_editors("globalStorage/saoudrizwan.claude-dev"),
+        ),
+        resume="cline --id {id}",
+        tools={
+            "editor": "edit",
+            "write_to_file": "write",
+            "replace_in_file": "edit",
+            "execute_command": "shell",
+            "run_commands": "shell",
+        },
+    ),
+    HarnessInfo(
+        "roo-code",
+        in_editors("globalStorage/rooveterinaryinc.roo-cline"),
+        tools={"apply_diff": "edit", "insert_content": "edit", "search_and_replace": "edit"},
+    ),
+    HarnessInfo(
+        "kilo-code",
+        all_of(
+            first_of("$KILO_DB"),
+            below_xdg("DATA", "kilo"),
+            in_editors("globalStorage/kilocode.kilo-code"),
+        ),
+        resume="kilo --session {id}",
+    ),
+    HarnessInfo("chatgpt-export", all_of()),
+    HarnessInfo("claude-ai-export", all_of()),
+    HarnessInfo(
+        "hermes",
+        first_of("$HERMES_HOME", "~/.hermes"),
+        resume="hermes --resume {id}",
+        tools={"terminal": "shell"},
+    ),
+    HarnessInfo("nanoclaw", first_of("~/nanoclaw")),
+    HarnessInfo("claude-desktop-app", in_apps("Claude/local-agent-mode-sessions")),
+    HarnessInfo(
+        "agy",
+        all_of(
+            first_of("$GEMINI_HOME/antigravity-cli", "~/.gemini/antigravity-cli"),
+            first_of("$GEMINI_HOME/antigravity-acp", "~/.gemini/antigravity-acp"),
+        ),
+        resume="agy --conversation {id}",
+        tools={"view_file": "read", "replace_file_content": "edit", "run_command": "shell"},
+        path_keys=("TargetFile", "AbsolutePath"),
+    ),
+    HarnessInfo("oh-my-pi", Roots((), oh_my_pi_roots), resume="omp --resume {id}"),
+    HarnessInfo(
+        "grok-build",
+        first_of("$GROK_HOME", "~/.grok"),
+        resume="grok --resume {id}",
+        tools={"run_terminal_command": "shell"},
+    ),
+    HarnessInfo("letta-code", first_of("$LETTA_TRANSCRIPT_ROOT", "~/.letta/transcripts")),
+    HarnessInfo("devin", below_xdg("DATA", "devin/cli"), resume="devin --resume {id}"),
+    HarnessInfo(
+        "goose",
+        all_of(first_of("$GOOSE_PATH_ROOT/data/sessions"), below_xdg("DATA", "goose/sessions")),
+        resume="goose session --resume --session-id {id}",
+    ),
+    HarnessInfo("aider", all_of(), resume="aider --restore-chat-history", project_file=AIDER_FILE),
+)
