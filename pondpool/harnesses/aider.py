@@ -1,8 +1,7 @@
 """Aider: one Markdown file in each project, to which every run adds its chat."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -11,10 +10,9 @@ from pathlib import Path
 
 from pondpool.contract.rows import Part
 from pondpool.files import well_formed
-from pondpool.harnesses import snapshots
+from pondpool.harnesses import plain_text, snapshots
 from pondpool.harnesses.base import RowStream, Unit
 from pondpool.harnesses.discovery import place
-from pondpool.harnesses.documents import read_whole
 from pondpool.harnesses.events import Spend
 from pondpool.harnesses.patterns import PatternHarness
 from pondpool.harnesses.turns import TurnParser, usage_of
@@ -31,7 +29,7 @@ _TOKENS = re.compile(r"([\d.,]+)(k?) (sent|received|cache hit|cache write)")
 _COST = re.compile(r"Cost: \$([\d.]+) (?:message|request)")
 
 
-def _blocks(run: str) -> Iterator[tuple[str, str]]:
+def _blocks(run: str) -> Iterator[plain_text.Block]:
     """Cut a run where the writer changes, and lose no character.
 
     Aider ends its own lines and the user's with two spaces, as the model's headings and quotes do
@@ -58,10 +56,7 @@ def _blocks(run: str) -> Iterator[tuple[str, str]]:
 
 def _records(run: str, started: float | None, cwd: str) -> Iterator[snapshots.Keyed]:
     yield snapshots.head({"started": started, "cwd": cwd})
-    for number, (writer, text) in enumerate(_blocks(run)):
-        # The standard encoder can spell the bytes that are not UTF-8.
-        record = {"type": "item", "id": str(number), "item": {"role": writer, "text": text}}
-        yield str(number), json.dumps(record).encode()
+    yield from plain_text.records(_blocks(run))
 
 
 class AiderParser(TurnParser):
@@ -73,10 +68,10 @@ class AiderParser(TurnParser):
 
     def item(self, key: str, item: Json) -> None:
         text = string(item.get("text")).replace("\r\n", "\n")
-        if item.get("role") == "user":
+        if item.get("writer") == "user":
             lines = (line.removeprefix("####").strip(" ") for line in text.split("\n"))
             self.say(key, "user", self.typed("\n".join(lines).strip()))
-        elif item.get("role") == "model":
+        elif item.get("writer") == "model":
             thoughts = "\n".join(thought for _, thought in _THINKING.findall(text))
             parts = piece("reasoning", thoughts) + piece("text", _THINKING.sub("", text))
             self.say(key, "assistant", parts, model=self.seen.model)
@@ -120,7 +115,7 @@ class Aider(PatternHarness):
     is_among_checkouts = True
 
     def streams(self, root: Path, unit: Unit) -> Iterator[RowStream]:
-        text = read_whole(unit.path).decode(errors="surrogateescape")
+        text = plain_text.read_exactly(unit.path)
         cwd, openings = well_formed(str(unit.path.parent)), list(_RUN.finditer(text))
         starts = [0, *(opening.start() for opening in openings[1:])]
         times = [opening[1] for opening in openings] or ["undated"]
@@ -133,10 +128,6 @@ class Aider(PatternHarness):
             load = partial(_records, run, _local_time(time[:19]), cwd)
             stamp = digest(well_formed(run))
             yield snapshots.snapshot_stream(session_id, AIDER_FILE, facts, unit.path, stamp, load)
-
-    def rebuild(self, records: Iterable[bytes]) -> bytes | None:
-        items = (json.loads(record)["item"] for record in snapshots.replay(records).values())
-        return "".join(item.get("text", "") for item in items).encode(errors="surrogateescape")
 
 
 def _local_time(written: str) -> float | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pondpool.contract.reports import Watch
 from pondpool.files import well_formed
-from pondpool.harnesses import documents
+from pondpool.harnesses import documents, plain_text
 from pondpool.harnesses.base import FileStream, Parser, Unit
 from pondpool.harnesses.databases import database_stamp
 from pondpool.harnesses.discovery import entries, stamp
@@ -57,7 +57,8 @@ class PatternHarness:
 
     def rebuild(self, records: Iterable[bytes]) -> bytes | None:
         """Give back the file that a stream of rows was made from, if it was made from one."""
-        return documents.rebuild(records)
+        log = list(records)
+        return documents.rebuild(log) or plain_text.rebuild(log)
 
 
 def file_stream(root: Path, path: Path, session_id: str, facts: Facts) -> FileStream:

@@ -3,16 +3,28 @@
 import json
 import random
 import sys
+import tempfile
+from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["pondpool.harnesses"]):
+    from pondpool.harnesses import load_harness
+    from tests.sources import homes
     from tests.sources.invariants import ODD_VALUES, changed, check, places
     from tests.sources.reading import lines
     from tests.sources.samples import SESSIONS
 
-NAMES = list(SESSIONS)
-SEEDS = [b"\n".join([bytes([48 + n]), *lines(SESSIONS[name])]) for n, name in enumerate(NAMES)]
+    SAMPLES = {(harness, ""): entries for harness, entries in SESSIONS.items()}
+    for harness in homes.WRITERS:
+        with tempfile.TemporaryDirectory() as folder:
+            found = homes.records(Path(folder, "home"), harness)
+        SAMPLES |= {(harness, stream): entries for stream, entries in found.items()}
+    for harness in SESSIONS:
+        load_harness(harness)  # here, so that its code is instrumented
+
+NAMES = list(SAMPLES)
+SEEDS = [b"\n".join([bytes([48 + n]), *lines(SAMPLES[name])]) for n, name in enumerate(NAMES)]
 
 
 def value_at(entries, path):
@@ -22,7 +34,7 @@ def value_at(entries, path):
 
 
 FIELDS = [
-    (path[-1], value_at(entries, path)) for entries in SESSIONS.values() for path in places(entries)
+    (path[-1], value_at(entries, path)) for entries in SAMPLES.values() for path in places(entries)
 ]
 
 
@@ -57,7 +69,8 @@ def new_value(dice, old):
 
 def run(data):
     if data:
-        check(NAMES[(data[0] - 48) % len(NAMES)], data.split(b"\n")[1:])
+        harness, stream = NAMES[(data[0] - 48) % len(NAMES)]
+        check(harness, data.split(b"\n")[1:], stream)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,9 @@ from contextlib import closing
 
 import apsw
 
+from pondpool.registry import HARNESSES
+from tests.sources.reading import records_of, streams
+
 SECRET = "plantedcredentialheron"
 ID = "0b9f6f0e-7d53-4c1a-9a57-3f2e8f1c6d42"
 CWD = "/srv/kiln"
@@ -502,3 +505,13 @@ WRITERS = {
         *(goose, aider, chatgpt_export, claude_ai_export),
     )
 }
+
+
+def records(home, harness):
+    """What sync would archive of a harness's sample, by the name of each stream."""
+    path = WRITERS[harness](home)
+    roots = HARNESSES[harness].roots.find({"HOME": str(home)})
+    roots = roots or [path if path.suffix == ".zip" else home]
+    found = {s.name: records_of(s) for root in roots for s in streams(harness, root)}
+    assert found
+    return {name: [json.loads(each) for each in data if each] for name, data in found.items()}

@@ -43,12 +43,12 @@ def changed(entries, path, value):
     return entries
 
 
-def events(harness, records, *, resuming=False):
+def events(harness, records, stream="", *, resuming=False):
     """Each record's events, or why it is broken. `resuming` takes a new parser for each record."""
-    parser, found = load_harness(harness).parser("s1", "", None), []
+    parser, found = load_harness(harness).parser("s1", stream, None), []
     for record in records:
         if resuming:
-            parser = load_harness(harness).parser("s1", "", parser.state())
+            parser = load_harness(harness).parser("s1", stream, parser.state())
         try:
             found.append(list(parser.feed(record)))
         except BrokenRecord as error:
@@ -56,9 +56,9 @@ def events(harness, records, *, resuming=False):
     return found
 
 
-def check(harness, records):
-    found = events(harness, records)
-    assert events(harness, records, resuming=True) == found
+def check(harness, records, stream=""):
+    found = events(harness, records, stream)
+    assert events(harness, records, stream, resuming=True) == found
     for event in (event for some in found if isinstance(some, list) for event in some):
         # This fails on a wrong type, a lone surrogate, and a number that SQLite cannot hold.
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(event), type=type(event)) == event

@@ -1,6 +1,5 @@
 """Each of the further harnesses is a full member: found, told apart, restored and erased."""
 
-import json
 import random
 from contextlib import closing
 
@@ -9,16 +8,14 @@ import pytest
 
 from pondpool.config import load_config
 from pondpool.contract.scope import NO_CHATS
-from pondpool.engine.archive.store import Archive
 from pondpool.engine.sync import sync
 from pondpool.engine.sync.exports import import_export
 from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
-from pondpool.harnesses import load_harness
-from pondpool.harnesses.base import BrokenRecord
 from pondpool.registry import HARNESSES
 from tests.sources import homes
-from tests.sources.invariants import ODD_VALUES, changed, places
+from tests.sources.invariants import ODD_VALUES, changed, check, places
+from tests.sources.reading import lines
 from tests.store.histories import traces
 from tests.support.recall import LocalRecall
 
@@ -129,24 +126,11 @@ def test_personal_chats_are_kept_from_coding_agents(home, harness):
 
 @every_harness
 def test_any_value_anywhere_is_read_or_reported(home, harness):
-    _, recall = imported(home, harness)
     dice = random.Random(1)
-    with closing(Archive(recall.config.places.archive)) as archive:
-        [session] = archive.sessions()
-        streams = [
-            (g.name, b"".join(archive.contents(g.id))) for g in archive.generations(session.id)
-        ]
-    for name, data in streams:
-        entries = [json.loads(line) for line in data.split(b"\n") if line]
+    for stream, entries in homes.records(home, harness).items():
         for place in places(entries):
             for value in dice.sample(ODD_VALUES, 2):
-                parser = load_harness(harness).parser(session.session_id, name, None)
-                for entry in changed(entries, place, value):
-                    try:
-                        parser.feed(json.dumps(entry).encode())
-                    except BrokenRecord:
-                        continue
-                parser.state()
+                check(harness, lines(changed(entries, place, value)), stream)
 
 
 @pytest.mark.parametrize("harness", ["cursor", "hermes", "agy", "devin", "goose"])

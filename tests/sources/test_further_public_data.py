@@ -16,6 +16,8 @@ from tests.support.recall import LocalRecall
 WITHOUT_A_FILE = {"devin", "nanoclaw"}
 # The set lists this word as the user's, but it stands in a notice that nobody typed.
 CORRECTED = {("qwen-code", "notification"): {"role": "tool"}}
+# `/compress` went to the model as a prompt, and the script gave its last answer again.
+SAID_TWICE = ("gemini-cli-0.72.0", "resumeraven")
 
 
 @pytest.mark.parametrize("harness", sorted(set(WRITERS) - WITHOUT_A_FILE))
@@ -60,7 +62,8 @@ def test_what_a_real_client_wrote_has_each_word_in_its_role(shared, home, config
             f"SELECT DISTINCT message_id, role FROM messages WHERE instr(search_text, '{word}')"
         )
         if role in ("user", "assistant"):
-            assert [each for _, each in spoken] == [role], word
+            times = 2 if (client, word) == SAID_TWICE else 1
+            assert [each for _, each in spoken] == [role] * times, word
         elif role == "title":
             assert recall.rows(f"SELECT count(*) FROM sessions WHERE instr(title, '{word}')") == [
                 (1,)

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pondpool.files import well_formed
+from pondpool.harnesses import plain_text, snapshots
 from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.cursor.databases import cli_streams, editor_streams
 from pondpool.harnesses.cursor.parser import CursorParser
 from pondpool.harnesses.discovery import entries, place
-from pondpool.harnesses.patterns import PatternHarness, file_stream
+from pondpool.harnesses.patterns import PatternHarness, file_stream, name_below
 
 _EDITOR = "globalStorage/state.vscdb"
 _TRANSCRIPTS = "projects/*/agent-transcripts"
+_WRITER = re.compile(r"^(?=(?:user|assistant):\r?$)", re.MULTILINE)
 
 
 class Cursor(PatternHarness):
@@ -25,6 +28,7 @@ class Cursor(PatternHarness):
     patterns = (
         _EDITOR,
         "chats/*/*/store.db",
+        f"{_TRANSCRIPTS}/*.txt",
         f"{_TRANSCRIPTS}/*.jsonl",
         f"{_TRANSCRIPTS}/*/*.jsonl",
         f"{_TRANSCRIPTS}/*/subagents/*.jsonl",
@@ -52,7 +56,21 @@ class Cursor(PatternHarness):
             if path.parent.name == "subagents":
                 parent = well_formed(path.parts[-3])
                 facts = replace(facts, source_agent="cursor/subagent", parent_session_id=parent)
-            yield file_stream(root, path, well_formed(path.stem), facts)
+            chat_id = well_formed(path.stem)
+            if path.suffix == ".jsonl":
+                yield file_stream(root, path, chat_id, facts)
+            else:
+                load, name = partial(_text_records, path), name_below(root, path)
+                yield snapshots.snapshot_stream(chat_id, name, facts, path, unit.stamp, load)
+
+
+def _text_records(path: Path) -> Iterator[snapshots.Keyed]:
+    """Older transcripts are text, in which a line of its own names each writer."""
+    blocks = filter(None, _WRITER.split(plain_text.read_exactly(path)))
+    return plain_text.records(
+        ("user" if block.lstrip("\ufeff").startswith("user:") else "assistant", block)
+        for block in blocks
+    )
 
 
 def _folder_named(top: Path, dashed: str) -> str | None:

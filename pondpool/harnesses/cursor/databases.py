@@ -1,20 +1,20 @@
-"""Cursor's databases. The editor's also holds its logins, in a table that is never read."""
+"""Cursor's databases. The editor's also holds its logins, in a table that is not read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pondpool.files import well_formed
 from pondpool.harnesses import snapshots
-from pondpool.harnesses.base import BrokenRecord, RowStream
-from pondpool.harnesses.databases import Database, open_database, unreadable_record
-from pondpool.harnesses.discovery import place
+from pondpool.harnesses.base import BrokenRecord, RowStream, SourceError
+from pondpool.harnesses.databases import Database, database_stamp, open_database, unreadable_record
+from pondpool.harnesses.discovery import entries, place
 from pondpool.harnesses.patterns import small_json
 from pondpool.harnesses.turns import objects
-from pondpool.harnesses.values import Json, decode, digest, embedded, mapping, name, path_in
+from pondpool.harnesses.values import Json, decode, digest, embedded, mapping, name, path_in, string
 
 _RECENT_ROWS = 500
 _STARTS_WITH = "key > ?1 || ':' AND key < ?1 || ';'"
@@ -32,20 +32,43 @@ def editor_streams(path: Path, *, recent_only: bool) -> Iterator[RowStream]:
         keys = database.query(recent) if recent_only else database.query(listed, "composerData")
         pieces = [str(key).split(":") for (key,) in keys]
         ids = (key[1] for key in pieces if key[0] in ("composerData", "bubbleId") and key[1:])
+        folders = cache(partial(_listed_folders, path.parents[1] / "workspaceStorage"))
         for chat_id in dict.fromkeys(ids):
             value = "SELECT CAST(value AS BLOB) FROM cursorDiskKV WHERE key = ?"
             for (data,) in list(database.query(value, f"composerData:{chat_id}")):
                 if name(chat_id) and (chat := embedded(data)):
-                    yield _editor_stream(database, chat_id, chat)
+                    yield _editor_stream(database, chat_id, chat, folders)
 
 
-def _editor_stream(database: Database, chat_id: str, chat: Json) -> RowStream:
+def _listed_folders(workspaces: Path) -> dict[str, str | None]:
+    """An older chat names no folder, but the database of its workspace lists it."""
+    found = (workspaces / entry.name / "state.vscdb" for entry in entries(workspaces))
+    listed = (_workspace(path, database_stamp(path)) for path in found if path.is_file())
+    return {chat_id: folder for folder, chats in listed for chat_id in chats}
+
+
+@lru_cache(maxsize=4096)
+def _workspace(path: Path, _stamp: str) -> tuple[str | None, list[str]]:
+    sql = "SELECT CAST(value AS BLOB) FROM ItemTable WHERE key = 'composer.composerData'"
+    chats: list[Json] = []
+    with suppress(SourceError), open_database(path) as database:
+        for (data,) in database.query(sql):
+            chats = objects(embedded(data).get("allComposers"))
+    about = small_json(path.with_name("workspace.json"))
+    folder = path_in(about.get("folder") or about.get("workspace"))
+    return folder, [string(chat.get("composerId")) for chat in chats]
+
+
+def _editor_stream(
+    database: Database, chat_id: str, chat: Json, folders: Callable[[], dict[str, str | None]]
+) -> RowStream:
     sizes = "SELECT count(*), max(rowid), total(octet_length(value)) FROM cursorDiskKV"
     bubbles = list(database.query(f"{sizes} WHERE {_STARTS_WITH}", f"bubbleId:{chat_id}"))
     where = mapping(chat.get("workspaceIdentifier")).get("uri")
+    folder = name(mapping(where).get("fsPath") or mapping(where).get("path")) or path_in(where)
     parent = name(mapping(chat.get("subagentInfo")).get("parentComposerId"))
     facts = replace(
-        place(name(mapping(where).get("fsPath") or mapping(where).get("path")) or path_in(where)),
+        place(folder or folders().get(chat_id)),
         source_agent="cursor/subagent" if parent else None,
         parent_session_id=parent,
     )

@@ -13,6 +13,8 @@ from pondpool.harnesses.wrappers import piece
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
 _TIME = re.compile(r"<timestamp>\w+, (\w+ \d+, \d+, \d+:\d+ [AP]M) \(UTC([+-]\d+)?(?::(\d+))?\)")
 _WORKSPACE = re.compile(r"^Workspace Path: (.+)", re.MULTILINE)
+_MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\](.*)((?:\n[ \t].*)*)", re.MULTILINE)
+_ARGUMENT = re.compile(r"^ +(\w+): (.*)", re.MULTILINE)
 _HIDDEN = "[REDACTED]"
 """It stands where a transcript leaves reasoning out."""
 
@@ -28,6 +30,12 @@ class CursorParser(TurnParser):
     def item(self, key: str, item: Json) -> None:
         if item.get("type") in (1, 2):
             self._bubble(key, item)
+        elif "writer" in item:
+            text = string(item.get("text")).replace("\r\n", "\n").partition("\n")[2]
+            if item["writer"] == "user":
+                self.say(key, "user", self.typed(text))
+            else:
+                self.say(key, "assistant", self._written_out(key, text))
         elif item.get("role") in ("user", "assistant", "tool"):
             content = (mapping(item.get("message")) or item).get("content")
             parts = [p for block in blocks(content) for p in self._block(key, item["role"], block)]
@@ -43,6 +51,20 @@ class CursorParser(TurnParser):
         if query := _QUERY.match(text, max(start, 0)):
             return piece("text", query[1]) + piece("injected", around + text[query.end() :])
         return piece("injected" if text.lstrip().startswith("<") else "text", text)
+
+    def _written_out(self, key: str, text: str) -> list[Part]:
+        """Read an answer in a text transcript, whose calls have their arguments indented."""
+        said, *marked = _MARK.split(text)
+        parts = piece("text", said)
+        for mark, line, below, after in zip(*[iter(marked)] * 4, strict=True):
+            if mark == "Thinking":
+                parts += piece("reasoning", line + below)
+            elif mark == "Tool call":
+                parts.append(self.use(key, None, line.strip(), dict(_ARGUMENT.findall(below))))
+            elif below.strip():
+                parts.append(self.result(None, below.strip(), False, name(line.strip())))
+            parts += piece("text", after)
+        return parts
 
     def _read_time(self, text: str) -> None:
         if found := _TIME.search(text):
