@@ -9,7 +9,7 @@ export EMBEDDING_MODEL ?= $(wildcard $(MODEL_HOME)/cache/models/*)
 # Compiling the sources anew at each start would cost every command its speed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-extras test-plugin test-host test-pond test-conformance lint proof lock clean
+.PHONY: run test test-extras test-bench test-plugin test-host test-pond test-conformance lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 	@$(BIN)/pondpool demo
@@ -20,6 +20,9 @@ test: $(VENV)/.development  ## Run the tests
 test-extras: $(VENV)/.development  ## Download what some of those tests skip without
 	$(NPM) tests/service/typescript
 	PONDPOOL_HOME=$(MODEL_HOME) PONDPOOL_POND_MODE=builtin $(BIN)/pondpool model
+
+test-bench: $(VENV)/.development  ## Run each benchmark at a tiny size, for its answers alone
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m bench
 
 test-plugin:  ## Check the plugin's types, and run its own tests
 	$(NPM) tests/plugin

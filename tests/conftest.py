@@ -5,6 +5,7 @@ import hypothesis
 import pytest
 
 from pondpool.config import load_config
+from pondpool.registry import VARIABLES
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -16,7 +17,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-OUTSIDE = ("PONDPOOL_", "POND_", "XDG_", "OPENCLAW_", "CLAUDE_", "CODEX_", "PI_", "OPENCODE_")
+OUTSIDE = ("PONDPOOL_", "POND_", "XDG_", "OPENCLAW_", *VARIABLES)
 
 
 @pytest.fixture(autouse=True)

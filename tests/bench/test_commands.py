@@ -13,6 +13,8 @@ import pytest
 from bench.corpus import Corpus
 from tests.support.shell import PONDPOOL, pondpool
 
+pytestmark = pytest.mark.bench
+
 ROOT = Path(__file__).parents[2]
 BRIEFLY = ("--rate", 20, "--seconds", 0.5)
 

@@ -18,6 +18,7 @@ with atheris.instrument_imports(include=["pondpool.harnesses"]):
     SAMPLES = {(harness, ""): entries for harness, entries in SESSIONS.items()}
     for harness in homes.WRITERS:
         with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "home").mkdir()
             found = homes.records(Path(folder, "home"), harness)
         SAMPLES |= {(harness, stream): entries for stream, entries in found.items()}
     for harness in SESSIONS:

@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.bench
 def test_the_benchmark_gets_right_answers_at_a_tiny_size(tmp_path):
     sizes = ["--messages", "400", "--appends", "2", "--large", "600", "--files", "5"]
     command = [sys.executable, "-m", "bench", "ingest", *sizes, "--out", tmp_path]
