@@ -25,6 +25,8 @@ _TITLE = re.compile(r"^(?:name|summary): *(?:[|>][+-]?\s+)?(.+)", re.MULTILINE)
 class CopilotParser(TurnParser):
     """Reads the events of one Copilot CLI session."""
 
+    passed_over = ("system.message", "model.message", "assistant.message_delta")
+
     def item(self, key: str, item: Json) -> None:
         data = mapping(item.get("data"))
         sender = "subagent" if item.get("agentId") else None

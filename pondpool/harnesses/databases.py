@@ -1,8 +1,9 @@
 """Read another program's SQLite database, changing nothing in it or beside it."""
 
+import re
 import time
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,12 @@ from pondpool.harnesses.json_parser import UNREADABLE
 from pondpool.harnesses.values import Json
 
 SIDE_FILES = ("", "-wal", "-shm", "-journal")
+
+_NAMED_FOR_TALK = r"(?i)(?:^|_)(?:message|part|turn|transcript|conversation|chat)s?(?:_|$)"
+_OWNER_COLUMNS = frozenset(("session_id", "thread_id", "conversation_id", "chat_id", "message_id"))
+_TEXT_COLUMNS = frozenset(
+    ("data", "content", "content_json", "text", "body", "event_json", "payload")
+)
 
 
 def database_stamp(path: Path) -> str:
@@ -71,6 +78,23 @@ class Database:
             raise SourceError(
                 f"unknown database schema (version {version}): there is no {table}.{missing[0]}, "
                 "so its sessions are NOT being archived. Upgrade pondpool"
+            )
+
+    def require_no_other_conversation(self, known: Container[str]) -> None:
+        """Raise if another table has rows that look like messages. They are counted, not read."""
+        missed = []
+        sql = "SELECT name FROM pragma_table_list WHERE type = 'table' ORDER BY name"
+        for (table,) in list(self.query(sql)):
+            if table in known or not (table.isidentifier() and re.search(_NAMED_FOR_TALK, table)):
+                continue
+            columns = set(self.columns(table))
+            if columns & _OWNER_COLUMNS and columns & _TEXT_COLUMNS:
+                [(rows,)] = self.query(f'SELECT count(*) FROM "{table}"')
+                missed += [f"{rows:,} row(s) of the table {table}"] if rows else []
+        if missed:
+            raise SourceError(
+                f"unknown database schema: {' and '.join(missed)} look like conversation, "
+                "and are NOT being archived. Upgrade pondpool"
             )
 
 

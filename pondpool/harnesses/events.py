@@ -9,6 +9,8 @@ from pondpool.contract.scope import Sender
 
 REVIEW = "codex/guardian"
 """The source of a session in which a model judges another's action, from a copy of its history."""
+OBSERVER = "claude-code/observer"
+"""The source of a session in which a plugin's model takes notes on another as it runs."""
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +27,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     cwd: str | None = None
     repo: str | None = None
     branch: str | None = None
+    """It holds for the messages that follow, until another is named."""
     deleted: bool | None = None
     options: dict[str, object] | None = None
     chat: bool | None = None
@@ -42,6 +45,8 @@ class Usage(Struct, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     cost_usd: float | None = None
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, which costs more."""
 
 
 class FileUse(Struct, frozen=True):
@@ -76,12 +81,27 @@ class Message(Struct, frozen=True):
     copied_from: str | None = None
     """The original's fingerprint, where a fork has given its copy a new one."""
     speaker: Speaker | None = None
+    is_relayed: bool = False
+    """It repeats what another session's agent said, and so is erased with that."""
 
 
 class Spend(Struct, frozen=True):
     """Usage that a harness reports apart from its message: it belongs to the latest response."""
 
     usage: Usage
+
+
+class Total(Struct, frozen=True):
+    """All that one model has used since a count began, in a session and its subagents.
+
+    A fork carries its parent's count on. What no response accounts for goes to `message_id`.
+    """
+
+    message_id: str
+    since: int
+    timestamp: int
+    usage: Usage
+    """Its `response` is the harness's label for this line of the count."""
 
 
 class Verdict(Struct, frozen=True):
@@ -100,6 +120,18 @@ class Rewind(Struct, frozen=True):
     rewound: bool = True
 
 
+class Place(Struct, frozen=True):
+    """The next message starts a turn at this place in a log that may span several streams."""
+
+    ordinal: int
+
+
+class Cut(Struct, frozen=True):
+    """This stream carries the log on from an earlier `Place`, abandoning the turns after it."""
+
+    ordinal: int
+
+
 class Unused(Struct, frozen=True):
     """A call in an earlier message failed or was rejected, so it did not use these files."""
 
@@ -111,4 +143,4 @@ class Reset(Struct, frozen=True):
     """The conversation starts afresh under the same session id: a new stretch."""
 
 
-Event = Facts | Message | Spend | Verdict | Rewind | Unused | Reset
+Event = Facts | Message | Spend | Total | Verdict | Rewind | Place | Cut | Unused | Reset

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import ClassVar, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -10,8 +11,9 @@ from pondpool.config.repos import presumed_repo
 from pondpool.contract.rows import Part
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.branches import Branches
-from pondpool.harnesses.events import Event, Facts, FileUse, Unused
+from pondpool.harnesses.events import Event, Facts, FileUse, Unused, Usage
 from pondpool.harnesses.file_uses import file_uses
+from pondpool.harnesses.unknown import looks_like_speech, unknown_record
 from pondpool.harnesses.values import (
     BLANK,
     Json,
@@ -40,6 +42,18 @@ class OpenCall(Struct, array_like=True, gc=False):
     files: tuple[FileUse, ...]
 
 
+class Response(Struct, array_like=True, gc=False):
+    """The latest response, where a harness spreads one over several records."""
+
+    key: str = ""
+    label: str = ""
+    """The id that the provider gave it."""
+    request: str | None = None
+    prompt_size: int = 0
+    time: int = 0
+    followed_by: Literal["prompt", "result"] | None = None
+
+
 class State(Struct, omit_defaults=True):
     """All that a parser remembers between records."""
 
@@ -51,12 +65,18 @@ class State(Struct, omit_defaults=True):
     model: str | None = None
     calls: dict[str, OpenCall] = field(default_factory=dict)
     branches: Branches = field(default_factory=Branches)
+    response: Response = field(default_factory=Response)
+    usage: Usage | None = None
+    """The latest that was reported, where a harness may report it again."""
     notes: dict[str, str] = field(default_factory=dict)
     """What only one harness needs."""
 
 
 class JsonParser:
     """A `Parser` of JSON objects. A subclass supplies `read`."""
+
+    passed_over: ClassVar[tuple[str, ...]] = ()
+    """The types of records that look like conversation, and rightly give no event."""
 
     def __init__(self, session_id: str, state: bytes | None) -> None:
         self.session_id = session_id
@@ -78,11 +98,16 @@ class JsonParser:
             self.read(entry)
         except RecursionError:
             raise BrokenRecord("the JSON is nested too deeply") from None
-        return self.events
+        if self.events or self.type_of(entry) in self.passed_over or not looks_like_speech(entry):
+            return self.events
+        raise unknown_record(self.type_of(entry))
 
     def read(self, entry: Json) -> None:
         """Add what the entry means to `self.events`."""
         raise NotImplementedError
+
+    def type_of(self, entry: Json) -> object:
+        return entry.get("type")
 
     def clock(self, written: object, otherwise: object = None) -> int:
         """A record with no readable time has that of the one before."""

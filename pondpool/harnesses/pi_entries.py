@@ -1,5 +1,7 @@
 """The tree of entries that pi writes, and that OpenClaw writes too."""
 
+import re
+
 from pondpool.contract.rows import Part, PartKind, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.events import Facts, FileUse, Message, Speaker, Usage
@@ -27,11 +29,14 @@ from pondpool.harnesses.values import (
 from pondpool.harnesses.wrappers import Tags, piece
 
 _TAGS = Tags(["skill"])
+_FILE_START = r'(?m)^<file name="[^"\n]{1,4096}">'
 _SUMMARIES = ("compaction", "branch_summary", "compactionSummary", "branchSummary")
 
 
 class EntryParser(JsonParser):
     """Reads pi's entries. OpenClaw's parser overrides what differs."""
+
+    passed_over = ("custom", "context_edit")
 
     def read(self, entry: Json) -> None:
         kind = entry.get("type")
@@ -165,15 +170,31 @@ class EntryParser(JsonParser):
         files: tuple[FileUse, ...] = (),
     ) -> None:
         model, spent = self.response(source) if role in ("assistant", "system") else (None, {})
+        if role == "tool":  # a tool may ask a model of its own
+            model, spent = name(source.get("model")), mapping(source.get("usage"))
         if role == "system" and not spent:
             if not parts:
                 return
             model = None
-        self.seen.model = model or self.seen.model
+        if role != "tool":
+            self.seen.model = model or self.seen.model
         mark = self.fingerprint(entry_id, content_digest(parts, role, self.seen.time))
         usage = _usage(mark, model, spent) if spent else None
+        if role == "user":
+            parts = [each for part in parts for each in _without_files(part)]
         said = (entry_id, role, self.seen.time, tuple(parts))
         self.events.append(Message(*said, sender, model, usage, files, mark, speaker=spoken_by))
+
+
+def _without_files(part: Part) -> list[Part]:
+    """pi puts the contents of each `@file` into the prompt, and they may hold any tag."""
+    text = part.text
+    end = text.rfind("</file>") if part.kind == "text" else -1
+    if end < 0 or not (start := re.search(_FILE_START, text[:end])):
+        return [part]
+    end += len("</file>")
+    before, files, after = text[: start.start()], text[start.start() : end], text[end:]
+    return [*piece("text", before), Part("injected", files), *piece("text", after)]
 
 
 def _usage(fingerprint: str, model: str | None, spent: Json) -> Usage:

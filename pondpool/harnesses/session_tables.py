@@ -32,6 +32,7 @@ def table_streams(
             yield snapshots.snapshot_stream(
                 session_id, "database", facts(row), database.path, stamp, read
             )
+    database.require_no_other_conversation([messages])
 
 
 def rows_of(database: Database, table: str, session: Json, order: str = "rowid") -> list[Json]:

@@ -104,6 +104,10 @@ def _archive(config: Config) -> Iterator[Finding]:
         return
     archive = stats(config)
     yield Finding("ok", archive_summary(archive))
+    for source in archive.sources:
+        if source.skipped_records:
+            unread = f"{counted(source.skipped_records, 'record')} kept but not understood"
+            yield Finding("warning", f"{source.source}: {unread}")
     problems = [problem for problem in archive.problems if not problem.stops_all]
     for problem in problems[:_MOST_SHOWN]:
         yield Finding("warning", str(problem))

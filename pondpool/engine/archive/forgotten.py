@@ -149,10 +149,11 @@ def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
 def is_echo(digests: Digests, record: bytes, events: Sequence[Event]) -> bool:
     """Whether a harness has repeated forgotten text here: in an event, a title, the log of a
     request, or the history that it keeps beside a summary. Said again, the same words are new."""
-    kinds = {part.kind for event in events if isinstance(event, Message) for part in event.parts}
+    messages = [event for event in events if isinstance(event, Message)]
+    kinds = {part.kind for each in messages if not each.is_relayed for part in each.parts}
     if record.startswith(HUSK) or not kinds <= {"summary", "injected"}:
         return False
-    found = set(texts(record))
+    found = {*texts(record), *(p.text for each in messages if each.is_relayed for p in each.parts)}
     if "summary" not in kinds:  # a harness wraps what it repeats in reminders and tags
         found |= {part for text in found for part in (*text.splitlines(), *_TAG.split(text))}
     return any(is_marked(digests, text) for text in found)

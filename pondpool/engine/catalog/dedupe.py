@@ -25,6 +25,7 @@ class _Response(Struct, gc=False):
     cache_read: int
     cache_write: int
     cost_usd: float | None
+    cache_write_1h: int
 
 
 class Deduper:
@@ -86,7 +87,7 @@ class Deduper:
         figures = (usage.input, usage.output, usage.cache_read, usage.cache_write)
         if min(figures) < 0 or max(figures) > _MOST_TOKENS:
             return
-        new = _Response(digest, row.id, *figures, usage.cost_usd)
+        new = _Response(digest, row.id, *figures, usage.cost_usd, usage.cache_write_1h)
         old = self._responses.get(digest)
         bearer = self._rows.get(old.message) if old else None
         if old and bearer:
@@ -106,13 +107,16 @@ class Deduper:
     def save(self) -> None:
         self._db.executemany("REPLACE INTO original VALUES (?, ?)", self._new_originals.items())
         responses = map(astuple, self._new_responses.values())
-        self._db.executemany("REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?)", responses)
+        self._db.executemany("REPLACE INTO response VALUES (?, ?, ?, ?, ?, ?, ?, ?)", responses)
 
     def _add(self, row: BufferedMessage, response: _Response, sign: int) -> None:
         row.input_tokens = (row.input_tokens or 0) + sign * response.input
         row.output_tokens = (row.output_tokens or 0) + sign * response.output
         row.cache_read_tokens = (row.cache_read_tokens or 0) + sign * response.cache_read
         row.cache_write_tokens = (row.cache_write_tokens or 0) + sign * response.cache_write
+        if response.cache_write_1h:
+            before = row.cache_write_1h_tokens or 0
+            row.cache_write_1h_tokens = before + sign * response.cache_write_1h
         if response.cost_usd is not None:
             row.cost_usd = (row.cost_usd or 0) + sign * response.cost_usd
         reads = row.input_tokens + row.cache_read_tokens + row.cache_write_tokens
@@ -128,7 +132,7 @@ def _look_up(db: apsw.Connection, table: str, keys: Collection[int]) -> Iterable
 
 def _clear_usage(row: BufferedMessage) -> None:
     row.input_tokens = row.output_tokens = row.cost_usd = None
-    row.cache_read_tokens = row.cache_write_tokens = None
+    row.cache_read_tokens = row.cache_write_tokens = row.cache_write_1h_tokens = None
 
 
 def _digest(text: str) -> int:

@@ -14,7 +14,7 @@ from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.blocks import Block
 from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
-from pondpool.engine.catalog import sessions
+from pondpool.engine.catalog import sessions, totals
 from pondpool.engine.catalog.message_writer import MessageWriter, SessionContext
 from pondpool.engine.catalog.records import MOST_PROBLEMS, Record, RecordReader, skipped_record
 from pondpool.engine.catalog.redact import RowRedactor, merge
@@ -52,6 +52,7 @@ class Deriver:
         self.texts = Texts(catalog, archive)
         self.forgotten = forgotten.Everywhere(archive)
         self.has_new_rows = False
+        self.changed_rows: set[int] = set()
 
     def advance(self, budget: int) -> bool:
         """Derive about `budget` bytes of what is pending. Return whether that was all of it."""
@@ -62,6 +63,7 @@ class Deriver:
             _Derivation(self, self.archive.session(pending)).advance(limit)
         if self.has_new_rows:
             sessions.adopt(self.catalog)
+        totals.settle(self.catalog.db, self.changed_rows)
         return not pending
 
     def queue_changes(self) -> None:
@@ -115,6 +117,7 @@ class _Derivation:
             return self._start_over()
         if self._row:
             sessions.update(self._catalog, self._row, facts, state)
+            self._deriver.changed_rows.add(self._row)
         is_adopted = bool(facts.parent_key and not facts.parent_session_id)
         self._catalog.db.execute(
             "UPDATE derivation SET pending = ?, session = ?, adopted = ?, skipped = ?, state = ?"
@@ -192,6 +195,7 @@ class _Derivation:
     ) -> None:
         state, deriver = self._state, self._deriver
         progress = state.progress[generation.id]
+        branch = progress.facts.branch
         for event in events:
             if isinstance(event, Facts):
                 progress.facts = merge(progress.facts, deriver.redactor.facts(event))
@@ -209,7 +213,7 @@ class _Derivation:
             return
         self._context = self._context or self._open_context()
         before = state.messages
-        MessageWriter(self._context, generation, events).enter(block.id, data)
+        MessageWriter(self._context, generation, events, branch).enter(block.id, data)
         if added := state.messages - before:
             deriver.tally.messages += added
             deriver.tally.sessions.add(self._archived.id)

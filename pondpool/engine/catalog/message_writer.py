@@ -1,5 +1,6 @@
 """Turn one block's events into rows of the catalog."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 import apsw
@@ -15,7 +16,22 @@ from pondpool.engine.catalog.reader import id_key
 from pondpool.engine.catalog.redact import RowRedactor, title
 from pondpool.engine.catalog.rows import BufferedMessage, MessageBuffer, next_id
 from pondpool.engine.catalog.sessions import SessionState
-from pondpool.harnesses.events import Event, Message, Reset, Rewind, Spend, Unused, Verdict
+from pondpool.harnesses.events import (
+    Cut,
+    Event,
+    Facts,
+    Message,
+    Place,
+    Reset,
+    Rewind,
+    Spend,
+    Total,
+    Unused,
+    Verdict,
+)
+
+_NO_BRANCH = "HEAD"
+"""What git calls a detached head. It is never a session's commonest branch."""
 
 
 class SessionContext(Struct):
@@ -36,8 +52,14 @@ class MessageWriter:
     """Writes one block's events as message rows, or amends the rows that they refer to."""
 
     def __init__(
-        self, context: SessionContext, generation: Generation, events: Sequence[Event]
+        self,
+        context: SessionContext,
+        generation: Generation,
+        events: Sequence[Event],
+        branch: str | None,
     ) -> None:
+        """`branch` is the one that was checked out before these events."""
+        self._branch = branch
         self._context = context
         self._generation = generation
         self._progress = progress = context.state.progress[generation.id]
@@ -58,17 +80,7 @@ class MessageWriter:
     def enter(self, block: int, raw: bytes) -> None:
         """Write the events. `raw` is all that the archive's block holds so far."""
         for event in self._events:
-            if isinstance(event, Message):
-                self._message(event)
-            elif isinstance(event, Spend):
-                self._spend(event)
-            elif isinstance(event, Rewind):
-                self._rewind(event)
-            elif isinstance(event, Verdict | Unused):
-                self._amend(event)
-            elif isinstance(event, Reset) and not self._progress.is_stretch_empty:
-                self._progress.stretch += 1
-                self._progress.is_stretch_empty = True
+            self._apply(event)
         context = self._context
         if self._parts:
             self._progress.text = self._text
@@ -79,6 +91,25 @@ class MessageWriter:
             )
         self._deduper.save()
         self._rows.save()
+
+    def _apply(self, event: Event) -> None:
+        if isinstance(event, Message):
+            self._message(event)
+        elif isinstance(event, Spend):
+            self._spend(event)
+        elif isinstance(event, Facts) and event.branch:
+            self._branch = self._context.redactor.name(event.branch)
+        elif isinstance(event, Total):
+            self._total(event)
+        elif isinstance(event, Rewind):
+            self._rewind(event)
+        elif isinstance(event, Place | Cut):
+            self._move(event)
+        elif isinstance(event, Verdict | Unused):
+            self._amend(event)
+        elif isinstance(event, Reset) and not self._progress.is_stretch_empty:
+            self._progress.stretch += 1
+            self._progress.is_stretch_empty = True
 
     def _message(self, message: Message) -> None:
         parts = self._context.redactor.parts(message.parts)
@@ -158,6 +189,7 @@ class MessageWriter:
             model=message.model and name(message.model),
             text_id=self._text,
             slot=len(self._slots),
+            branch=old.branch if old else self._branch,
         )
         self._slots.append(msgspec.Raw(texts.encode_parts(parts)))
         self._parts[row.slot] = parts
@@ -191,6 +223,8 @@ class MessageWriter:
             state.spoken += 1
         elif bool(said) != (row.turn is not None):
             self._renumber_from(row, bool(said))
+        if is_new and row.branch and row.branch != _NO_BRANCH:
+            state.branches[row.branch] = state.branches.get(row.branch, 0) + 1
         if state.prompt is None and row.role == "user":
             state.prompt = title(" ".join(p.text for p in said if p.kind == "text")) or None
         if state.last_time is None or row.timestamp > state.last_time:
@@ -226,9 +260,34 @@ class MessageWriter:
             until = self._find(rewind.until) if rewind.until else None
             if until or not rewind.until:
                 end = until.position if until else self._context.state.messages
-                for row in self._rows.span(first.session, first.position, end):
-                    row.rewound = rewind.rewound
-                    self._rows.put(row)
+                self._mark(first.position, end, rewound=rewind.rewound)
+
+    def _move(self, event: Place | Cut) -> None:
+        """Follow the turns of a log that spans streams. A rewritten stream repeats its events."""
+        state, stream = self._context.state, self._generation.name
+        if isinstance(event, Place):
+            if not state.places or state.places[-1][0] < event.ordinal:
+                state.places.append((event.ordinal, state.messages))
+        elif stream not in state.cuts:
+            state.cuts.add(stream)
+            kept = bisect_left(state.places, (event.ordinal, 0))
+            if kept < len(state.places):
+                self._mark(state.places[kept][1], state.messages, rewound=True)
+                del state.places[kept:]
+
+    def _mark(self, start: int, end: int, *, rewound: bool) -> None:
+        for row in self._rows.span(self._context.row, start, end):
+            row.rewound = rewound
+            self._rows.put(row)
+
+    def _total(self, total: Total) -> None:
+        usage, context = total.usage, self._context
+        names = map(context.redactor.name, (usage.response, usage.model or ""))
+        figures = (usage.input, usage.output, usage.cache_read, usage.cache_write)
+        context.db.execute(
+            "REPLACE INTO total VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (context.row, total.since, total.timestamp, *names, total.message_id, *figures),
+        )
 
     def _amend(self, event: Verdict | Unused) -> None:
         if row := self._find(event.message_id):

@@ -31,6 +31,8 @@ class BufferedMessage(Struct, gc=False):
     text_id: int = 0
     slot: int = 0
     id_key: int = 0
+    branch: str | None = None
+    cache_write_1h_tokens: int | None = None
 
 
 _VALUES = f"INTO message VALUES ({', '.join('?' * len(BufferedMessage.__struct_fields__))})"

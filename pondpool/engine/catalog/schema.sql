@@ -26,7 +26,7 @@ CREATE TABLE session (
     title TEXT,                           -- the harness's, else the first real prompt
     cwd TEXT,
     repo TEXT,
-    branch TEXT,
+    branch TEXT,                          -- that of most of its messages
     deleted INTEGER NOT NULL DEFAULT 0,
     chat INTEGER NOT NULL DEFAULT 0,      -- it holds personal talk; a later message can set this
     messages INTEGER NOT NULL DEFAULT 0,
@@ -71,7 +71,9 @@ CREATE TABLE message (
     cost_usd REAL,
     text_id INTEGER NOT NULL,             -- its parts are in this slot of this `text` row
     slot INTEGER NOT NULL,
-    id_key INTEGER NOT NULL               -- `reader.id_key(message_id)`: a far smaller index
+    id_key INTEGER NOT NULL,              -- `reader.id_key(message_id)`: a far smaller index
+    branch TEXT,
+    cache_write_1h_tokens INTEGER         -- the part of cache_write_tokens that is kept for an hour
 ) STRICT;
 CREATE INDEX message_by_position ON message (session, position);
 CREATE INDEX message_by_id ON message (id_key, session);
@@ -133,5 +135,22 @@ CREATE TABLE response (
     output INTEGER NOT NULL,
     cache_read INTEGER NOT NULL,
     cache_write INTEGER NOT NULL,
-    cost_usd REAL
+    cost_usd REAL,
+    cache_write_1h INTEGER NOT NULL
 ) STRICT;
+
+-- Each report of a harness's running totals. `since` names the count, which forks carry on.
+CREATE TABLE total (
+    session INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    timestamp INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    model TEXT NOT NULL,
+    message_id TEXT NOT NULL,             -- it bears the tokens that no response accounts for
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    PRIMARY KEY (session, since, timestamp, label)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX total_by_count ON total (since);

@@ -46,6 +46,12 @@ class SessionState(Struct, array_like=True):
     first_time: int | None = None
     last_time: int | None = None
     prompt: str | None = None
+    branches: dict[str, int] = field(default_factory=dict)
+    """How many messages each branch has."""
+    places: list[tuple[int, int]] = field(default_factory=list)
+    """The `Place` of each live turn, with the position of its first message."""
+    cuts: set[str] = field(default_factory=set)
+    """The streams whose `Cut` has been made."""
 
     @classmethod
     def decode(cls, data: bytes | None) -> Self:
@@ -112,7 +118,7 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
             state.last_time,
             facts.title or state.prompt,
             facts.cwd,
-            facts.branch,
+            max(state.branches, key=state.branches.__getitem__, default=facts.branch),
             bool(facts.deleted),
             _is_chat(facts),
             state.messages,
@@ -160,8 +166,8 @@ def drop(catalog: Database, row: int) -> None:
             f"INSERT INTO retired (message) SELECT id FROM {_MESSAGES};"
             f"DELETE FROM file WHERE message IN {_MESSAGES}; DELETE FROM message WHERE session = ?;"
             "DELETE FROM text WHERE session = ?; DELETE FROM speaker WHERE session = ?;"
-            "DELETE FROM session WHERE id = ?",
-            (row,) * 6,
+            "DELETE FROM total WHERE session = ?; DELETE FROM session WHERE id = ?",
+            (row,) * 7,
         )
         sql = "SELECT archived, state FROM derivation WHERE session = ?"
         for archived, state in catalog.rows(sql, row):

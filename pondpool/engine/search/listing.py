@@ -1,6 +1,7 @@
 """A search without a query: the sessions that pass the filters, newest first."""
 
 import apsw
+import msgspec
 
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import SessionList
@@ -8,7 +9,7 @@ from pondpool.engine.index import layout
 from pondpool.engine.read.rows import session_row
 from pondpool.engine.search.filters import Sessions, file_uses
 from pondpool.engine.search.subset import Subset
-from pondpool.harnesses.events import REVIEW
+from pondpool.harnesses.events import OBSERVER, REVIEW
 
 _MOST_STRETCHES = 65_000  # tantivy's limit on buckets
 
@@ -21,11 +22,11 @@ def sessions_of(subset: Subset) -> frozenset[int]:
 def list_sessions(
     db: apsw.Connection, chosen: Sessions, request: SearchRequest, notes: tuple[str, ...]
 ) -> SessionList:
-    is_asked = request.session_id or request.source_agent == REVIEW
+    unlisted = [kind for kind in (REVIEW, OBSERVER) if kind != request.source_agent]
     rows = db.execute(
-        "SELECT id FROM session WHERE messages AND source_agent IS NOT ?"
-        " ORDER BY updated_at DESC, session_id",
-        (None if is_asked else REVIEW,),
+        "SELECT id FROM session WHERE messages AND source_agent NOT IN"
+        " (SELECT value FROM json_each(?)) ORDER BY updated_at DESC, session_id",
+        (msgspec.json.encode([] if request.session_id else unlisted).decode(),),
     )
     listed = [row_id for (row_id,) in rows if chosen is None or row_id in chosen]
     shown = listed[: request.limit]

@@ -248,7 +248,7 @@ MESSAGES = PublicTable(
         Column("embedding_model", stored="NULL"),
         _NO_OPTIONS,
         *_plain("m", "INTEGER", "position", "stretch", "rewound"),
-        *_plain("m", "TEXT", "sender", "model"),
+        *_plain("m", "TEXT", "sender", "model", "branch"),
         *_plain("m", "INTEGER", "input_tokens", "output_tokens"),
         *_plain("m", "INTEGER", "cache_read_tokens", "cache_write_tokens"),
         *_plain("m", "REAL", "cost_usd"),

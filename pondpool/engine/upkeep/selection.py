@@ -248,7 +248,9 @@ class _Selector:
         for generation in self._generations:
             for record, messages in self._records(generation):
                 ids = {message.message_id for message in messages}
-                is_harness = all(p.kind == "injected" for each in messages for p in each.parts)
+                is_harness = all(
+                    each.is_relayed or p.kind == "injected" for each in messages for p in each.parts
+                )
                 if forgotten.holds(known, record.data, record.events) or (
                     is_harness and _any_in(self._telling, record.data)
                 ):

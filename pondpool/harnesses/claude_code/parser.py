@@ -2,10 +2,11 @@
 
 import re
 
-from pondpool.contract.rows import Part, Role
+from pondpool.contract.rows import Part, PartKind, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.claude_code.speech import PLAN_TOOLS, reply_to_call, typed
-from pondpool.harnesses.events import Facts, FileUse, Message, Usage, Verdict
+from pondpool.harnesses.claude_code.usage import response_usage, running_totals, side_calls
+from pondpool.harnesses.events import OBSERVER, Facts, FileUse, Message, Usage, Verdict
 from pondpool.harnesses.json_parser import (
     JsonParser,
     attachment,
@@ -15,16 +16,20 @@ from pondpool.harnesses.json_parser import (
     result_text,
     speaker,
 )
-from pondpool.harnesses.values import Json, amount, as_text, count, mapping, name, string
+from pondpool.harnesses.values import Json, as_text, mapping, name, string
 from pondpool.harnesses.wrappers import piece
 
 _UUID_LENGTH = 36
 _PLAN_HANDOVER = "Implement the following plan:"
 _REMINDER = "<system-reminder>"
+_OBSERVERS_FOLDER = ("/.claude-mem/observer-sessions", "\\.claude-mem\\observer-sessions")
+_OBSERVATION = "<observed_from_primary_session>"
 
 
 class ClaudeCodeParser(JsonParser):
     """Reads the lines of one Claude Code transcript."""
+
+    passed_over = ("progress", "api-request-blob", "api-request", "attachment")
 
     def __init__(self, session_id: str, state: bytes | None) -> None:
         super().__init__(session_id, state)
@@ -41,12 +46,7 @@ class ClaudeCodeParser(JsonParser):
             self._fork(mapping(entry["forkedFrom"])) if "forkedFrom" in entry else None
         )
         if not self._in_sidechain:
-            if entry.get("cwd") != self.seen.cwd:
-                self.work_in(entry.get("cwd"))
-            if entry.get("gitBranch") != self.seen.notes.get("branch"):
-                self._check_out(name(entry.get("gitBranch")))
-            if uuid:
-                self.seen.branches.follow(uuid, entry.get("parentUuid"))
+            self._locate(uuid, entry)
         if kind not in ("assistant", "user"):
             is_log = kind == "api-request-blob"  # it repeats a message as that went to the model
             kind = (not is_log and speaker(mapping(entry.get("message")))) or kind
@@ -58,8 +58,27 @@ class ClaudeCodeParser(JsonParser):
             self._prompt(uuid or self.positional_id(), entry)
         elif kind == "system" or kind == "attachment":
             self._notice(uuid or self.positional_id(), entry)
+        elif kind == "cost-state":
+            self.events += running_totals(entry, self.session_id, self.seen.time)
         else:
             self._title(entry)
+
+    def _locate(self, uuid: str | None, entry: Json) -> None:
+        """Note a line's folder, its git branch and its place in the tree."""
+        if entry.get("cwd") != self.seen.cwd:
+            self.work_in(entry.get("cwd"))
+            if string(entry.get("cwd")).endswith(_OBSERVERS_FOLDER):
+                self._observe()
+        if entry.get("gitBranch") != self.seen.notes.get("branch"):
+            self._check_out(name(entry.get("gitBranch")))
+        if uuid:
+            self.seen.branches.follow(uuid, entry.get("parentUuid"))
+
+    def _observe(self) -> None:
+        """claude-mem hands every tool call of a session to a model in another, to take notes."""
+        if "observer" not in self.seen.notes:
+            self.seen.notes["observer"] = "yes"
+            self.events.append(Facts(source_agent=OBSERVER))
 
     def _fork(self, origin: Json) -> str | None:
         """Note the session that a line was copied from, and give the line's id there."""
@@ -112,7 +131,10 @@ class ClaudeCodeParser(JsonParser):
             else:
                 parts += self._written(as_text(block.get("text")), entry)
         spoken = is_spoken(parts)
-        self._emit(uuid, "tool" if has_result and not spoken else "user", parts)
+        is_output = not spoken and (has_result or any(p.kind == "tool_result" for p in parts))
+        self._emit(uuid, "tool" if is_output else "user", parts)
+        if has_result or spoken:
+            self.seen.response.followed_by = "result" if has_result else "prompt"
         if spoken and not has_result and not self._in_sidechain:
             self.events += self.seen.branches.prompt(uuid, name(entry.get("parentUuid")))
             # "Approve, and clear the context" is written as a rejection, then as this prompt.
@@ -126,8 +148,12 @@ class ClaudeCodeParser(JsonParser):
         if self._is_subagent and text == "Warmup":
             self.seen.notes["warm-up"] = "yes"
             return piece("injected", text)
+        if text.startswith(_OBSERVATION) and string(entry.get("entrypoint")).startswith("sdk"):
+            self._observe()
         # A sidechain's prompt is the agent's, and already in the call that started it.
-        return piece("injected", text) if entry.get("isMeta") or self._in_sidechain else typed(text)
+        if entry.get("isMeta") or self._in_sidechain or "observer" in self.seen.notes:
+            return piece("injected", text)
+        return typed(text)
 
     def _outcome(self, block: Json, entry: Json) -> list[Part]:
         call = self.seen.calls.get(string(block.get("tool_use_id")))
@@ -154,16 +180,22 @@ class ClaudeCodeParser(JsonParser):
             kind = block.get("type")
             if kind == "text":
                 if (text := as_text(block.get("text"))) and not text.isspace():
-                    idle = local or "warm-up" in self.seen.notes
-                    parts.append(Part("injected" if idle else "text", text))
+                    parts.append(Part("injected" if local else self._voice(), text))
             elif kind == "thinking":
                 parts += piece("reasoning", string(block.get("thinking")))
             else:
                 parts += self._tool_block(uuid, block, files)
         if local:
             self._emit(uuid, "assistant", parts)
-        else:
-            self._emit(uuid, "assistant", parts, model, _usage(entry, message, model), files)
+            return
+        usage = response_usage(entry, model, self.seen)
+        self._emit(uuid, "assistant", parts, model, usage, files)
+        if usage and "iterations" in message["usage"]:
+            self.events += side_calls(entry, usage, self.seen.time)
+
+    def _voice(self) -> PartKind:
+        notes = self.seen.notes
+        return "injected" if "warm-up" in notes else "summary" if "observer" in notes else "text"
 
     def _tool_block(self, uuid: str, block: Json, files: list[FileUse]) -> list[Part]:
         """A call, or the result of one that the provider ran itself."""
@@ -199,19 +231,3 @@ class ClaudeCodeParser(JsonParser):
         self.events.append(
             Message(*said, sender, model, usage, used, fingerprint, self._copied_from)
         )
-
-
-def _usage(entry: Json, message: Json, model: str | None) -> Usage | None:
-    spent = mapping(message.get("usage"))
-    if not spent:
-        return None
-    response = name(message.get("id")) or name(entry.get("requestId")) or name(entry.get("uuid"))
-    return Usage(
-        response or content_digest((), entry),
-        model,
-        count(spent.get("input_tokens", 0)),
-        count(spent.get("output_tokens", 0)),
-        count(spent.get("cache_read_input_tokens", 0)),
-        count(spent.get("cache_creation_input_tokens", 0)),
-        amount(entry["costUSD"]) if "costUSD" in entry else None,
-    )

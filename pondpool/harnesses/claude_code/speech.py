@@ -41,12 +41,18 @@ _REJECTIONS = (
     "Permission for this tool use was denied",
     "User rejected",
 )
+_PASTE_TAG = r'</?pasted_content(?: id="[^"<>\n]{0,100}")?>'
+_SHELL_TAG = r"</?bash-std(?:out|err)>"
 _REASON = r"following reason for the rejection:|[Tt]he user said:"
 
 
 def typed(text: str) -> list[Part]:
     if text.startswith((_CAVEAT, *_SETTINGS)):
         return [Part("injected", text)]
+    if text.startswith(("<bash-stdout>", "<bash-stderr>")):  # of a command run with `!`
+        return [Part("tool_result", "\n".join(filter(None, re.split(_SHELL_TAG, text))), "Bash")]
+    if "</pasted_content" in text:
+        text = re.sub(_PASTE_TAG, "", text).strip()
     if text.startswith("[Request interrupted"):
         notice, bracket, rest = text.partition("]")
         return [Part("injected", notice + bracket), *_TAGS.split(rest.strip())]

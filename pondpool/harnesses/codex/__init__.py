@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pondpool.files import well_formed
-from pondpool.harnesses.base import FileStream, Unit
+from pondpool.harnesses.base import FileStream, Parser, Unit
 from pondpool.harnesses.codex.items import cwd_in, is_header, prompt_parts
 from pondpool.harnesses.codex.parser import CodexParser, header_facts
 from pondpool.harnesses.discovery import head, place, stamp
@@ -64,12 +64,17 @@ class Codex(JsonlHarness):
             path=path,
         )
 
+    def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
+        return CodexParser(session_id, state, is_sequel=f"{session_id}_" in name)
+
 
 HARNESS = Codex()
 
 
 def _id_in(file: str) -> str:
-    return well_formed(base_name(file).partition(".jsonl")[0][-36:])
+    """The session id in `rollout-<time>-<id>.jsonl`. After a rewind, `_<another>` follows it."""
+    stem = base_name(file).partition(".jsonl")[0]
+    return well_formed(stem[-73:-37] if stem[-37:-36] == "_" else stem[-36:])
 
 
 def _titles(root: Path) -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""The shapes of Codex's prompts and tool output."""
+"""The shapes of Codex's prompts and of the messages between its agents."""
 
 import re
 from collections.abc import Iterable
 
 from pondpool.contract.rows import Part
-from pondpool.harnesses.json_parser import attachment, result_text
-from pondpool.harnesses.values import Json, as_text, embedded, is_error_code, mapping, string
+from pondpool.harnesses.json_parser import attachment, blocks
+from pondpool.harnesses.values import Json, as_text, embedded, mapping, sequence, string
 from pondpool.harnesses.wrappers import Tags, piece
 
 _INJECTED = (
@@ -18,6 +18,7 @@ _INJECTED = (
     "recommended_plugins",
     "hook_prompt",
     "goal_context",
+    "codex_internal_context",
     "skill",
 )
 _TAGS = Tags(_INJECTED)
@@ -31,16 +32,8 @@ _OPENINGS = (
 _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user")
 _REQUEST = "## My request for Codex:"
 _SUMMARY = "Another language model started to solve this problem"
-_EXIT_CODE = r"(?m)^(?:Exit code:|Process exited with code) (-?\d+)$"
-_FAILURES = (
-    "apply_patch verification failed",
-    "patch rejected",
-    "exec command rejected",
-    "execution error",
-    "failed ",
-    "aborted",
-    "Script failed",
-)
+_GOAL = r'(?s)\s*<codex_internal_context source="user_goal">\nUser set the goal: (".*?")\n'
+_PAYLOAD = "\nPayload:\n"
 
 
 def is_header(entry: Json) -> bool:
@@ -83,14 +76,33 @@ def cwd_in(parts: Iterable[Part]) -> str | None:
     return None
 
 
-def outcome(output: object) -> tuple[str, bool]:
-    """A tool's output, and whether the tool failed."""
-    wrapper = embedded(output) if string(output).startswith('{"') else mapping(output)
-    if "output" in wrapper and "metadata" in wrapper:
-        code = mapping(wrapper["metadata"]).get("exit_code")
-        return result_text(wrapper["output"]), is_error_code(code)
-    if "content" in wrapper and "success" in wrapper:
-        return result_text(wrapper["content"]), wrapper["success"] is False
-    text = result_text(output)
-    exited = re.search(_EXIT_CODE, text.partition("\nOutput:")[0])
-    return text, exited[1] != "0" if exited else text.startswith(_FAILURES)
+def by_origin(item: Json) -> list[Part]:
+    """Read a prompt, in which newer releases say of each block whether the user wrote it."""
+    content = blocks(item.get("content"))
+    labels = mapping(item.get("internal_chat_message_metadata_passthrough"))
+    kinds = sequence(labels.get("content_item_kinds"))
+    if len(kinds) != len(content):
+        kinds = [None] * len(content)
+    parts: list[Part] = []
+    for block, kind in zip(content, map(string, kinds), strict=True):
+        text = string(block.get("text"))
+        if goal := re.match(_GOAL, text):
+            parts += piece("text", string(embedded(f'{{"goal":{goal[1]}}}').get("goal")) or goal[1])
+        elif not text or kind in ("", "unknown") or kind.startswith("user."):
+            parts += prompt_parts([block])
+        else:
+            parts += piece("summary" if kind == "compaction.summary" else "injected", text)
+    return parts
+
+
+def mail_parts(item: Json) -> list[Part]:
+    """Read what one agent wrote to another: some headers, then its words."""
+    content = blocks(item.get("content"))
+    text = "".join(string(block.get("text")) for block in content)
+    headers, _, words = text.partition(_PAYLOAD) if _PAYLOAD in text else ("", "", text)
+    for sealed in (string(block.get("encrypted_content")) for block in (item, *content)):
+        if " " in sealed:  # only OpenAI's own models do encrypt it
+            words += sealed
+        elif sealed:
+            words += f"[encrypted message for {string(item.get('recipient'))}]"
+    return [*piece("injected", headers), *piece("text", words)] if words.strip() else []

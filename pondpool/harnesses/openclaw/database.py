@@ -91,6 +91,7 @@ def database_streams(database: Database, listing: Listing) -> Iterator[RowStream
                 location=str(database.path),
                 read=partial(_read_archive, database, session_id, row.get("generation")),
             )
+    database.require_no_other_conversation((_EVENTS, _ARCHIVES, _COLD))
 
 
 class _Transcripts:

@@ -9,6 +9,7 @@ from pondpool.harnesses.json_parser import (
     content_digest,
     result_text,
 )
+from pondpool.harnesses.opencode.version_2 import as_version_1, is_version_2
 from pondpool.harnesses.values import (
     Json,
     amount,
@@ -16,6 +17,7 @@ from pondpool.harnesses.values import (
     count,
     digest,
     instant,
+    is_error_code,
     mapping,
     name,
     sequence,
@@ -35,6 +37,11 @@ class OpenCodeParser(JsonParser):
         kind, message_id = entry.get("type"), name(entry.get("id"))
         if kind == "session":
             self._session(mapping(entry.get("session")))
+        elif kind == "message" and is_version_2(row := mapping(entry.get("message"))):
+            self.work_in(mapping(mapping(row.get("data")).get("location")).get("directory"))
+            if restated := as_version_1(row):
+                data, parts = restated
+                self._message(row | {"data": data}, [{"data": part} for part in parts])
         elif kind == "message":
             parts = [mapping(row) for row in sequence(entry.get("parts"))]
             self._message(mapping(entry.get("message")), parts)
@@ -54,7 +61,7 @@ class OpenCodeParser(JsonParser):
         self.events.append(
             Facts(
                 source_agent="opencode/subagent" if parent else None,
-                parent_session_id=parent,
+                parent_session_id=parent or name(row.get("fork_session_id")),
                 created_at=created,
                 title=None if string(title).startswith(_PLACEHOLDER_TITLES) else title,
             )
@@ -121,6 +128,7 @@ def _result(result_id: str, call: Part, state: Json, asked: int) -> Message:
         text = notice + lead_in
     elif call.tool_name == "question":
         said = _answers(state)
+    failed = failed or is_error_code(mapping(state.get("metadata")).get("exit"))
     parts = (Part("tool_result", text, call.tool_name, call.call_id, failed), *piece("text", said))
     time = instant(mapping(state.get("time")).get("end")) or asked
     role: Role = "user" if len(parts) > 1 else "tool"

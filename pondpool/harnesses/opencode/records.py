@@ -2,6 +2,7 @@
 
 {"type": "session", "session": ROW}
 {"type": "message", "message": ROW, "parts": [ROW, …]}    again whenever it changes
+                                                          (opencode 2's ROW holds its parts)
 {"type": "removed", "id": ID, "until": ID or null}        these messages were deleted
 {"type": "revert", "id": ID or null}                      the session is undone from here
 """
@@ -15,7 +16,7 @@ from msgspec import Struct, field
 
 from pondpool.harnesses.base import BrokenRecord, Rows
 from pondpool.harnesses.databases import unreadable_record
-from pondpool.harnesses.values import Json, decode, digest, embedded, mapping, name
+from pondpool.harnesses.values import Json, decode, digest, embedded, mapping, name, sequence
 
 _encode = msgspec.json.encode
 
@@ -61,7 +62,9 @@ def read_changes(session: Session, cursor: str | None) -> Rows:
 
 def _progress(rows: list[Json]) -> str | None:
     """A running tool rewrites its row with each line of output. That is no new version."""
-    states = [mapping(embedded(row["data"]).get("state")).get("status") for row in rows]
+    found = [embedded(row["data"]) for row in rows]
+    found += (mapping(part) for data in found[:1] for part in sequence(data.get("content")))
+    states = [mapping(data.get("state")).get("status") for data in found]
     return digest(states) if "running" in states else None
 
 
