@@ -1,25 +1,22 @@
 """Atoms of an error and its fix."""
 
 import re
-from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from operator import eq
-from typing import Any
 
 import msgspec
 
-from pondpool.atoms.commands import Script
 from pondpool.atoms.episodes import ToolStep
 from pondpool.atoms.phrasing import as_goal, command_line, sentence, shortened
 from pondpool.atoms.retries import Failure
 from pondpool.atoms.slots import general, general_file, share_names
+from pondpool.work.prompts import sentences
+from pondpool.work.scripts import Script
 
-_OLD_AND_NEW = (("old_string", "new_string"), ("oldText", "newText"), ("oldString", "newString"))
 _MOST_LINES = 2
 _MOST_CHARS = 110
 _CONTEXT_WORDS = 3
 _MOST_REMEDIES = 3
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _DIAGNOSIS = re.compile(
     r"(?i)\b(?:(?:issue|problem|cause|reason|error) (?:is|was)|because|caused by|needs? to|missing"
     r"|due to|does ?n[o']t|is ?n[o']t|requires?|expects?|instead)\b"
@@ -88,7 +85,7 @@ def _diagnosis(failure: Failure) -> str | None:
     for step in (failure.step, *failure.between):
         if step.is_edit:
             break
-        for said in _SENTENCE_END.split(step.remark[:1000]):
+        for said in sentences(step.remark[:1000]):
             if 25 <= len(said) <= 220 and _DIAGNOSIS.search(said):
                 return general(said.replace("**", ""))
     return None
@@ -101,7 +98,7 @@ def _tool_fix(failure: Failure, error: str, retry: ToolStep) -> str | None:
     )
     actions = [f"call {tool} on the file" for tool in dict.fromkeys(on_same_file)]
     old, new = failed.arguments, retry.arguments
-    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    changed = [key for key in {**old, **new} if old.get(key) != new.get(key)]
     blamed = [key for key in changed if key in error]
     changes = [_argument_change(key, old.get(key), new.get(key)) for key in blamed or changed]
     if not actions and (failed.is_edit or not 1 <= len(changes) <= _MOST_REMEDIES):
@@ -126,8 +123,9 @@ def _small_change(step: ToolStep) -> str | None:
     """Describe an edit, or return None if it is too large to quote."""
     removed: list[str] = []
     added: list[str] = []
-    for old, new in _versions(step.arguments):
-        before, after = ([line.strip() for line in text.splitlines()] for text in (old, new))
+    for change in step.changes if "content" not in step.arguments else ():
+        versions = change.old, change.new
+        before, after = ([line.strip() for line in text.splitlines()] for text in versions)
         gone, come = set(before) - set(after), set(after) - set(before)
         removed += (line for line in before if line in gone and _is_code(line))
         added += (line for line in after if line in come and _is_code(line))
@@ -152,15 +150,3 @@ def _around_difference(old: str, new: str) -> tuple[str, str]:
 
 def _is_code(line: str) -> bool:
     return any(map(str.isalnum, line)) and not line.startswith(("# ", "// "))
-
-
-def _versions(arguments: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    edits = arguments.get("edits")
-    for edit in edits if isinstance(edits, list) else [arguments]:
-        for old, new in _OLD_AND_NEW:
-            if isinstance(edit, dict) and old in edit:
-                yield str(edit[old]), str(edit.get(new, ""))
-    if isinstance(patch := arguments.get("input"), str):
-        lines = patch.splitlines()
-        old, new = ("\n".join(ln[1:] for ln in lines if ln.startswith(sign)) for sign in "-+")
-        yield old, new

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from pondpool.atoms.commands import Command
 from pondpool.atoms.slots import general, general_command
+from pondpool.work.scripts import Command
 
 _FILLER = re.compile(
     r"(?i)^(?:\W*\b(?:ok|okay|now|then|please|great|good|thanks|alright|yes|yeah|so|and|hey"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pondpool.atoms.commands import Command
 from pondpool.atoms.episodes import Episode, ToolStep
 from pondpool.atoms.phrasing import as_goal, command_line, sentence
 from pondpool.atoms.slots import general_file
+from pondpool.work.scripts import Command
 
 _MOST_COMMANDS = 5
 _OBVIOUS = re.compile(r"(?:git (?:add|commit|checkout)|mkdir|rm|cp|mv|touch|chmod|p?kill|sed)\b")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from pondpool.atoms.commands import Script
 from pondpool.atoms.episodes import Episode, ToolStep
-from pondpool.atoms.errors import error_line
 from pondpool.atoms.slots import general_error
+from pondpool.work.outputs import error_line
+from pondpool.work.scripts import tries_again
 
 _COMMAND_PATIENCE = 40
 _TOOL_PATIENCE = 5
@@ -54,26 +54,9 @@ def _follow(
 def _attempts(failed: ToolStep, steps: Sequence[ToolStep]) -> Iterator[int]:
     for at, step in enumerate(steps if failed.script else steps[:_TOOL_PATIENCE]):
         if failed.script and step.script:
-            if _tries_again(failed.script, step.script):
+            if tries_again(failed.script, step.script):
                 yield at
         elif (step.tool, step.path) == (failed.tool, failed.path) and (
             step.path or any(step.arguments.get(key) == v for key, v in failed.arguments.items())
         ):
             yield at
-
-
-def _tries_again(failed: Script, later: Script) -> bool:
-    """Whether a script repeats the failed one's last command. Other files prove nothing."""
-    purpose = failed.commands[-1]
-    for command in later.commands:
-        old, new = set(purpose.words), set(command.words)
-        if old <= new or "-".join(purpose.words) == "-".join(command.words):
-            return True
-        dropped_a_target = any("/" in word or "." in word for word in old - new)
-        if purpose.is_check and dropped_a_target:
-            continue
-        respelled = purpose.words[0] in command.words[0] or command.words[0] in purpose.words[0]
-        same_arguments = len(purpose.words) > 1 and purpose.words[1:] == command.words[1:]
-        if command.name == purpose.name or (same_arguments and (respelled or len(old) > 2)):
-            return True
-    return False

@@ -2,7 +2,7 @@
 
 import re
 
-from pondpool.atoms.commands import Command
+from pondpool.work.scripts import Command
 
 # Files whose name is the same in every project, and so is part of the advice.
 _CONVENTIONAL = re.compile(

@@ -18,6 +18,8 @@ from pondpool.files import is_utf8
 COMMANDS = {
     "search": ("search", "Search past sessions."),
     "session": ("session", "List recent sessions, or read one."),
+    "brief": ("brief", "Show where a session's work stood."),
+    "report": ("report", "Show what was done, by day, repository and branch."),
     "message": ("message", "Show one message whole, with its tool bodies."),
     "sql": ("sql", "Run read-only SQL over the archive."),
     "usage": ("usage", "Sum tokens and recorded cost."),

@@ -1,11 +1,14 @@
 """`pondpool message`"""
 
+from collections.abc import Iterator
+
 import click
 
-from pondpool.cli import output
+from pondpool.cli import output, screen
 from pondpool.cli.common import echo_json, json_option
 from pondpool.cli.tools import ask
 from pondpool.contract.requests import MessageRequest
+from pondpool.contract.rows import MessageView
 from pondpool.recall import shapes
 
 
@@ -29,12 +32,15 @@ def command(message_id: str, session_id: str | None, context: int, as_json: bool
     if as_json:
         echo_json(shapes.message(view))
         return
-    output.show_notes(view)
-    output.show_session_heading(view.session)
+    screen.show(_lines(view), view.notes)
+
+
+def _lines(view: MessageView) -> Iterator[str]:
+    yield from output.session_heading(view.session)
     for turn in view.before:
-        output.show_turn(turn)
-    output.show_message_heading(view.target)
+        yield from output.turn_lines(turn)
+    yield output.message_heading(view.target)
     for part in view.parts:
-        output.show_part(part)
+        yield from output.part_lines(part)
     for turn in view.after:
-        output.show_turn(turn)
+        yield from output.turn_lines(turn)

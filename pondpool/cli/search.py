@@ -4,13 +4,15 @@ from typing import Any
 
 import click
 
-from pondpool.cli import output
-from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.tools import ask, filter_options
+from pondpool.cli import output, screen
+from pondpool.cli.common import echo_json, json_option
+from pondpool.cli.tools import ask_for_window, filter_options, window_options
 from pondpool.contract.layouts.escape import counted
-from pondpool.contract.requests import SearchRequest
+from pondpool.contract.requests import EVERY
 from pondpool.contract.rows import SearchAnswer, SessionList
 from pondpool.recall import shapes
+
+_USUAL = 10
 
 
 @click.command("search")
@@ -22,42 +24,46 @@ from pondpool.recall import shapes
     help="By words (default), by meaning, or both.",
 )
 @click.option("--sort", "--sort-by", "sort_by", type=click.Choice(["relevance", "recency"]))
+@click.option(
+    "--written", metavar="TEXT", help="In place of QUERY: find the edits that added this."
+)
+@window_options
 @filter_options(for_search=True)
 @json_option
-def command(query: tuple[str, ...], agent: str | None, as_json: bool, **arguments: Any) -> None:
+def command(
+    query: tuple[str, ...],
+    limit: int | None,
+    offset: int,
+    every: bool,
+    agent: str | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
     """Search past sessions. With filters and no QUERY, list sessions.
 
     QUERY is a question, words or a pasted error. It may hold "a phrase", -exclusion and prefix*.
     Put -- before a query that starts with a dash.
     """
     text = " ".join(query)
-    if not text.strip():
-        if not (agent or any(arguments[name] for name in arguments.keys() - {"limit", "mode"})):
+    if not (text.strip() or arguments["written"]):
+        if not (agent or any(arguments[name] for name in arguments.keys() - {"mode"})):
             raise click.UsageError("give a QUERY or a filter; `pondpool session` lists sessions")
         arguments["sort_by"] = "recency"
-    answer = ask(SearchRequest, {"query": text, **arguments}, agent)
+    wanted = EVERY if every else limit or _USUAL
+    answer = ask_for_window({"query": text, **arguments}, agent, offset, wanted)
     if isinstance(answer, SessionList):
-        output.show_sessions(answer, as_json)
+        output.show_sessions(answer, as_json, offset)
     elif as_json:
         echo_json(shapes.hits(answer, by_time=arguments["sort_by"] == "recency"))
     else:
-        _show(answer)
+        screen.show([*output.hit_lines(answer), _ending(answer, offset, wanted)], answer.notes)
 
 
-def _show(answer: SearchAnswer) -> None:
-    output.show_notes(answer)
-    for group in answer.groups:
-        output.show_session_heading(group.session)
-        output.show_resume(group.session, indent="  ")
-        for hit in group.hits:
-            output.show_message_heading(hit, indent="  ")
-            lines = "\n".join(filter(str.strip, hit.snippet.split("\n")))
-            snippet = "…" * bool(hit.chars_before) + lines + "…" * bool(hit.chars_after)
-            click.echo(output.indented(output.highlighted(snippet, answer.terms), "    "))
-        click.echo()
-    if answer.groups:
-        echo(f"{counted(answer.matched, 'message')} of {answer.searchable} matched.")
-    elif answer.searchable:
-        echo(f"No matches in {counted(answer.searchable, 'message')}.")
-    else:
-        echo("Nothing to search: the filters leave nothing, or `pondpool doctor` says why.")
+def _ending(answer: SearchAnswer, offset: int, wanted: int) -> str:
+    if answer.matched:
+        shown = len(answer.groups)
+        more = f" --offset {offset + shown} or --all shows more." if shown >= wanted else ""
+        return f"{counted(answer.matched, 'message')} of {answer.searchable} matched.{more}"
+    if answer.searchable:
+        return f"No matches in {counted(answer.searchable, 'message')}."
+    return "Nothing to search: the filters leave nothing, or `pondpool doctor` says why."

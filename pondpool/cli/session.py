@@ -1,14 +1,15 @@
 """`pondpool session`"""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, get_args
 
 import click
 
-from pondpool.cli import output
-from pondpool.cli.common import echo, echo_json, json_option
-from pondpool.cli.tools import When, ask, filter_options
-from pondpool.contract.requests import EVERY, SearchRequest, SessionRequest
-from pondpool.contract.rows import SessionList, SessionPage
+from pondpool.cli import output, screen
+from pondpool.cli.common import echo_json, json_option
+from pondpool.cli.tools import When, ask, ask_for_window, filter_options, window_options
+from pondpool.contract.requests import EVERY, SessionRequest
+from pondpool.contract.rows import SessionList, SessionPage, ToolDetail
 from pondpool.recall import shapes
 
 
@@ -23,6 +24,12 @@ from pondpool.recall import shapes
 @click.option("--end", is_flag=True, help="With ID and --limit: show the last messages.")
 @click.option("--at", type=When(), help="With ID: start at this time.")
 @click.option("--outline", is_flag=True, help="With ID: show only the prompts, shortened.")
+@click.option(
+    "--tools",
+    type=click.Choice(get_args(ToolDetail)),
+    help="With ID: fold each run of tool calls into a line (default), list each, or hide them.",
+)
+@window_options
 @filter_options(for_search=False)
 @json_option
 def command(
@@ -31,6 +38,9 @@ def command(
     end: bool,
     at: str | None,
     outline: bool,
+    tools: str | None,
+    offset: int,
+    every: bool,
     agent: str | None,
     as_json: bool,
     **filters: Any,
@@ -39,33 +49,40 @@ def command(
 
     The first eight characters of an ID will do. A message's ID reads on from that message.
     """
-    if session_id is None and (end or at or outline):
-        raise click.UsageError("--end, --at and --outline need a session's ID")
-    if session_id is not None and any(filters.values()):
-        raise click.UsageError("filters choose the sessions to list; leave them out with an ID")
+    if session_id is None and (end or at or outline or tools):
+        raise click.UsageError("--end, --at, --outline and --tools need a session's ID")
+    if session_id is not None and (offset or any(filters.values())):
+        raise click.UsageError(
+            "filters and --offset choose the sessions to list; leave them out with an ID"
+        )
 
     if session_id is None:
-        listing = ask(SearchRequest, {"sort_by": "recency", "limit": limit or 20, **filters}, agent)
+        listing = ask_for_window(
+            {"sort_by": "recency", **filters}, agent, offset, EVERY if every else limit or 20
+        )
         assert isinstance(listing, SessionList)
-        output.show_sessions(listing, as_json)
+        output.show_sessions(listing, as_json, offset)
         return
 
     arguments = {"id": session_id, "limit": limit or EVERY, "at": at, "outline": outline}
-    page = ask(SessionRequest, {**arguments, "from": "end" if end else "start"}, agent)
+    page = ask(
+        SessionRequest, {**arguments, "from": "end" if end else "start", "tools": tools}, agent
+    )
+    assert isinstance(page, SessionPage)
     if as_json:
         echo_json(shapes.page(page))
     else:
-        _show(page)
+        screen.show(_lines(page), page.notes)
 
 
-def _show(page: SessionPage) -> None:
-    output.show_notes(page)
-    output.show_session_heading(page.session)
+def _lines(page: SessionPage) -> Iterator[str]:
+    yield from output.session_heading(page.session)
+    yield from output.work_lines(page.lead, page.tools)
     for turn in page.turns:
-        output.show_turn(turn)
-    click.echo()
+        yield from output.turn_lines(turn, page.tools)
+    yield ""
     if page.earlier or page.later:
-        echo(f"Not shown: {page.earlier} earlier and {page.later} later messages.")
+        yield f"Not shown: {page.earlier} earlier and {page.later} later messages."
     for child in page.subagents:
-        echo(f"subagent: {child.session_id}")
-    output.show_resume(page.session)
+        yield f"subagent: {output.plain(child.session_id)}"
+    yield from output.resume_lines(page.session)

@@ -1,21 +1,20 @@
 """The tools as commands use them: their filters as options, and a way to call them."""
 
-import re
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import click
+from msgspec.structs import replace
 
 from pondpool import registry
 from pondpool.cli.common import echo
 from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import load_config
+from pondpool.contract import times
 from pondpool.contract.errors import RecallError
 from pondpool.contract.operations import Filter, Tool
-from pondpool.contract.requests import FILTERS
-from pondpool.contract.rows import Noted
-from pondpool.contract.times import as_iso
+from pondpool.contract.requests import EVERY, FILTERS, SearchRequest
+from pondpool.contract.rows import Noted, SearchAnswer, SessionList
 from pondpool.oneshot import run_once
 from pondpool.policy.scope import operator_scope, source_matches
 from pondpool.recall import Client, check
@@ -26,8 +25,6 @@ N = TypeVar("N", bound=Noted)
 # `--help` shows these first, and the other filters as they are declared.
 _COMMONEST = ("project", "repo", "agent", "source_agent", "file")
 _AGENT = Filter("Only this OpenClaw agent.", name="agent")  # it limits the scope, not the search
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = None) -> N:
@@ -42,24 +39,38 @@ def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = N
     return run_once(config, lambda pipeline: pipeline.rows(request, client), notes)
 
 
+def ask_for_window(
+    arguments: Mapping[str, Any], agent: str | None, offset: int, limit: int
+) -> SearchAnswer | SessionList:
+    """Search, and give the sessions from `offset` on."""
+    answer = ask(SearchRequest, {**arguments, "limit": offset + limit}, agent)
+    if isinstance(answer, SearchAnswer):
+        return replace(answer, groups=answer.groups[offset:])
+    assert isinstance(answer, SessionList)
+    return replace(
+        answer, sessions=answer.sessions[offset:], file_actions=answer.file_actions[offset:]
+    )
+
+
+def window_options(command: Command) -> Command:
+    command = click.option("--all", "every", is_flag=True, help="Show every session.")(command)
+    skip = click.option(
+        "--offset", type=click.IntRange(0, EVERY), default=0, help="Skip this many sessions."
+    )
+    return skip(command)
+
+
 class When(click.ParamType[str]):
     """A day, a time, or an age such as `3d`, written as the tools take it."""
 
     name = "when"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from datetime import date, datetime, timedelta
-
-        text = str(value).strip()
-        if age := re.fullmatch(r"(\d{1,6})([mhdwy])", text):
-            return as_iso(max(int(time.time() - int(age[1]) * _SECONDS[age[2]]), 0) * 1000)
-        if text in _DAYS_AGO:
-            return str(date.today() - timedelta(days=_DAYS_AGO[text]))
         try:
-            datetime.fromisoformat(text)
-        except ValueError:
-            self.fail("give a day (2026-03-02, today, yesterday), a time, or an age (90m, 3d, 2w)")
-        return text
+            times.start_of(self.name, str(value))
+        except RecallError:
+            self.fail(f"give {times.FORMS}")
+        return str(value)
 
 
 def _note_a_slip(_: click.Context, __: click.Parameter, source: str | None) -> str | None:

@@ -4,23 +4,12 @@ import re
 import time
 from collections.abc import Sequence
 
-import msgspec
-
-from pondpool.compaction.messages import ChatMessage, ToolCall
+from pondpool.compaction.messages import ChatMessage
 from pondpool.policy.redaction import Redactor
+from pondpool.work.prompts import sentences, sets_rule
+from pondpool.work.steps import Step
 
-_PATH_KEYS = ("path", "file_path", "filePath", "file")
-_TELLING_KEYS = ("command", "cmd", *_PATH_KEYS, "query", "url", "pattern", "task", "message")
-_CHANGERS = re.compile(r"edit|write|patch|create|delete", re.IGNORECASE)
-_PATCHED = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
-_BAD_EXIT = re.compile(r"exited with code [1-9]")
-_NO_MATCH = re.compile(r"\s*(?:\(no output\)\s*)?\(?Command exited with code 1\)?\s*")  # as of grep
 _COMPLAINT = re.compile(r"error|exception|fatal|fail|not found|denied|cannot")
-_RULE = re.compile(
-    r"\b(?:do not|don['’]?t|never|always|must|avoid|instead|no longer|rather than|without"
-    r"|stop|remember|not allowed|ruled? out|won['’]t|shouldn['’]t|should not)\b"
-)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _WRAPPING = re.compile(
     r"^[^\n]{0,80}(?:\(untrusted[^\n]{0,80}\):|⟦openclaw:ctx⟧)\n(?:```.*?\n```|(?:[^\n]+\n)*)"
     r"|<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
@@ -47,29 +36,6 @@ def quote(text: str, limit: int) -> str:
     return f"`{words or '(empty)'}`"
 
 
-def subject_of(call: ToolCall) -> str:
-    """Pick the argument that says most about a call."""
-    arguments = call.arguments
-    if isinstance(arguments, dict):
-        arguments = next((arguments[key] for key in _TELLING_KEYS if key in arguments), arguments)
-    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-
-
-def files_changed_by(call: ToolCall) -> list[str]:
-    if not _CHANGERS.search(call.name):
-        return []
-    given = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
-    paths = [given[key] for key in _PATH_KEYS if isinstance(given.get(key), str)]
-    return paths[:1] or _PATCHED.findall(str(given.get("input") or given.get("patch")))
-
-
-def has_failed(result: ChatMessage) -> bool:
-    """Whether a call failed. OpenClaw's `exec` reports a bad exit code in its text alone."""
-    if _NO_MATCH.fullmatch(result.text):
-        return False
-    return result.is_error or _BAD_EXIT.search(result.text[-60:]) is not None
-
-
 class Entries:
     """Writes a summary's lines. It redacts before it cuts, so no piece of a secret gets through."""
 
@@ -82,11 +48,11 @@ class Entries:
         text = self._redact(message.text)
         text = _WRAPPING.sub("", text).strip() or text
         label = self._stamped("user", message)
-        if not _RULE.search(text.lower()):
+        if not sets_rule(text):
             return self._line(label, text, self._limit // 2), self._line(label, text), False
         if len(label) + len(text) > self._limit - 6:
-            opening, *rest = _SENTENCE_END.split(text)
-            rules = [sentence for sentence in rest if _RULE.search(sentence.lower())]
+            opening, *rest = sentences(text)
+            rules = [sentence for sentence in rest if sets_rule(sentence)]
             if rules:
                 third = self._limit // 3
                 text = " … ".join([opening[:third], *dict.fromkeys(rules)])
@@ -101,18 +67,18 @@ class Entries:
         lines = self._redact(message.text).splitlines()
         return [self._line("earlier", line.lstrip("#- ")) for line in lines if line.strip()]
 
-    def step(self, call: ToolCall, result: ChatMessage | None) -> str:
+    def step(self, step: Step, result: ChatMessage | None) -> str:
         if result is None:
-            return self._line("called", self._describe(call))
-        if has_failed(result):
-            return self.failure(call, result, "failed")
-        return self._pair("called", self._describe(call), self._redact(result.text))
+            return self._line("called", self._describe(step))
+        if step.outcome != "ok":
+            return self.failure(step, result, step.outcome)
+        return self._pair("called", self._describe(step), self._redact(result.text))
 
-    def failure(self, call: ToolCall, result: ChatMessage, label: str) -> str:
+    def failure(self, step: Step, result: ChatMessage, label: str) -> str:
         text = self._redact(result.text)
         if found := _COMPLAINT.search(text.lower()):
             text = text[text.rfind("\n", 0, found.start()) + 1 :]
-        return self._pair(self._stamped(label, result), self._describe(call), text)
+        return self._pair(self._stamped(label, result), self._describe(step), text)
 
     def files(self, paths: Sequence[str]) -> list[str]:
         lines: list[str] = []
@@ -125,8 +91,8 @@ class Entries:
                 lines.append(f"- changed: {span}")
         return lines
 
-    def _describe(self, call: ToolCall) -> str:
-        return self._redact(f"{call.name} {subject_of(call)}")
+    def _describe(self, step: Step) -> str:
+        return self._redact(f"{step.tool} {step.subject}")
 
     def _stamped(self, label: str, message: ChatMessage) -> str:
         if message.timestamp is None or self._limit < 120:

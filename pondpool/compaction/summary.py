@@ -4,15 +4,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise, zip_longest
 
-from pondpool.compaction.entries import (
-    Entries,
-    files_changed_by,
-    has_failed,
-    iso_time,
-    quote,
-    subject_of,
-)
-from pondpool.compaction.messages import BYTES_PER_TOKEN, ChatMessage, ToolCall, size_of, tokens_of
+from pondpool.compaction.entries import Entries, iso_time, quote
+from pondpool.compaction.messages import BYTES_PER_TOKEN, ChatMessage, size_of, tokens_of
+from pondpool.work.failures import still_open
+from pondpool.work.steps import Step
 
 FRAME_TOKENS = 32
 """The size of what the host wraps around a summary."""
@@ -96,27 +91,15 @@ class _Offers:
     def __init__(self, messages: Sequence[ChatMessage], entries: Entries) -> None:
         self._messages = messages
         self._entries = entries
-        self._results: dict[Place, ChatMessage] = {}
-        self._failures: dict[tuple[str, str], tuple[ToolCall, ChatMessage]] = {}
-        self._changed: dict[str, None] = {}
-        waiting: dict[str | None, tuple[Place, ToolCall]] = {}
+        self._called: dict[Place, Step] = {}
+        self._results: dict[Step, ChatMessage] = {}
+        waiting: dict[str | None, Step] = {}
         for index, message in enumerate(messages):
             for rank, call in enumerate(message.calls, 1):
-                waiting[call.id] = (index, rank), call
-            if message.role == "toolResult" and message.answers in waiting:
-                place, call = waiting.pop(message.answers)
-                self._results[place] = message
-                self._note(call, message)
-
-    def _note(self, call: ToolCall, result: ChatMessage) -> None:
-        attempt = call.name, subject_of(call)
-        self._failures.pop(attempt, None)
-        if has_failed(result):
-            self._failures[attempt] = call, result
-            return
-        for path in files_changed_by(call):
-            self._changed.pop(path, None)
-            self._changed[path] = None
+                waiting[call.id] = self._called[index, rank] = Step(call.name, call.arguments)
+            if message.role == "toolResult" and (step := waiting.pop(message.answers, None)):
+                step.finish(message.text, message.is_error)
+                self._results[step] = message
 
     def __iter__(self) -> Iterator[Offer]:
         prompts = [
@@ -138,12 +121,16 @@ class _Offers:
 
     def _open_errors(self) -> Iterator[Offer]:
         """Offer the latest calls that failed and were not repeated with success."""
-        newest = islice(reversed(self._failures.values()), 5)
-        for rank, (call, result) in enumerate(newest):
-            yield (_NOTES, -1 - rank), self._entries.failure(call, result, "open error")
+        for rank, step in enumerate(still_open(self._results)[:5]):
+            yield (
+                (_NOTES, -1 - rank),
+                self._entries.failure(step, self._results[step], "open error"),
+            )
 
     def _files(self) -> Iterator[Offer]:
-        for rank, entry in enumerate(self._entries.files(list(reversed(self._changed)))):
+        done = (step for step in reversed(self._results) if step.changes and step.outcome == "ok")
+        paths = dict.fromkeys(change.path for step in done for change in reversed(step.changes))
+        for rank, entry in enumerate(self._entries.files(list(paths))):
             yield (_NOTES, rank), entry
 
     def _earlier_summaries(self) -> Iterator[Offer]:
@@ -159,8 +146,9 @@ class _Offers:
 
     def _steps(self) -> Iterator[Offer]:
         for index, message in self._newest_first():
-            for rank, call in enumerate(message.calls, 1):
-                yield (index, rank), self._entries.step(call, self._results.get((index, rank)))
+            for rank in range(1, len(message.calls) + 1):
+                step = self._called[index, rank]
+                yield (index, rank), self._entries.step(step, self._results.get(step))
             told_elsewhere = ("user", "toolResult", "compactionSummary", "branchSummary")
             if message.text and message.role not in told_elsewhere:
                 yield (index, 0), self._entries.speech(message)

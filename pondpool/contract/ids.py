@@ -6,7 +6,8 @@ from typing import Protocol, TypeVar
 from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import field
 
-_SHORTEST_PREFIX = 8
+SHORT_CHARS = 8
+
 _MOST_LISTED = 20
 
 
@@ -36,8 +37,19 @@ def sessions_named(given: str, starting_with: Callable[[str], Iterable[N]]) -> l
 
 def is_short_for(given: str, session_id: str) -> bool:
     # A subagent's id is its parent's, a slash and more. It must not make the parent's ambiguous.
-    is_start = len(given) >= _SHORTEST_PREFIX and session_id.startswith(given)
+    is_start = len(given) >= SHORT_CHARS and session_id.startswith(given)
     return is_start and "/" not in session_id[len(given) :]
+
+
+def short_id(whole: str) -> str:
+    """The start of a random UUID, which names it well enough. Any other id stays whole."""
+    is_random = len(whole) == 36 and whole[8] == "-" and whole[13:15] == "-4"
+    return whole[:SHORT_CHARS] if is_random else whole
+
+
+def ambiguous_short_id(given: str, ids: Sequence[str]) -> RecallError:
+    fix = f"give one of {_listed(ids)}"
+    return RecallError("invalid", f"{field(given)} names several messages; {fix}")
 
 
 def ambiguous_session(given: str, ids: Sequence[str]) -> RecallError:

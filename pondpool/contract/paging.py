@@ -8,6 +8,7 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import field
 from pondpool.contract.requests import MessageRequest, SessionRequest
 from pondpool.contract.rows import (
+    Call,
     MessageView,
     Part,
     Session,
@@ -51,6 +52,7 @@ def page(
     above: int,
     total: int,
     subagents: Iterable[Session],
+    lead: Iterable[Call] = (),
 ) -> SessionPage:
     """`turns` are in the order of reading, from a start that has `above` messages before it."""
     backwards = runs_backwards(request, first)
@@ -63,6 +65,7 @@ def page(
         backwards=backwards,
         anchor=None if request.is_anchored else first,
         subagents=() if request.is_anchored else tuple(subagents),
+        lead=tuple(lead),
     )
 
 
@@ -70,7 +73,7 @@ def as_turn(heading: Turn, parts: Sequence[Part], chars: int, *, previews: bool 
     """Fill `heading` in with the message as a page shows it."""
     text = speech(parts)
     summaries = [
-        replace(part, text=part.text[:_PREVIEW_CHARS] if previews or part.kind == "file" else "")
+        replace(part, text=_preview(part) if previews or part.kind == "file" else "")
         for part in parts
         if part.kind in SUMMARISED
     ]
@@ -84,6 +87,13 @@ def as_turn(heading: Turn, parts: Sequence[Part], chars: int, *, previews: bool 
         summaries=tuple(summaries[:_MOST_SUMMARIES]),
         labels=labels,
     )
+
+
+def _preview(part: Part) -> str:
+    """A command that is cut says so, lest it be taken for the whole."""
+    left_out = len(part.text) - _PREVIEW_CHARS
+    is_cut_call = part.kind == "tool_call" and left_out > 0
+    return part.text[:_PREVIEW_CHARS] + f" [+{left_out} more chars]" * is_cut_call
 
 
 def view(

@@ -8,13 +8,16 @@ from pondpool.contract import times
 from pondpool.contract.errors import RecallError
 from pondpool.contract.operations import Filter, Origin, Parameter, Tool, Values, parameters
 from pondpool.contract.rows import (
+    Brief,
     MessageView,
     Relayed,
+    Report,
     Role,
     SearchAnswer,
     SessionList,
     SessionPage,
     Table,
+    ToolDetail,
 )
 from pondpool.registry import NAMES_IN_WORDS
 
@@ -26,7 +29,7 @@ _MOST_RANKED = 200
 _SQL_GRACE_SECONDS = 1
 
 
-class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
+class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
     """A search or, without a query, a list of the sessions that pass the filters."""
 
     name = "pond_search"
@@ -74,7 +77,7 @@ class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
     from_date: Annotated[
         str | None,
         Filter(
-            "First local day, YYYY-MM-DD.",
+            "First local day: YYYY-MM-DD, yesterday, monday, or an age such as 3d.",
             time="start",
             flags=("--since", "--from-date"),
             help="A local day, a time, or an age such as 3d.",
@@ -83,7 +86,7 @@ class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
     to_date: Annotated[
         str | None,
         Filter(
-            "Last local day, YYYY-MM-DD.",
+            "Last local day, likewise.",
             time="end",
             flags=("--until", "--to-date"),
             help="Likewise; inclusive.",
@@ -117,6 +120,21 @@ class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
             help="A repository's name or path.",
         ),
     ] = None
+    written: Annotated[
+        str | None,
+        Parameter(
+            "In place of query: code or text. Finds the edits that added it, oldest first, "
+            "with the prompt and the reasoning behind each.",
+            gateway_most=4096,
+        ),
+    ] = None
+    brief: Annotated[
+        bool,
+        Parameter(
+            "With filters and no query: what was done, by day, repository and branch. "
+            "For a report of the week, add from_date=monday."
+        ),
+    ] = False
 
     asking_session: str | None = None
     asking_key: str | None = None
@@ -127,13 +145,16 @@ class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
     @classmethod
     def complete(cls, values: Values, origin: Origin) -> None:
         request = cls(**values)
-        if not (request.query or request.filters or request.sort_by == "recency"):
+        ways = [name for name in ("query", "written", "brief") if values.get(name)]
+        if len(ways) > 1:
+            raise RecallError("invalid", f"give only one of {' and '.join(ways)}")
+        if request.brief:
+            values.setdefault("limit", EVERY if origin.whole else _MOST_RANKED)
+        if not (ways or request.filters or request.sort_by == "recency"):
             hint = "to list sessions, give a filter or sort_by=recency"
             raise RecallError("invalid", f"query must not be empty; {hint}")
         if request.from_date and request.to_date and request.from_date > request.to_date:
             raise RecallError("invalid", "from_date is after to_date; swap them")
-        if request.query:  # a list may be of any length, but a ranking takes memory for each place
-            values["limit"] = min(request.limit, _MOST_RANKED)
         values["asking_session"] = origin.session_id
         values["asking_key"] = origin.session_key
         values["asking_folder"] = origin.folder
@@ -160,13 +181,13 @@ class SearchRequest(Tool[SearchAnswer | SessionList], frozen=True):
 FILTERS = tuple(each for each in parameters(SearchRequest) if isinstance(each, Filter))
 
 
-class SessionRequest(Tool[SessionPage], frozen=True):
+class SessionRequest(Tool[SessionPage | Brief], frozen=True):
     """A page of one session."""
 
     name = "pond_get_session"
     description = (
-        "Read a page of a past session's conversation. Tool calls show as one line each; "
-        "pond_get_message has their bodies."
+        "Read a page of a past session's conversation, with the commands and edits in it; "
+        "pond_get_message has their bodies. To pick up its work, start with brief=true."
     )
 
     id: Annotated[
@@ -191,12 +212,29 @@ class SessionRequest(Tool[SessionPage], frozen=True):
         str | None, Parameter("Start at this time, such as 2026-03-02T09:00:00Z.", time="start")
     ] = None
     outline: Annotated[bool, Parameter("Show only the user's prompts, shortened.")] = False
+    tools: Annotated[
+        ToolDetail | None,
+        Parameter(
+            "summary (default) folds each run of tool calls into a line; calls lists each with "
+            "its command or path and its outcome; none leaves them out."
+        ),
+    ] = None
+    brief: Annotated[
+        bool,
+        Parameter(
+            "In place of a page, 2 KB on where the work stood: goal, rules, files, commits, "
+            "last test, open errors and last answer."
+        ),
+    ] = False
 
     @classmethod
     def complete(cls, values: Values, origin: Origin) -> None:
         anchors = [key for key in ("after_message_id", "before_message_id", "at") if key in values]
         if len(anchors) > 1:
             raise RecallError("invalid", f"give only one of {' and '.join(anchors)}")
+        if values.get("brief") and (anchors or values.get("outline")):
+            extra = anchors[0] if anchors else "outline"
+            raise RecallError("invalid", f"a brief covers the whole session; leave out {extra}")
         if values.get("outline"):
             values.setdefault("limit", 1000)
 

@@ -12,6 +12,12 @@ Role = Literal["user", "assistant", "tool", "system"]
 PartKind = Literal["text", "injected", "summary", "reasoning", "tool_call", "tool_result", "file"]
 """`text` is what a person or an agent said. `injected` is a harness's wrapping: never ranked."""
 
+Outcome = Literal["ok", "failed", "refused", "no result"]
+"""How a tool call went. `refused` is the user's or a policy's no."""
+
+ToolDetail = Literal["summary", "calls", "none"]
+AsideKind = Literal["prompt", "reasoning", "changed", "passed"]
+
 UNMASKED = "unmasked"
 Id = Annotated[str, UNMASKED]
 """A name that a later call takes back, so redaction leaves it alone. All other text is masked."""
@@ -62,6 +68,47 @@ class Session(Row, frozen=True):
     """How many hold speech: those that search counts and that session pages show."""
 
 
+class Edit(Row, frozen=True):
+    """What a call did to one file, in lines."""
+
+    path: str
+    added: int
+    removed: int
+    diff: str = ""
+    """Hunks that each start with `@@`. Only a person's front gets them."""
+
+
+class Call(Row, frozen=True):
+    """A tool call, and how it went."""
+
+    message_id: Id
+    tool: str
+    subject: str
+    """Its command exactly as it was run, or else its path, its pattern or the like."""
+    outcome: Outcome
+    is_command: bool = False
+    chars_after: int = 0
+    """How much of a very long subject was left out."""
+    call_id: Id | None = None
+    result_id: Id | None = None
+    """The message that holds its result."""
+    error: str = ""
+    """The line of its output that says why it failed."""
+    edits: tuple[Edit, ...] = ()
+    """Given with `tools=calls`."""
+    output: str = ""
+    """The start of `output_chars` characters. Only a person's front gets it, with `tools=calls`."""
+    output_chars: int = 0
+
+
+class Aside(Row, frozen=True):
+    """Another message that explains a hit: what led to an edit, or what got past a failure."""
+
+    kind: AsideKind
+    message_id: Id
+    text: str
+
+
 class Hit(Row, frozen=True):
     """A message that matched a search."""
 
@@ -76,6 +123,7 @@ class Hit(Row, frozen=True):
     sender: str | None = None
     labels: tuple[str, ...] = ()
     """Short remarks, such as `exec output`, `rewound` or `plan rejected`."""
+    asides: tuple[Aside, ...] = ()
 
 
 class HitGroup(Row, frozen=True):
@@ -122,6 +170,8 @@ class Turn(Row, frozen=True):
     """Tool calls (without their arguments) and files."""
     sender: str | None = None
     labels: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = ()
+    """Those from this message up to the next turn. With them, `summaries` has files alone."""
 
 
 class SessionPage(Noted, frozen=True, tag="session"):
@@ -136,6 +186,63 @@ class SessionPage(Noted, frozen=True, tag="session"):
     anchor: Id | None = None
     """Set when the id named a message, at which the page then starts."""
     subagents: tuple[Session, ...] = ()
+    lead: tuple[Call, ...] = ()
+    """The calls before the first turn, where no turn above the page shows them."""
+    tools: ToolDetail = "none"
+
+
+class Quote(Row, frozen=True):
+    """The start or the gist of a message, on one line."""
+
+    message_id: Id
+    text: str
+
+
+class ChangedFile(Row, frozen=True):
+    """A file, with the last message that changed it. Its path is from the session's folder."""
+
+    message_id: Id
+    path: str
+    edits: int
+
+
+class Commit(Row, frozen=True):
+    """A commit that a session made, with the message in which git reported it."""
+
+    message_id: Id
+    sha: Id
+    branch: str | None
+    subject: str
+
+
+class Brief(Noted, frozen=True, tag="brief"):
+    """Where a session's work stood at its end or, in a report, at the end of one `day`."""
+
+    session: Session
+    started: int | None = None
+    ended: int | None = None
+    day: str | None = None
+    branch: str | None = None
+    prompts: int = 0
+    goal: Quote | None = None
+    rules: tuple[Quote, ...] = ()
+    """The user's latest rules and corrections. A report has neither these nor `latest`."""
+    latest: Quote | None = None
+    """The last prompt, unless that is the goal."""
+    files: tuple[ChangedFile, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    check: Call | None = None
+    """The last test, build or lint."""
+    errors: tuple[Call, ...] = ()
+    """Other recent failures that nothing got past, newest first."""
+    answer: Quote | None = None
+
+
+class Report(Noted, frozen=True, tag="report"):
+    """A brief for each day of each session that passes the filters, newest first."""
+
+    briefs: tuple[Brief, ...]
+    sessions_left_out: int = 0
 
 
 class MessageView(Noted, frozen=True, tag="message"):
@@ -186,4 +293,4 @@ class Transcript(Row, frozen=True):
     messages: tuple[WholeMessage, ...]
 
 
-Answer = SearchAnswer | SessionList | SessionPage | MessageView | Table | Relayed
+Answer = SearchAnswer | SessionList | Report | SessionPage | Brief | MessageView | Table | Relayed

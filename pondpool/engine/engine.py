@@ -14,16 +14,19 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.notes import IMPORTING, noting_absence, partial_note, with_notes
 from pondpool.contract.operations import Operation
 from pondpool.contract.requests import (
+    EVERY,
     MessageRequest,
     SearchRequest,
     SessionRequest,
     SqlRequest,
 )
-from pondpool.contract.rows import Answer, Table
+from pondpool.contract.rows import Answer, SearchAnswer, SessionList, Table
 from pondpool.contract.scope import Caller, Scope
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
+from pondpool.engine.read.briefs import Briefs
+from pondpool.engine.read.fixes import with_fixes
 from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.pages import Memo, Reader
 from pondpool.engine.read.speakers import share_of
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 A = TypeVar("A")
 
+_USUAL_PLACES = 200
 _CATALOG_BEHIND = partial_note("the catalog is not up to date; run `pondpool sync`")
 _DAMAGED = partial_note("part of the archive is damaged; run `pondpool verify`")
 
@@ -131,7 +135,9 @@ class Engine:
     def _read(self, request: Operation[Any], scope: Scope, ids: Ids) -> Answer:
         match request:
             case SearchRequest():
-                return self._search(request, scope, ids)
+                return self._find(request, scope, ids)
+            case SessionRequest(brief=True):
+                return Briefs(self._catalog, ids).whole(request.id)
             case SessionRequest():
                 return Reader(self._catalog, ids, self._memo).page(request)
             case MessageRequest():
@@ -140,9 +146,22 @@ class Engine:
                 return self._sql(request, scope)
         raise NotImplementedError(request.name)
 
-    def _search(self, request: SearchRequest, scope: Scope, ids: Ids) -> Answer:
+    def _find(self, request: SearchRequest, scope: Scope, ids: Ids) -> Answer:
         if request.session_id:
             request = replace(request, session_id=ids.spelled_out(request.session_id))
+        if request.written:
+            return self._searcher.written(request, scope, ids)
+        answer = self._search(replace(request, limit=EVERY) if request.brief else request, scope)
+        if isinstance(answer, SearchAnswer):
+            return with_fixes(self._catalog, ids, answer)
+        return Briefs(self._catalog, ids).report(request, answer) if request.brief else answer
+
+    def _search(self, request: SearchRequest, scope: Scope) -> SearchAnswer | SessionList:
+        if (
+            request.query and request.limit > _USUAL_PLACES
+        ):  # a ranking takes memory for each place, filled or not
+            places = self._catalog.db.execute("SELECT sum(stretches) FROM session").get or 0
+            request = replace(request, limit=min(request.limit, max(places, _USUAL_PLACES)))
         if request.needs_vectors and self._config.vector.enabled:
             return self._embedder.search(request, scope)
         return self._searcher.search(request, scope)

@@ -49,11 +49,11 @@ export const TOOLS = [
         },
         "from_date": {
           "type": "string",
-          "description": "First local day, YYYY-MM-DD."
+          "description": "First local day: YYYY-MM-DD, yesterday, monday, or an age such as 3d."
         },
         "to_date": {
           "type": "string",
-          "description": "Last local day, YYYY-MM-DD."
+          "description": "Last local day, likewise."
         },
         "role": {
           "type": "string",
@@ -80,6 +80,14 @@ export const TOOLS = [
         "repo": {
           "type": "string",
           "description": "Only sessions in this repository (a name or path)."
+        },
+        "written": {
+          "type": "string",
+          "description": "In place of query: code or text. Finds the edits that added it, oldest first, with the prompt and the reasoning behind each."
+        },
+        "brief": {
+          "type": "boolean",
+          "description": "With filters and no query: what was done, by day, repository and branch. For a report of the week, add from_date=monday."
         }
       },
       "required": [],
@@ -88,7 +96,7 @@ export const TOOLS = [
   },
   {
     "name": "pond_get_session",
-    "description": "Read a page of a past session's conversation. Tool calls show as one line each; pond_get_message has their bodies.",
+    "description": "Read a page of a past session's conversation, with the commands and edits in it; pond_get_message has their bodies. To pick up its work, start with brief=true.",
     "parameters": {
       "type": "object",
       "properties": {
@@ -124,6 +132,19 @@ export const TOOLS = [
         "outline": {
           "type": "boolean",
           "description": "Show only the user's prompts, shortened."
+        },
+        "tools": {
+          "type": "string",
+          "description": "summary (default) folds each run of tool calls into a line; calls lists each with its command or path and its outcome; none leaves them out.",
+          "enum": [
+            "summary",
+            "calls",
+            "none"
+          ]
+        },
+        "brief": {
+          "type": "boolean",
+          "description": "In place of a page, 2 KB on where the work stood: goal, rules, files, commits, last test, open errors and last answer."
         }
       },
       "required": [

@@ -12,14 +12,16 @@ from typing import Any, NamedTuple, assert_never
 from msgspec.structs import replace
 
 from pondpool.contract import paging
-from pondpool.contract.layouts import search, table, transcript
+from pondpool.contract.layouts import brief, search, table, transcript
 from pondpool.contract.notes import note_lines
 from pondpool.contract.operations import Tool
 from pondpool.contract.requests import SearchRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import (
     Answer,
+    Brief,
     MessageView,
     Relayed,
+    Report,
     SearchAnswer,
     SessionList,
     SessionPage,
@@ -56,6 +58,10 @@ class Budget:
                 fitted = self._page(
                     answer, scope, isinstance(request, SessionRequest) and request.outline
                 )
+            case Report():
+                fitted = self._report(answer, scope)
+            case Brief():
+                fitted = Bounded(brief.whole(answer), False)
             case MessageView():
                 fitted = self._thread(answer)
             case Table():
@@ -105,26 +111,50 @@ class Budget:
 
         return self._largest(lay_out, len(answer.sessions), least=1)
 
+    def _report(self, answer: Report, scope: str) -> Bounded:
+        # Every brief gets shorter before any is left out.
+        fitted = self._largest(partial(brief.report, answer, scope), brief.DETAILS, least=1)
+        if self._fits(fitted.text):
+            return fitted
+
+        def lay_out(size: int) -> str:
+            kept = replace(answer, briefs=answer.briefs[:size])
+            return brief.report(kept, scope, 1, len(answer.briefs) - size)
+
+        return self._largest(lay_out, len(answer.briefs), least=1)
+
     def _page(self, answer: SessionPage, scope: str, outline: bool) -> Bounded:
         lay_out = partial(transcript.page, scope=scope, outline=outline)
 
         def with_turns(size: int) -> SessionPage:
             dropped = len(answer.turns) - size
             if answer.backwards:
-                return replace(
-                    answer, turns=answer.turns[dropped:], earlier=answer.earlier + dropped
-                )
+                turns, lead = answer.turns[dropped:], () if dropped else answer.lead
+                return replace(answer, turns=turns, lead=lead, earlier=answer.earlier + dropped)
             return replace(answer, turns=answer.turns[:size], later=answer.later + dropped)
 
         fitted = self._largest(lambda size: lay_out(with_turns(size)), len(answer.turns), least=1)
-        if self._fits(fitted.text) or not answer.turns:
+        if self._fits(fitted.text) or not (answer.turns or answer.lead):
             return fitted
-        alone = with_turns(1)
-        (turn,) = alone.turns
-        shortened = self._largest(
-            lambda chars: lay_out(replace(alone, turns=(_cut(turn, chars),))), len(turn.text)
-        )
-        return shortened._replace(truncated=True)
+        alone = with_turns(min(len(answer.turns), 1))
+        if alone.lead:  # its turn then starts the next page
+            alone = replace(alone, turns=(), later=alone.later + len(alone.turns))
+        return self._part_of_turn(alone, lay_out)._replace(truncated=True)
+
+    def _part_of_turn(self, alone: SessionPage, lay_out: Callable[..., str]) -> Bounded:
+        """Keep as much speech as fits, and then as many calls."""
+        calls = alone.lead or alone.turns[0].calls
+        least = min(len(calls), 1) if alone.tools == "calls" else len(calls)
+
+        def cut_to(chars: int, count: int) -> str:
+            turns = tuple(replace(_cut(turn, chars), calls=calls[:count]) for turn in alone.turns)
+            page = replace(alone, turns=turns, lead=alone.lead[:count])
+            return lay_out(page, next_call=calls[count] if count < len(calls) else None)
+
+        chars = sum(len(turn.text) for turn in alone.turns)
+        if self._fits(cut_to(chars, least)):
+            return self._largest(partial(cut_to, chars), len(calls), least)
+        return self._largest(partial(cut_to, count=least), chars)
 
     def _thread(self, answer: MessageView) -> Bounded:
         neighbours = len(answer.before) + len(answer.after)

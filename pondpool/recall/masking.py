@@ -51,7 +51,7 @@ def secrets_notes(request: object, answer: object, redactor: Redactor) -> list[s
     """Say why a search for a secret finds nothing, lest the reader think that it never leaked."""
     if not (isinstance(request, SearchRequest) and isinstance(answer, SearchAnswer)):
         return []
-    query = request.query
+    query = request.written or request.query
     may_be_one = not answer.groups and any(map(_may_be_secret, query.replace('"', " ").split()))
     return [SECRETS_NOTE] if may_be_one or redactor.redact(query) != query else []
 

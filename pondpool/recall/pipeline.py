@@ -124,7 +124,8 @@ class Pipeline:
         except RecallError as error:
             return self.refuse(error)
         if isinstance(request, SearchRequest):  # an empty answer quotes the query
-            request = replace(request, query=self._redactor.redact(request.query))
+            query, written = map(self._redactor.redact, (request.query, request.written or ""))
+            request = replace(request, query=query, written=written)
         budget = Budget(known.answer_bytes if known else ANSWER_BYTES)
         text, truncated = budget.bound(request, answer, scope.label)
         uri = answer.resource_uri if isinstance(answer, Relayed) else None

@@ -7,8 +7,11 @@ from msgspec.structs import asdict
 from pondpool import registry
 from pondpool.contract.notes import is_partial
 from pondpool.contract.rows import (
+    Brief,
+    Call,
     MessageView,
     Noted,
+    Report,
     SearchAnswer,
     Session,
     SessionList,
@@ -43,6 +46,7 @@ def hits(answer: SearchAnswer, *, by_time: bool) -> Json:
             "snippet": hit.snippet,
             "sender": hit.sender,
             "labels": hit.labels,
+            "asides": list(map(asdict, hit.asides)),
             "resume": resume_command(session),
         }
         for session, hit in found
@@ -60,11 +64,21 @@ def page(answer: SessionPage) -> Json:
     return {
         "session": _session(answer.session),
         "messages": list(map(_turn, answer.turns)),
+        "lead": list(map(_call, answer.lead)),
         "earlier": answer.earlier,
         "later": answer.later,
         "subagents": list(map(_session, answer.subagents)),
         **notes(answer),
     }
+
+
+def brief(answer: Brief) -> Json:
+    return {**_brief(answer), **notes(answer)}
+
+
+def report(answer: Report) -> Json:
+    briefs = list(map(_brief, answer.briefs))
+    return {"briefs": briefs, "sessions_left_out": answer.sessions_left_out, **notes(answer)}
 
 
 def message(answer: MessageView) -> Json:
@@ -98,4 +112,21 @@ def _session(session: Session) -> Json:
 def _turn(turn: Turn) -> Json:
     fields = {**asdict(turn), "timestamp": as_iso(turn.timestamp)}
     fields["parts"] = [asdict(part) for part in fields.pop("summaries")]
-    return fields
+    return {**fields, "calls": list(map(_call, turn.calls))}
+
+
+def _call(call: Call) -> Json:
+    return {**asdict(call), "edits": list(map(asdict, call.edits))}
+
+
+def _brief(answer: Brief) -> Json:
+    fields = asdict(answer)
+    del fields["notes"]
+    return {
+        **fields,
+        "session": _session(answer.session),
+        "started": answer.started and as_iso(answer.started),
+        "ended": answer.ended and as_iso(answer.ended),
+        "check": answer.check and _call(answer.check),
+        "errors": list(map(_call, answer.errors)),
+    }

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.atoms.commands import read_script
 from pondpool.atoms.mining import mine
 from pondpool.atoms.slots import general, general_command
 from pondpool.contract.rows import Part, WholeMessage
+from pondpool.work.scripts import read_script
 
 NO_MODULE = "Traceback (most recent call last):\n  File \"/srv/app/run.py\", line 3\nModuleNotFoundError: No module named 'httpx'"  # noqa: E501
 

@@ -62,7 +62,7 @@ def test_stored_text_and_ids_come_back_exactly(recall):
 
 
 def test_a_session_shows_speech_and_names_its_tool_calls(recall):
-    text = recall.text("pond_get_session", id="kiln")
+    text = recall.text("pond_get_session", id="kiln", tools="none")
     assert text.startswith("pond_get_session: session kiln, 3 messages.")
     assert ids_in(text) == ["kiln-m1", "kiln-m2", "kiln-m4"]
     assert "Checking the kiln.\n  -> exec [c1]\n" in text

@@ -33,3 +33,6 @@ class LocalRecall:
         reply = self.call("pond_sql", {"query": query, "format": "ndjson"}, caller)
         assert not reply.is_error, reply.text
         return list(reply.answer.rows)
+
+    def answer(self, request, client):
+        return run_without_loop(self._pipeline.rows(request, client))

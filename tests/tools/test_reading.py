@@ -35,7 +35,9 @@ def without_key(reply):
 
 
 def test_a_page_has_ponds_layout(recall):
-    reply = recall.call("pond_get_session", {"id": "s1", "after_message_id": "s1-m1", "limit": 1})
+    reply = recall.call(
+        "pond_get_session", {"id": "s1", "after_message_id": "s1-m1", "limit": 1, "tools": "none"}
+    )
     assert without_key(reply) == [
         "pond_get_session: session s1, messages 2-2 of 4.",
         "... 1 earlier messages; pass before_message_id=s1-m2 to page up",

@@ -15,6 +15,7 @@ from pondpool.backends.pond import binary
 from pondpool.backends.pond.connection import ROLE, Connection
 from pondpool.backends.pond.directory import Directory
 from pondpool.backends.pond.read import Reader
+from pondpool.backends.pond.refusal import refuse_the_impossible
 from pondpool.backends.pond.search import Search
 from pondpool.backends.pond.sync import last_sync
 from pondpool.backends.pond.user_sql import run_sql
@@ -24,7 +25,7 @@ from pondpool.config.load import worker_environment
 from pondpool.config.settings import Mode
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
-from pondpool.contract.operations import Operation
+from pondpool.contract.operations import Operation, Tool
 from pondpool.contract.reports import ArchiveStats, SourceStats, SyncReport
 from pondpool.contract.requests import (
     MessageRequest,
@@ -130,6 +131,8 @@ class PondBackend:
         return await self._run_on_pond(pond, operation, scope)
 
     async def _run_on_pond(self, pond: Connection, operation: Operation[Any], scope: Scope) -> Any:
+        if isinstance(operation, Tool):
+            refuse_the_impossible(operation)
         reader = Reader(pond, self._directory, self._redactor, scope)
         match operation:
             case SearchRequest():
@@ -212,7 +215,7 @@ class PondBackend:
 
     async def _archived_key(self, session_id: str) -> str | None:
         if await self._is_peer():
-            request = SessionRequest(session_id, limit=1)
+            request = SessionRequest(session_id, limit=1, tools="none")
             try:
                 session = (await self.run(request, client=session_id)).session
             except RecallError as error:

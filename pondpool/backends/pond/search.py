@@ -30,7 +30,6 @@ _DAY = 86_400_000
 _SNIPPET_CHARS = 600
 _TITLE_CHARS = 100
 _HITS_SHOWN = 5  # for each session
-_HONOURED = ("project", "session_id", "source_agent", "from_date", "to_date", "role")
 _LEFT_OUT = "Subagent, cron and hook sessions are left out; name one in source_agent or session_id."
 
 
@@ -81,7 +80,6 @@ class Search:
     request: SearchRequest
 
     async def answer(self) -> SearchAnswer | SessionList:
-        _refuse_the_impossible(self.request)
         await self.directory.refresh(self.pond)
         passing = _passing(self.request, self.directory.within(self.scope))
         if not self.request.query:
@@ -250,20 +248,6 @@ class Search:
             for span in spans
         )
         return SessionList(tuple(listed), spans[0].total if spans else 0)
-
-
-def _refuse_the_impossible(request: SearchRequest) -> None:
-    asked = [name for name in request.filters if name not in _HONOURED]
-    if request.mode == "hybrid":
-        asked.append('mode="hybrid"')
-    if request.role in ("tool", "system"):
-        asked.append(f'role="{request.role}"')
-    if asked:
-        raise RecallError(
-            "invalid",
-            f"the backend is pond, which cannot search by {' or '.join(asked)}; "
-            "leave that out, or use pond_sql",
-        )
 
 
 def _passing(request: SearchRequest, sessions: Mapping[str, Entry]) -> Mapping[str, Entry]:

@@ -8,7 +8,7 @@ _FIELD_CHARS = 512
 _BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"  # all that some reader takes for a line's end
 _MARKER = (
     r"--- (?:session )?\[|\.\.\. \d|pond_(?:search|get_session|get_message): |subagents \(\d"
-    r"|session \S{1,512} \| |(?:->|<-) \S{1,512} \[|\[(?:file|note:) "
+    r"|session \S{1,512} \| |(?:->|<-|=>) \S{1,512} (?:calls )?\[|\[(?:file|note:) "
     r"|\((?:reasoning|injected|summary)\)"
 )
 _IMITATION = re.compile(rf"[{_BREAKS}](?:[ \t]*+(?=\\*+(?:{_MARKER}))|(?=\\*+(?:key|note): ))")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count, zip_longest
 
+from pondpool.contract.layouts.calls import aside_lines
 from pondpool.contract.layouts.escape import counted, escape, field, one_line, rule
 from pondpool.contract.layouts.transcript import remarks
 from pondpool.contract.notes import note_lines
@@ -46,9 +47,10 @@ def hits(request: SearchRequest, answer: SearchAnswer, scope: str, omitted: int 
 
 
 def _nothing(request: SearchRequest, answer: SearchAnswer, scope: str) -> str:
+    asked = request.written or request.query
     if answer.searchable:
         return (
-            f'pond_search: no matches for "{one_line(request.query[:_QUOTED_CHARS])}" across '
+            f'pond_search: no matches for "{one_line(asked[:_QUOTED_CHARS])}" across '
             f"{answer.searchable} searchable messages in scope. Scope: {one_line(scope)}."
         )
     return (
@@ -69,6 +71,7 @@ def _group(number: int, group: HitGroup, numbers: Iterator[int]) -> Iterator[str
         yield "\n" + rule(first, hit.role, for_marker(hit.timestamp), field(hit.message_id), *whose)
         yield from remarks(hit.sender, hit.labels)
         yield _snippet(hit)
+        yield from aside_lines(hit)
 
 
 def _snippet(hit: Hit) -> str:

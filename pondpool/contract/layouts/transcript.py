@@ -1,41 +1,77 @@
 """The answers of `pond_get_session` and `pond_get_message`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from pondpool.contract.layouts.escape import counted, escape, field, rule
+from pondpool.contract.layouts.calls import call_lines, headed, run_line
+from pondpool.contract.layouts.escape import counted, escape, field, one_line, rule
 from pondpool.contract.notes import note_lines
 from pondpool.contract.paging import SUMMARISED, length
-from pondpool.contract.rows import MessageView, Part, Session, SessionPage, Turn
+from pondpool.contract.rows import Call, MessageView, Part, Session, SessionPage, Turn
 from pondpool.contract.times import for_marker
 
 _MOST_SUBAGENTS = 25
 _PAGE_KEY = (
     "key: a message is role | time | message id; -> is a tool call. pond_get_message expands one."
 )
+_KEYS = {
+    "none": _PAGE_KEY,
+    "summary": (
+        "key: a message is role | time | message id; -> is a run of tool calls, which this tool "
+        "lists given its [id] and tools=calls. pond_get_message expands any id."
+    ),
+    "calls": (
+        "key: a message is role | time | message id; -> is a tool call, and <- its error. "
+        "pond_get_message expands any id."
+    ),
+}
 _THREAD_KEY = "key: > marks the message asked for; -> is a tool call, and <- its result."
 
 
-def page(answer: SessionPage, scope: str, *, outline: bool) -> str:
+def page(answer: SessionPage, scope: str, *, outline: bool, next_call: Call | None = None) -> str:
+    """`next_call` is the first of those that were left out to make the page fit."""
     turns = answer.turns
     lines = [_page_heading(answer, scope, "prompt" if outline else "message")]
     if answer.anchor:
         lines.append(f"note: {field(answer.anchor)} is a message id - the page starts there.")
-    lines += [*note_lines(answer.notes), _PAGE_KEY]
+    lines += [*note_lines(answer.notes), _KEYS[answer.tools]]
     if turns and answer.earlier:
         lines.append(
             f"... {answer.earlier} earlier messages; "
             f"pass before_message_id={field(turns[0].message_id)} to page up"
         )
+    lines += _work(answer.lead, answer.tools)
     for number, turn in enumerate(turns, 1):
         lines += _outlined(number, turn) if outline else _turn(number, turn)
+        lines += _work(turn.calls, answer.tools)
+    if next_call:
+        lines.append(_more_calls(answer, field(next_call.message_id)))
     lines.append(_footer(answer.session))
     if turns and answer.later:
         lines.append(
             f"... {answer.later} later messages; "
             f"pass after_message_id={field(turns[-1].message_id)} to page down"
         )
+    elif answer.lead and answer.later and not next_call:
+        lines.append(
+            f"... {answer.later} later messages; "
+            f"pass after_message_id={field(answer.lead[-1].message_id)} to page down"
+        )
     lines += _subagents(answer.subagents)
     return "\n".join(lines)
+
+
+def _work(calls: Sequence[Call], tools: str) -> Iterator[str]:
+    if tools == "calls":
+        for call in calls:
+            yield from call_lines(call)
+    elif calls:
+        yield run_line(calls)
+
+
+def _more_calls(answer: SessionPage, holder: str) -> str:
+    first = (answer.lead or answer.turns)[0].message_id
+    how = "pond_get_message has them all, in" if field(first) == holder else "read on with"
+    return f"... 1 or more calls omitted (response budget); {how} id={holder}"
 
 
 def _page_heading(answer: SessionPage, scope: str, noun: str) -> str:
@@ -129,8 +165,8 @@ def _turn(number: int, turn: Turn) -> Iterator[str]:
             f"pond_get_message with id={field(turn.message_id)} reads it whole"
         )
     for part in turn.summaries:
-        has_preview = part.text and part.kind != "file"
-        yield f"{part_line(part)} {field(part.text)}" if has_preview else part_line(part)
+        preview = part.text if part.kind == "tool_call" else one_line(part.text)
+        yield headed(part_line(part), "" if part.kind == "file" else preview)
 
 
 def _outlined(number: int, turn: Turn) -> Iterator[str]:

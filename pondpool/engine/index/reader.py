@@ -49,6 +49,12 @@ class IndexView:
         return [address for _, address in found.hits]
 
     @calling_tantivy()
+    def by_time(self, query: Query, most: int, newest_first: bool) -> list[DocAddress]:
+        order = tantivy.Order.Desc if newest_first else tantivy.Order.Asc
+        found = self.searcher.search(query, max(1, most), False, order_by_field="time", order=order)
+        return [address for _, address in found.hits]
+
+    @calling_tantivy()
     def column(self, field: str, addresses: list[DocAddress]) -> list[int]:
         return cast(list[int], self.searcher.fast_field_values(field, addresses))
 

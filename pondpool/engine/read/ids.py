@@ -6,15 +6,20 @@ from msgspec.structs import replace
 
 from pondpool.contract.errors import not_found
 from pondpool.contract.ids import (
+    SHORT_CHARS,
     ambiguous_message,
     ambiguous_session,
+    ambiguous_short_id,
     not_a_message,
     sessions_named,
+    short_id,
 )
 from pondpool.contract.layouts.escape import field
 from pondpool.contract.rows import (
     Answer,
+    Brief,
     MessageView,
+    Report,
     SearchAnswer,
     Session,
     SessionList,
@@ -54,6 +59,10 @@ class Ids:
     def sees(self, session: int) -> bool:
         return self._visible is None or session in self._visible or session in self.stretches
 
+    def sees_message(self, message: MessageRow) -> bool:
+        stretches = self.stretches.get(message.session, [message.stretch])
+        return self.sees(message.session) and message.stretch in stretches
+
     def in_scope(self, session: int) -> str:
         """The SQL condition that a message of this session must meet."""
         numbers = self.stretches.get(session)
@@ -68,7 +77,8 @@ class Ids:
         return self._only(given, self._named(given))
 
     def session_or_message(self, given: str) -> tuple[int, MessageRow | None]:
-        if not self._exactly(given) and (found := self.messages_named(given)):
+        is_session = self._exactly(given) or (len(given) == SHORT_CHARS and self._named(given))
+        if not is_session and (found := self.messages_named(given)):
             message = self._original(given, found)
             return message.session, message
         return self.session(given), None
@@ -82,15 +92,18 @@ class Ids:
 
     def messages_named(self, message_id: str, session: int | None = None) -> list[MessageRow]:
         rows = self._catalog.db.execute(
-            f"{MESSAGES} WHERE id_key = ? AND message_id = ? ORDER BY copy_of IS NOT NULL, id",
-            (id_key(message_id), message_id),
+            f"{MESSAGES} WHERE id_key = ? ORDER BY copy_of IS NOT NULL, id", (id_key(message_id),)
         )
         return [
             message
             for message in map(MessageRow._make, rows)
-            if self.sees(message.session) and session in (None, message.session)
-            if message.stretch in self.stretches.get(message.session, [message.stretch])
+            if message_id in (message.message_id, short_id(message.message_id))
+            if self.sees_message(message) and session in (None, message.session)
         ]
+
+    def messages_in(self, session_id: str, message_id: str) -> list[MessageRow]:
+        sessions = self._exactly(session_id)
+        return [found for each in sessions for found in self.messages_named(message_id, each.row)]
 
     def spelled_out(self, given: str) -> str:
         """The session id that `given` is short for, or else `given`."""
@@ -116,8 +129,11 @@ class Ids:
             return replace(session, title=None, started=started, ended=ended, messages=spoken)
 
         match answer:
-            case SessionPage() | MessageView():
+            case SessionPage() | MessageView() | Brief():
                 return replace(answer, session=described(answer.session))
+            case Report():
+                briefs = (replace(each, session=described(each.session)) for each in answer.briefs)
+                return replace(answer, briefs=tuple(briefs))
             case SessionList():
                 return replace(answer, sessions=tuple(map(described, answer.sessions)))
             case SearchAnswer():
@@ -150,6 +166,8 @@ class Ids:
     def _original(self, given: str, found: list[MessageRow]) -> MessageRow:
         """Forks copy a message with its id, so only matches that differ are ambiguous."""
         first, *others = found
+        if len(spellings := sorted({each.message_id for each in found})) > 1:
+            raise ambiguous_short_id(given, spellings)
         parts = self._catalog.parts
         if any(
             parts(each.text_id, each.slot) != parts(first.text_id, first.slot) for each in others

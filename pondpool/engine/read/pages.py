@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from pondpool.contract.ids import (
 )
 from pondpool.contract.requests import MessageRequest, SessionRequest
 from pondpool.contract.rows import (
+    Call,
     MessageView,
     Part,
     Session,
@@ -25,7 +27,9 @@ from pondpool.contract.scope import Owner
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.rows import MESSAGES, MessageRow, session_row
+from pondpool.engine.read.work import END, SessionWork
 from pondpool.policy.redaction import Redactor
+from pondpool.work.calls import as_call, with_subjects
 
 _TOOL_PARTS = ("tool_call", "tool_result")
 
@@ -67,7 +71,7 @@ class Reader:
         room, chars = paging.room(request), paging.turn_chars(request)
         found = self._from(session, start, backwards, shown, request.limit)
         for message in found:
-            turns.append(paging.as_turn(message.heading, self._parts(message), chars))
+            turns.append(paging.as_turn(message.heading, self._said(message, request), chars))
             if (room := room - len(turns[-1].text)) < 0:
                 break
 
@@ -79,9 +83,50 @@ class Reader:
             positions = self._positions(session, shown)
             total, above = len(positions), bisect_left(positions, start)
         subagents = self._subagents(info)
-        return paging.page(
+        page = paging.page(
             request, info, turns, first=first_id, above=above, total=total, subagents=subagents
         )
+        if request.outline or request.tools == "none":
+            return page
+        places = sorted(message.position for message in found[: len(turns)])
+        lead_start = self._lead_start(request, page, session, start)
+        return self._with_calls(request, page, session, places, lead_start)
+
+    def _lead_start(
+        self, request: SessionRequest, page: SessionPage, session: int, start: int
+    ) -> int | None:
+        """Where the calls before a page's first turn start, unless another page shows them."""
+        if page.backwards:
+            return None if page.earlier or (request.is_anchored and not page.turns) else 0
+        if not request.after_message_id:
+            return start
+        (anchor,) = self._from(session, start, True, "true", 1)
+        return start if anchor.turn is None else None
+
+    def _with_calls(
+        self,
+        request: SessionRequest,
+        page: SessionPage,
+        session: int,
+        places: list[int],
+        lead_start: int | None,
+    ) -> SessionPage:
+        """Give each turn the calls from it up to the next, so that every call is on one page."""
+        work = SessionWork(self._catalog, self._ids, session)
+        in_detail = request.tools == "calls"
+
+        def calls(start: int, end: int) -> tuple[Call, ...]:
+            return tuple(
+                as_call(step, edits=in_detail, bodies=in_detail and request.whole)
+                for step in work.steps(start, end)
+            )
+
+        lead = () if lead_start is None else calls(lead_start, work.next_turn(lead_start - 1))
+        spans = pairwise([*places, work.next_turn(places[-1])] if places else [])
+        turns = (
+            replace(turn, calls=calls(*span)) for turn, span in zip(page.turns, spans, strict=True)
+        )
+        return replace(page, turns=tuple(turns), lead=lead, tools=request.tools or "summary")
 
     def thread(self, request: MessageRequest, redactor: Redactor) -> MessageView:
         # The rows that the id names in this scope are the key, so no other scope gets the body.
@@ -92,10 +137,11 @@ class Reader:
         )
         # Around tool work, the neighbours that matter are the other calls and their results.
         at_work = any(part.kind in _TOOL_PARTS for part in parts)
+        side = partial(self._neighbours, target, at_work=at_work, previews=at_work or request.whole)
         return replace(
             paging.view(request, session_row(self._db, target.session), target.heading, parts),
-            before=self._neighbours(target, True, at_work, request.context_before)[::-1],
-            after=self._neighbours(target, False, at_work, request.context_after),
+            before=side(request.context_before, backwards=True)[::-1],
+            after=side(request.context_after, backwards=False),
         )
 
     def transcript(self, session_id: str) -> Transcript:
@@ -129,6 +175,13 @@ class Reader:
     def _parts(self, message: MessageRow) -> tuple[Part, ...]:
         return self._catalog.parts(message.text_id, message.slot)
 
+    def _said(self, message: MessageRow, request: SessionRequest) -> tuple[Part, ...]:
+        """The parts that a turn lists. Tool work is among them only where no call shows it."""
+        parts = self._parts(message)
+        if request.outline or request.tools == "none":
+            return parts
+        return tuple(part for part in parts if part.kind not in _TOOL_PARTS)
+
     def _from(
         self, session: int, start: int, backwards: bool, condition: str, limit: int
     ) -> list[MessageRow]:
@@ -142,7 +195,6 @@ class Reader:
         return list(map(MessageRow._make, rows))
 
     def _start(self, request: SessionRequest, session: int, first: MessageRow | None) -> int:
-        end = 2**62
         if anchor := request.after_message_id or request.before_message_id:
             found = self._ids.messages_named(anchor, session)
             if not found:
@@ -154,19 +206,24 @@ class Reader:
                 f" WHERE session = ? AND timestamp >= ? AND {self._ids.in_scope(session)}",
                 (session, request.moment),
             ).get
-            return end if position is None else int(position)
+            return END if position is None else int(position)
         if first:
             return first.position
-        return end if request.side == "end" else 0
+        return END if request.side == "end" else 0
 
     def _neighbours(
-        self, target: MessageRow, backwards: bool, at_work: bool, wanted: int
+        self, target: MessageRow, wanted: int, *, backwards: bool, at_work: bool, previews: bool
     ) -> tuple[Turn, ...]:
         start = target.position + (not backwards)
         condition = "(turn IS NOT NULL OR role != 'system')" if at_work else "turn IS NOT NULL"
         # Some rows hold only reasoning or wrapping, and are passed over.
         turns = (
-            paging.as_turn(row.heading, self._parts(row), paging.NEIGHBOUR_CHARS, previews=at_work)
+            paging.as_turn(
+                row.heading,
+                with_subjects(self._parts(row)),
+                paging.NEIGHBOUR_CHARS,
+                previews=previews,
+            )
             for row in self._from(target.session, start, backwards, condition, 4 * wanted)
         )
         return tuple(islice((turn for turn in turns if turn.text or turn.summaries), wanted))

@@ -44,7 +44,7 @@ def message_filters(request: SearchRequest) -> list[Query]:
 
 def file_uses(db: apsw.Connection, path: str) -> dict[int, set[str]]:
     """What each session did to a file or under a folder, named by any whole parts of its path."""
-    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "~")]
+    parts = _parts_of(path)
     if not parts:
         return {}
     values = {"name": parts[-1], "path": f"/{'/'.join(parts)}/"}
@@ -53,6 +53,16 @@ def file_uses(db: apsw.Connection, path: str) -> dict[int, set[str]]:
         for session, action in db.execute(sql, values):
             uses.setdefault(session, set()).add(action)
     return uses
+
+
+def path_matches(path: str, given: str) -> bool:
+    """Whether a call's own path, which may be relative, can be the file or lie in the folder."""
+    ours, theirs = (f"/{'/'.join(_parts_of(each))}/" for each in (path, given))
+    return theirs in ours or (not path.startswith("/") and theirs.endswith(ours))
+
+
+def _parts_of(path: str) -> list[str]:
+    return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "~")]
 
 
 def _where(condition: str) -> SessionFilter:

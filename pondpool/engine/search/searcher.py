@@ -15,6 +15,7 @@ from pondpool.contract.scope import Scope
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.index.reader import IndexReader, IndexView
+from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.visibility import Visible
 from pondpool.engine.search import clauses, own_turn
 from pondpool.engine.search.filters import Sessions, filtered_sessions, message_filters
@@ -23,6 +24,7 @@ from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.run import SearchRun
 from pondpool.engine.search.subset import Subset, SubsetCache
+from pondpool.engine.search.written import WrittenSearch
 
 T = TypeVar("T")
 Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
@@ -50,6 +52,18 @@ class Searcher:
         if not request.query.strip():
             return self._guarded(lambda: self._list(request, scope))
         return self._guarded(lambda: self._search(request, scope, nearest))
+
+    def written(self, request: SearchRequest, scope: Scope, ids: Ids) -> SearchAnswer:
+        def work() -> SearchAnswer:
+            view = self._index.current()
+            notes = self._lag_notes(view)
+            if view is None:
+                return SearchAnswer((), 0, 0, notes=tuple(notes))
+            visible, stretches = self._in_scope(request, scope)
+            subset = self._subsets.get(view, visible, request, stretches=stretches)
+            return WrittenSearch(self._catalog, ids, subset, request).answer(notes)
+
+        return self._guarded(work)
 
     def fts(
         self, terms: str, scope: Scope, *, all_words: bool, notes: list[str] | None = None

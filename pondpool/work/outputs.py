@@ -4,6 +4,8 @@ import re
 
 _SEARCHED = 12_000
 _BAD_EXIT = re.compile(r"xit(?:ed with)? [Cc]ode:? [1-9]")
+_LAST_WORDS = re.compile(r"exited with code [1-9]")
+_NO_MATCH = re.compile(r"\s*(?:\(no output\)\s*)?\(?Command exited with code 1\)?\s*")
 _REFUSAL = re.compile(
     r"(?i)user (?:doesn't want|rejected|denied)|requires? approval|requested permissions"
     r"|was blocked|(?:command|operation) aborted|interrupted by user"
@@ -27,7 +29,8 @@ _SIGNS = tuple(
 )
 _UNMISTAKABLE = re.compile(
     r"^(?:FAIL|--- FAIL|npm (?:ERR!|error)|fatal: |Traceback )|error(?:\[[\w-]+\]| TS\d+):"
-    r"|\b[1-9]\d* (?:failed|errors?)\b|command not found",
+    r"|\b[1-9]\d* (?:failed|errors?)\b|command not found"
+    r"|^\S+\.\w+:\d+:\d+: (?!warning|note)",
     re.MULTILINE,
 )
 _DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|</?tool_use_error>")
@@ -38,8 +41,22 @@ def has_bad_exit(output: str) -> bool:
     return _BAD_EXIT.search(output[:200] + "\n" + output[-80:]) is not None
 
 
+def ends_in_bad_exit(output: str) -> bool:
+    """OpenClaw's `exec` reports a bad exit code in its text alone."""
+    return _LAST_WORDS.search(output[-60:]) is not None
+
+
+def is_empty_search(output: str) -> bool:
+    """Whether a command gave exit code 1 and no word, as `grep` does when nothing matches."""
+    return _NO_MATCH.fullmatch(output) is not None
+
+
 def shows_failure(output: str) -> bool:
     return _UNMISTAKABLE.search(_ends(output)) is not None
+
+
+def may_have_failed(output: str) -> bool:
+    return ends_in_bad_exit(output) or shows_failure(output)
 
 
 def is_refusal(output: str) -> bool:

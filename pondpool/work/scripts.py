@@ -27,6 +27,7 @@ _LOOKS = re.compile(
 _CHECKS = re.compile(
     r"\b(?:\w*test\w*|\w*check|\w*lint|build|vet|tsc|mypy|ruff|clippy|jest|rspec|make|verify)\b"
 )
+_HANDLES_FILES = re.compile(r"(?:mkdir|rmdir|rm|mv|cp|ln|touch|chmod|git) ")
 _QUERIES = frozenset(
     ("status", "show", "list", "ls", "view", "info", "get", "logs", "ps", "doctor")
 )
@@ -41,7 +42,7 @@ class Command(Struct, frozen=True):
 
     @property
     def is_check(self) -> bool:
-        return _CHECKS.search(self.name) is not None
+        return _CHECKS.search(self.name) is not None and not _HANDLES_FILES.match(self.name)
 
     @property
     def is_query(self) -> bool:
@@ -61,6 +62,11 @@ class Script(Struct, frozen=True):
     """It has loops or inline code, and so was written for one occasion."""
     hides_status: bool = False
     """A pipe or the like may have hidden a failure."""
+
+
+def may_check(text: str) -> bool:
+    """Rule most scripts out as checks, in far less time than reading them takes."""
+    return _CHECKS.search(text, 0, _LONGEST_SCRIPT) is not None
 
 
 def read_script(text: str) -> Script:
@@ -94,8 +100,27 @@ def _command(words: list[str]) -> Command | None:
         return None
     name = [words[start].rpartition("/")[2]]
     rest = words[start + 1 :]
+    if rest[:1] == ["-m"] and name[0].startswith("python"):
+        rest = rest[1:]
     for word in rest[2:4] if rest[:1] == ["-C"] else rest[:2]:
         if not _SUBCOMMAND.fullmatch(word) or (name[0] == "git" and len(name) == 2):
             break
         name.append(word)
     return Command(tuple(words), " ".join(name))
+
+
+def tries_again(failed: Script, later: Script) -> bool:
+    """Whether a script repeats the failed one's last command. Other files prove nothing."""
+    purpose = failed.commands[-1]
+    for command in later.commands:
+        old, new = set(purpose.words), set(command.words)
+        if old <= new or "-".join(purpose.words) == "-".join(command.words):
+            return True
+        dropped_a_target = any("/" in word or "." in word for word in old - new)
+        if purpose.is_check and dropped_a_target:
+            continue
+        respelled = purpose.words[0] in command.words[0] or command.words[0] in purpose.words[0]
+        same_arguments = len(purpose.words) > 1 and purpose.words[1:] == command.words[1:]
+        if command.name == purpose.name or (same_arguments and (respelled or len(old) > 2)):
+            return True
+    return False
