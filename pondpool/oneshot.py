@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from pondpool.backends.choice import choose
 from pondpool.backends.local import LocalBackend
 from pondpool.config import Config
+from pondpool.contract import jobs
+from pondpool.contract.reports import ArchiveStats
 from pondpool.recall import Pipeline
 
 T = TypeVar("T")
@@ -34,6 +36,11 @@ def run_once(config: Config, job: Job[T], notes: Sequence[str] = ()) -> T:
             return await job(Pipeline(config, recall.pipeline.backend, caveats))
 
     return trio.run(through_pool)
+
+
+def measure_once(config: Config) -> ArchiveStats:
+    """Ask the backend how it stands. A managed pond is then also checked for what it has lost."""
+    return run_once(config, lambda pipeline: pipeline.backend.run(jobs.Measure()))
 
 
 def run_without_loop(coroutine: Coroutine[Any, Any, T]) -> T:

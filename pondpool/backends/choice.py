@@ -1,5 +1,7 @@
 """Which backend serves this user, and why."""
 
+import os
+import shutil
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +11,7 @@ from pondpool.config import Config, ConfigError
 from pondpool.config.settings import Mode, Pond
 from pondpool.contract.errors import RecallError
 from pondpool.files import create_once
+from pondpool.registry import HARNESSES
 
 FORMAT = 1
 
@@ -68,13 +71,24 @@ def _configured(pond: Pond) -> Choice | None:
 
 
 def _pick(config: Config) -> _Record:
-    from pondpool.backends.pond.binary import find
-
+    """The choice lasts, so pond gets it only where it will hold all the history that there is."""
     if config.places.archive.exists():
         return _Record(FORMAT, "builtin", "a built-in archive was there")
-    if binary := find(config):
-        return _Record(FORMAT, "managed", f"{binary} was found")
-    return _Record(FORMAT, "builtin", "pond was not found")
+    if not shutil.which("pond", path=config.environment.get("PATH", os.defpath)):
+        return _Record(FORMAT, "builtin", "pond was not found")
+    from pondpool.backends.pond import adapters, binary
+
+    if not (program := binary.find(config)):
+        return _Record(FORMAT, "builtin", "pond was not found")
+    missed = adapters.unread(config, HARNESSES)
+    missed += ["OpenClaw's compressed sessions"] * adapters.has_packed_sessions(config)
+    is_in_use = adapters.settings(config) is not None or adapters.store(config) is not None
+    if missed:
+        hint = " (`pondpool import pond` adds what only it holds)" if is_in_use else ""
+        return _Record(FORMAT, "builtin", f"pond{hint} would have missed {', '.join(missed)}")
+    if is_in_use or adapters.has_history(config, "openclaw"):
+        return _Record(FORMAT, "managed", f"{program} was found")
+    return _Record(FORMAT, "builtin", "pond was not set up")
 
 
 def _read(path: Path) -> _Record:

@@ -1,7 +1,7 @@
 """`pondpool import`"""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -51,10 +51,12 @@ def import_pond(file: Path | None, as_json: bool) -> None:
 
     Nothing is doubled, so it is safe to repeat. pond and its store are left as they are.
     """
+    from pondpool.engine.sync.exports import import_pond_export
+
     config = load_config()
     mode = choose(config).mode  # settled first: having an archive would decide a first start
-    with _export(config, file) as export:
-        reports = _take(config, export)
+    with _export(config, file) as export, show_progress("Importing") as progress:
+        reports = import_pond_export(config, export, progress)
     _report(config, mode, reports, as_json, " that only pond held")
 
 
@@ -101,24 +103,3 @@ def _export(config: Config, given: Path | None) -> Iterator[Path]:
         yield path
     finally:
         path.unlink(missing_ok=True)
-
-
-def _take(config: Config, export: Path) -> list[SyncReport]:
-    from pondpool.engine.archive.store import Archive
-    from pondpool.engine.sync import sync, take
-    from pondpool.harnesses.pond import STREAM, OpenClawInPond, Pond
-
-    with show_progress("Importing") as progress:
-        sync(config, progress=progress)  # so that the harnesses' own copies come first
-        held = set()
-        if archive := Archive.existing(config.places.archive):
-            with closing(archive):
-                rows = archive.db.execute(
-                    "SELECT harness, session_id FROM session"
-                    " WHERE id IN (SELECT session FROM stream WHERE name != ?)",
-                    (STREAM,),
-                )
-                held = {(harness, session_id) for harness, session_id in rows}
-        return [
-            take(config, kind(held), export, progress=progress) for kind in (OpenClawInPond, Pond)
-        ]

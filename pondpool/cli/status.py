@@ -47,10 +47,10 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
     yield lines.wrapped("backend  ", f"{choice.mode} ({choice.reason})")
     yield lines.wrapped("config   ", str(file) if file.exists() else f"{file} (none: defaults)")
     if choice.mode == "managed":
-        from pondpool.backends.pond import binary
+        from pondpool.backends.pond import binary, sync
 
         yield lines.wrapped("pond     ", str(binary.locate(config)))
-        for warning in binary.warnings(config):
+        for warning in sync.warnings(config):
             yield lines.wrapped("warning  ", warning, fg="yellow")
     if archive is None:
         return
@@ -67,9 +67,10 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
     for each in archive.sources:
         counts = each.sessions, each.messages, each.skipped_records
         yield row(each.source, *counts, ago(each.last_sync))
-    if archive.problems:
+    problems = archive.problems if choice.mode != "managed" else ()  # pond's are shown above
+    if problems:
         yield ""
-    for problem in archive.problems:
+    for problem in problems:
         yield lines.wrapped("problem  ", str(problem), fg="yellow")
 
 

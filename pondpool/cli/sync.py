@@ -1,7 +1,7 @@
 """`pondpool sync`, which other commands also run before they read."""
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pondpool.backends.choice import choose
 from pondpool.cli.common import echo, echo_json, json_option, show_progress
@@ -20,7 +20,13 @@ _COUNTS = ("sessions", "messages", "records", "skipped")
 @json_option
 def command(as_json: bool) -> None:
     """Import what is new. Reading commands and running services do this by themselves."""
-    report = import_news(load_config(), wait=True)
+    config = load_config()
+    report = import_news(config, wait=True)
+    if choose(config).mode == "managed":
+        from pondpool.oneshot import measure_once
+
+        found = {each.location: each for each in measure_once(config).problems + report.problems}
+        report = replace(report, problems=tuple(found.values()))
     for problem in report.problems:
         if problem.stops_all:
             raise RecallError("unavailable", str(problem))

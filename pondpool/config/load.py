@@ -24,6 +24,10 @@ _PASSED_ON = re.compile(
     r"HOME|LOGNAME|USER|PATH|TZ|TMPDIR|LANG|LC_ALL|RUST_LOG|XDG_\w+|POND_\w+|PYTHONPATH|"
     + "|".join(VARIABLES)
 )
+_CLOUD = re.compile(
+    r"(AWS|GOOGLE|AZURE|SSL_CERT)_\w+|SERVICE_ACCOUNT|IDENTITY_(ENDPOINT|HEADER)|MSI_ENDPOINT"
+    r"|(?i:(HTTPS?|NO)_PROXY)"
+)
 _HANDED_OVER = "PONDPOOL_WORKER_CONFIG"
 
 
@@ -79,6 +83,7 @@ def load_config(
         **structs.asdict(settings),
         places=places,
         environment=environment,
+        cloud={name: value for name, value in environ.items() if _CLOUD.fullmatch(name)},
         listed_patterns=after_each[0].redaction.patterns,
     )
 
@@ -88,7 +93,7 @@ def worker_environment(config: Config) -> dict[str, str]:
     environment = {
         name: value for name, value in config.environment.items() if not name.startswith("POND_")
     }
-    bare = structs.replace(config, pond=Pond(), serve=Serve(), environment=environment)
+    bare = structs.replace(config, pond=Pond(), serve=Serve(), environment=environment, cloud={})
     # The standard library's JSON, because it can carry a path that is not UTF-8.
     handed = json.dumps(msgspec.to_builtins(bare, enc_hook=str))
     # A worker must spell file names as we do, whatever its locale would make of them.

@@ -24,6 +24,7 @@ class Pond(Section, frozen=True):
 
     mode: Mode | None = None
     binary_path: Path | None = None
+    start_timeout_seconds: Seconds = 10
     sync_interval_minutes: Annotated[float, Meta(ge=1, le=1440)] = 5
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -144,5 +145,7 @@ class Config(Settings, frozen=True, kw_only=True):
     places: Places
     environment: dict[str, str]
     """The few variables that workers may see: they locate harnesses, programs and pond."""
+    cloud: dict[str, str] = field(default_factory=dict)
+    """Credentials that a pond may need for its store. No other process gets them."""
     listed_patterns: tuple[str, ...] = ()
     """The redaction patterns that the config file had when it was read."""

@@ -46,6 +46,19 @@ class FindShare(Operation[Share | None], frozen=True):
     guest: Guest
 
 
+class FindMissing(Operation[tuple[str, ...]], frozen=True):
+    """Find the ids of OpenClaw's sessions below `roots` that are not among those `held`."""
+
+    name = "findmissing"
+
+    roots: tuple[str, ...]
+    held: tuple[str, ...]
+    before: int
+    """A session that first spoke after this time cannot be held yet."""
+    skipped: tuple[str, ...] = ()
+    """The kinds of session, such as `cron`, that are left out on purpose."""
+
+
 class Sync(Operation[SyncReport], frozen=True):
     """Import for a short while: from the `changed` paths, or else from every source."""
 
@@ -88,7 +101,7 @@ class Measure(Operation[ArchiveStats], frozen=True):
     name = "measure"
 
 
-_JOBS = (Transcribe, FindKey, FindShare, Sync, ListWatches, Embed, Measure)
+_JOBS = (Transcribe, FindKey, FindShare, FindMissing, Sync, ListWatches, Embed, Measure)
 _ALL: list[type[Operation[Any]]] = [*TOOLS, *_JOBS]
 WORKER_OPERATIONS = {kind.name: kind for kind in _ALL}
 

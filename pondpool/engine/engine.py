@@ -72,6 +72,10 @@ class Engine:
                 from pondpool.engine.sync import sync
 
                 return sync(self._config, changed=changed, seconds=seconds)
+            case jobs.FindMissing():
+                from pondpool.engine.sync.missing import find_missing
+
+                return find_missing(operation)
             case jobs.ListWatches():
                 from pondpool.engine.sync import watches
 

@@ -5,7 +5,7 @@ OpenClaw's, so they merge with what the host still has. Other sessions are kept 
 """
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,9 @@ from pondpool.harnesses.values import (
 from pondpool.registry import ALIASES
 
 STREAM = "pond"
+Twins = Callable[[str, list[str]], Container[int | None]]
+"""Given a harness and ids of messages: the times of all messages in the sessions that have one."""
+
 _ROLES: dict[object, Role] = {"user": "user", "assistant": "assistant", "tool": "tool"}
 
 
@@ -38,9 +41,12 @@ class Pond:
 
     name = "pond"
 
-    def __init__(self, held: Container[tuple[str, str]] = ()) -> None:
+    def __init__(
+        self, held: Container[tuple[str, str]] = (), twins: Twins = lambda harness, ids: ()
+    ) -> None:
         """`held` has the harness and id of each session that was archived from its own files."""
         self._held = held
+        self._twins = twins
 
     def watches(self, root: Path) -> list[Watch]:
         return []
@@ -56,8 +62,13 @@ class Pond:
             session, messages = found
             harness = _source_agent(session).partition("/")[0]
             # pond makes up ids for these harnesses' messages, so a merge would double them.
-            if harness != "openclaw" and (harness, session["id"]) not in self._held:
-                yield _stream(unit, session, messages)
+            if harness == "openclaw" or (harness, session["id"]) in self._held:
+                continue
+            # pond names a session by its first line, which in a resumed one names the earlier.
+            taken = self._twins(harness, [string(message.get("id")) for message in messages])
+            rest = [each for each in messages if instant(each.get("timestamp")) not in taken]
+            if len(rest) == len(messages) or any(map(_is_speech, rest)):
+                yield _stream(unit, session, rest)
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return _PondParser()
@@ -120,6 +131,10 @@ def _event(line: bytes) -> tuple[object, Json]:
 def _is_part_of(part: Json, message: Json) -> bool:
     owner = part.get("session_id"), part.get("message_id")
     return owner == (message["session_id"], message.get("id"))
+
+
+def _is_speech(message: Json) -> bool:
+    return any(_part(part).kind == "text" for part in message["parts"])
 
 
 def _of(row: Json, group: str = "source") -> Json:

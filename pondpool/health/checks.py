@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from pondpool import __version__
 from pondpool.backends.choice import choose
-from pondpool.backends.pond import binary
+from pondpool.backends.pond import binary, sync
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
 from pondpool.contract.layouts.escape import counted
@@ -25,7 +25,7 @@ from pondpool.engine.sync.scan import harnesses, roots, survey
 from pondpool.engine.upkeep.stats import stats
 from pondpool.engine.vectors import download
 from pondpool.health.figures import ago, archive_summary, size
-from pondpool.oneshot import run_once
+from pondpool.oneshot import measure_once, run_once
 from pondpool.openclaw import checkup
 from pondpool.policy.redaction import Redactor
 from pondpool.service.status import all_running
@@ -142,11 +142,13 @@ def _model(config: Config) -> Iterator[Finding]:
 
 
 def _pond(config: Config) -> Iterator[Finding]:
-    if choose(config).mode == "managed":
+    if is_managed := choose(config).mode == "managed":
         yield Finding("ok", f"found {binary.locate(config)}")
-        yield from (Finding("warning", warning) for warning in binary.warnings(config))
     run_once(config, lambda pipeline: pipeline.rows(SqlRequest("SELECT count(*) FROM sessions")))
     yield Finding("ok", "it answers")
+    if is_managed:
+        measure_once(config)
+        yield from (Finding("warning", warning) for warning in sync.warnings(config))
 
 
 def _permissions(config: Config) -> Iterator[Finding]:

@@ -64,6 +64,8 @@ class WorkerSpec:
     idle_seconds: float = attrs.field(default=60.0, validator=ge(0))
     # Whether the `min_workers` exit when idle too. The next call brings them back.
     scales_to_zero: bool = False
+    # How long each of the two steps of its handshake may take.
+    dial_seconds: float = attrs.field(default=10.0, validator=gt(0))
     # How long a worker may be silent before it is pinged, and how long it has to answer.
     ping_seconds: float = attrs.field(default=5.0, validator=gt(0))
     # If not, a missed ping counts only while it has no call.

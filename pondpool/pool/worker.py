@@ -29,7 +29,6 @@ from .types import (
 if TYPE_CHECKING:
     from .client import Client
 
-DIAL_STEP_SECONDS = 10.0
 PING_MISSES = 3
 _RSS_CHECK_SECONDS = 0.25
 _STALL_CHECKS = 5
@@ -184,10 +183,11 @@ class Worker:
             self.retire(ExitReason.IDLE)
 
     async def _dial_step(self, name: str, step: Callable[[], Awaitable[T]]) -> T:
-        with trio.move_on_after(DIAL_STEP_SECONDS) as deadline, suppress(Interrupted):
+        seconds = self.spec.dial_seconds
+        with trio.move_on_after(seconds) as deadline, suppress(Interrupted):
             return await step()
         if deadline.cancelled_caught:
-            self._kill(ExitReason.UNRESPONSIVE, f"did not answer {name} in {DIAL_STEP_SECONDS:g} s")
+            self._kill(ExitReason.UNRESPONSIVE, f"did not answer {name} in {seconds:g} s")
         return await trio.sleep_forever()  # which the worker's end has cancelled
 
     async def _ping_forever(self) -> None:

@@ -18,7 +18,7 @@ from pondpool.contract.rows import SearchAnswer
 from pondpool.contract.scope import Caller
 from pondpool.contract.tools import ALL_TOOLS, Tools
 from pondpool.policy.redaction import Redactor
-from pondpool.pool import Event, Pool, WorkerSpec, open_pool
+from pondpool.pool import Event, Pool, WorkerSpec, WorkerStderr, open_pool
 from pondpool.recall import OPERATOR, Backend, Client, Pipeline, Reply
 from pondpool.service.autosync import AutoSync
 from pondpool.service.companions import Companions
@@ -56,6 +56,10 @@ async def open_recall(
     def on_event(event: Event) -> None:
         metrics.observe_event(event)
         log_pool_event(event)
+        if choice.mode == "managed" and isinstance(event, WorkerStderr):
+            from pondpool.backends.pond import losses
+
+            losses.note_log_line(config, event.line)
 
     async with (
         open_pool(specs, on_event=on_event, queue_limit=config.pool.queue_limit) as pool,

@@ -110,6 +110,6 @@ def _what_answers_depend_on(config: Config) -> dict[str, object]:
     for kind in ("DATA", "CONFIG"):
         variables[f"XDG_{kind}_HOME"] = str(xdg_folder(environment, kind))
     bare = replace(
-        config, serve=Serve(), log=Log(), metrics_port=None, command=None, environment={}
+        config, serve=Serve(), log=Log(), metrics_port=None, command=None, environment={}, cloud={}
     )
     return {**msgspec.structs.asdict(bare), **variables}

@@ -1,7 +1,4 @@
-"""Finding pond, and what is said when it is missing, wrong or blind."""
-
-import sqlite3
-from contextlib import closing
+"""Finding pond, and what is said when it is missing, wrong or slow."""
 
 import pytest
 
@@ -10,7 +7,7 @@ from pondpool.config import ConfigError, load_config
 from tests.pond import rig
 from tests.support.shell import pondpool
 
-INSTALL = "cargo install pond-db --version 0.17.2 --locked"
+INSTALL = "brew install tenequm/tap/pond"
 
 
 @pytest.fixture
@@ -60,19 +57,37 @@ def test_pond_is_never_asked_to_rewrite_a_config(env, tmp_path, home, existing, 
 
 
 @pytest.mark.parametrize(
-    ("version", "packed", "warns"),
-    [("0.17.1", None, True), ("0.17.2", None, False), ("0.17.2", b"zstd", True)],
+    ("store", "given"),
+    [
+        (None, set()),
+        ("s3://bucket/pond", {"AWS_PROFILE", "https_proxy"}),
+        ("s3+https://host/bucket/pond", {"AWS_PROFILE", "https_proxy"}),
+        ("gs://bucket/pond", {"GOOGLE_APPLICATION_CREDENTIALS", "https_proxy"}),
+        ("az://account/box/pond", {"AZURE_CLIENT_ID", "https_proxy"}),
+    ],
 )
-def test_a_store_that_pond_cannot_read_is_pointed_out(env, tmp_path, home, version, packed, warns):
-    install(tmp_path, f"pond {version} --with-sync")
-    folder = home / ".openclaw" / "agents" / "main" / "agent"
-    folder.mkdir(parents=True)
-    with closing(sqlite3.connect(folder / "openclaw-agent.sqlite")) as db, db:
-        db.execute("CREATE TABLE session_windows AS SELECT 's1' AS session_id")
-        db.execute("CREATE TABLE transcript_events AS SELECT ? AS event_zstd", [packed])
-    found = binary.warnings(load_config(environ=env))
-    assert ["pondpool import pond" in warning for warning in found] == [True] * warns
-    assert len(list(folder.iterdir())) == 1
+@pytest.mark.parametrize("in_file", [False, True])
+def test_pond_alone_gets_the_variables_of_its_own_cloud(env, tmp_path, home, store, given, in_file):
+    install(tmp_path, "pond 0.20.2 --with-sync")
+    names = {"AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS", "AZURE_CLIENT_ID", "https_proxy"}
+    if store and in_file:
+        rig.configure_pond(home).write_text(f'[storage]\npath = "{store}"\n')
+    elif store:
+        env |= {"POND_STORAGE_PATH": store}
+    config = load_config(environ=env | dict.fromkeys(names, "hunter2"))
+    pond, host = backend.workers(config, "managed")
+    assert names & pond.env.keys() == given
+    assert "hunter2" not in str(host.env)
+
+
+def test_a_slow_pond_is_given_time_by_the_setting_that_the_error_names(env, tmp_path):
+    script = install(tmp_path, "pond 0.20.2 --with-sync")
+    script.write_text(script.read_text() + '[ "$2" = --transport ] && exec /bin/sleep 60\n')
+    with rig.opened(env, start_timeout_seconds=0.05) as recall:
+        reply = recall.call("pond_search", {"query": "kiln"})
+    assert reply.code == "unavailable"
+    assert "in 0.05 s" in reply.text
+    assert "pond.start_timeout_seconds" in reply.text
 
 
 @pytest.mark.parametrize(

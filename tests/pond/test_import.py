@@ -107,6 +107,24 @@ def test_a_session_that_its_harness_still_has_is_not_doubled(take, home):
     assert stored("message_id") == [["own"]]
 
 
+def test_nor_is_one_that_pond_knows_by_the_id_in_its_first_line(take, home):
+    record = {"type": "user", "uuid": "own", "sessionId": "earlier", "timestamp": WHEN}
+    path = home / ".claude" / "projects" / "app" / "resumed.jsonl"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(record | {"message": {"role": "user", "content": "Once."}}) + "\n")
+    copy = [
+        session("earlier", "claude-code", "/app"),
+        message("earlier", "own"),
+        part("earlier", "own", type="text", text="Once."),
+    ]
+    assert take(*copy)["messages"] == 0
+    pruned = message("earlier", "pruned")
+    pruned["data"]["timestamp"] = "2026-03-01T09:00:00Z"
+    only_there = [pruned, part("earlier", "pruned", type="text", text="Only pond has this.")]
+    assert [take(*copy, *only_there)["messages"] for _ in range(2)] == [1, 0]
+    assert stored("session_id, message_id") == [["earlier", "pruned"], ["resumed", "own"]]
+
+
 def test_a_broken_line_is_named_and_credits_no_other_session(take):
     report = take(
         session("a", "hermes", "p"),

@@ -12,8 +12,6 @@ import psutil
 import pytest
 
 from bench.processes import alive, started_with
-from pondpool.backends.pond.binary import warnings
-from pondpool.config import load_config
 from tests.pond import rig
 from tests.support.history import copy_data, write_session
 from tests.support.shell import PONDPOOL, pondpool, pondpool_json
@@ -142,10 +140,28 @@ def test_pond_loses_sessions_only_where_status_says_so(shared, tmp_path, data):
     state = copy_data(shared / data, tmp_path / "data")
     [state] = [folder.parent for folder in state.glob("**/agents")]
     env = rig.environment(tmp_path, OPENCLAW_STATE_DIR=str(state))
-    query = "SELECT DISTINCT session_id FROM messages WHERE role = 'assistant'"
-    builtin, managed = (
-        {json.dumps(row) for row in pondpool_json("sql", query, env=env | mode)["rows"]}
-        for mode in ({"PONDPOOL_POND_MODE": "builtin"}, {"PONDPOOL_POND_MODE": "managed"})
-    )
-    assert managed
-    assert bool(warnings(load_config(environ=env))) == ("9.6" in data), builtin - managed
+    on_pond = env | {"PONDPOOL_POND_MODE": "managed"}
+    problems = pondpool_json("sync", env=on_pond)["problems"]
+    query = "SELECT session_id FROM sessions"
+    spoken = "SELECT DISTINCT session_id FROM messages JOIN sessions USING (session_id)"
+    spoken += " WHERE search_text > '' AND NOT deleted"
+    own = pondpool_json("sql", spoken, env=env | {"PONDPOOL_POND_MODE": "builtin"})
+    held = pondpool_json("sql", query, env=on_pond)
+    lost = {row[0] for row in own["rows"]} - {row[0] for row in held["rows"]}
+    assert held["rows"]
+    assert bool(lost) == ("9.6" in data)
+    assert held.get("partial", False) == bool(lost)
+    told = [json.dumps(problems), *(pondpool(c, env=on_pond).stdout for c in ("status", "doctor"))]
+    for text in told:
+        assert (f"lacks {len(lost)} session" in " ".join(text.split())) == bool(lost)
+
+
+def test_a_service_tells_what_pond_only_logs(env, home):
+    config = rig.configure_pond(home)
+    absent = '[adapters.codex-cli]\nenabled = true\npath = "/absent"\n'
+    config.write_text(config.read_text() + absent)
+    with rig.opened(env) as recall:
+        eventually(lambda: "has not taken in" in recall.call("pond_search", {"query": "cone"}).text)
+        render = recall.recall.metrics.render
+        eventually(lambda: b"pondpool_source_problems 1.0" in recall.portal.call(render))
+    assert "source missing: /absent" in " ".join(pondpool("status", env=env).stdout.split())

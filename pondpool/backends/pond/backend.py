@@ -11,35 +11,37 @@ import msgspec
 import trio
 
 from pondpool.backends import peer
-from pondpool.backends.pond import binary
-from pondpool.backends.pond.connection import ROLE, Connection
+from pondpool.backends.pond import adapters, binary, losses
+from pondpool.backends.pond.connection import ROLE, Connection, as_our_error
 from pondpool.backends.pond.directory import Directory
 from pondpool.backends.pond.read import Reader
 from pondpool.backends.pond.refusal import refuse_the_impossible
 from pondpool.backends.pond.search import Search
-from pondpool.backends.pond.sync import last_sync
+from pondpool.backends.pond.sync import Outcome, known_losses, last_sync
 from pondpool.backends.pond.user_sql import run_sql
-from pondpool.backends.workers import WorkersBackend, as_recall_error
+from pondpool.backends.workers import WorkersBackend
 from pondpool.config import Config, ConfigError
 from pondpool.config.load import worker_environment
 from pondpool.config.settings import Mode
 from pondpool.contract import jobs
 from pondpool.contract.errors import RecallError
+from pondpool.contract.notes import noting_absence, with_notes
 from pondpool.contract.operations import Operation, Tool
-from pondpool.contract.reports import ArchiveStats, SourceStats, SyncReport
+from pondpool.contract.reports import ArchiveStats, Problem, SourceStats, SyncReport
 from pondpool.contract.requests import (
     MessageRequest,
     SearchRequest,
     SessionRequest,
     SqlRequest,
 )
+from pondpool.contract.rows import Noted
 from pondpool.contract.scope import EVERYTHING, Scope, Share
 from pondpool.policy import keys
 from pondpool.policy.redaction import Redactor
 from pondpool.policy.scope import source_matches
 from pondpool.pool import Pool, PoolError, WorkerSpec
 
-_HOST = "host"  # the role that reads OpenClaw's list of current sessions
+_HOST = "host"  # the role that reads OpenClaw's own list of sessions
 _HOUSEKEEPING = "pondpool"
 _SYNC_POLL_SECONDS = 0.2
 _COUNT_SECONDS = 60  # counting scans the store, which may be far away
@@ -52,6 +54,7 @@ def workers(config: Config, mode: Mode) -> list[WorkerSpec]:
         idle_seconds=config.pool.idle_seconds,
         max_line_bytes=512 << 20,  # an export of up to 100 MiB, escaped
         answers_pings_while_busy=True,
+        dial_seconds=config.pond.start_timeout_seconds,
     )
     host = WorkerSpec(
         _HOST,
@@ -112,6 +115,8 @@ class PondBackend:
         self._has_synced = False
         self._tallies: list[_Tally] = []
         self._counted_at = -math.inf
+        self._compared: Outcome | None = None
+        self._losses = known_losses(config) if self._is_managed else []
 
     async def run(
         self, operation: Operation[Any], scope: Scope = EVERYTHING, client: str = _HOUSEKEEPING
@@ -128,7 +133,9 @@ class PondBackend:
         pond = self._connection(client)
         if await self._is_peer():  # which fails if the server cannot start
             return await peer.Peer(pond, self._redactor).run(operation, scope)
-        return await self._run_on_pond(pond, operation, scope)
+        with noting_absence(notes := [losses.NOTE] if self._losses else []):
+            answer = await self._run_on_pond(pond, operation, scope)
+        return with_notes(answer, *notes) if isinstance(answer, Noted) else answer
 
     async def _run_on_pond(self, pond: Connection, operation: Operation[Any], scope: Scope) -> Any:
         if isinstance(operation, Tool):
@@ -171,14 +178,30 @@ class PondBackend:
             and outcome.finished_at
             and outcome.finished_at.timestamp() > self._reported_sync
         ):
-            report = outcome.report()
+            report = outcome.report(await self._find_losses(outcome))
             self._reported_sync = outcome.finished_at.timestamp()
             self._has_synced, self._counted_at = True, -math.inf
-            await self._directory.refresh(self._connection(_HOUSEKEEPING), max_age=0)
             return report
         if not self._has_synced:
             await trio.sleep(_SYNC_POLL_SECONDS)
         return SyncReport(unfinished=not self._has_synced)
+
+    async def _find_losses(self, outcome: Outcome) -> list[Problem]:
+        """Compare ids with OpenClaw's, once for each of pond's syncs."""
+        if outcome != self._compared and not outcome.error:
+            await self._directory.refresh(self._connection(_HOUSEKEEPING), max_age=0)
+            adapter = adapters.enabled(self._config).get("openclaw", {})
+            job = jobs.FindMissing(
+                roots=tuple(adapters.folders(self._config, adapter)),
+                held=tuple(self._directory.entries),
+                before=int(outcome.began * 1000),
+                skipped=tuple(map(str, adapter.get("skip_kinds", ()))),
+            )
+            missing = await self._host.run_on(_HOST, job, EVERYTHING, _HOUSEKEEPING)
+            losses.note_sessions(self._config, missing)
+            self._compared = outcome
+        self._losses = known_losses(self._config)
+        return self._losses
 
     async def _stats(self) -> ArchiveStats:
         if trio.current_time() > self._counted_at + _COUNT_SECONDS:
@@ -202,6 +225,7 @@ class PondBackend:
                 SourceStats(s, sessions[s], messages[s], 0, when) for s in sorted(sessions)
             ),
             importing=self._is_managed and not self._has_synced,
+            problems=tuple(await self._find_losses(outcome) if outcome else ()),
         )
 
     def _connection(self, client: str) -> Connection:
@@ -211,7 +235,7 @@ class PondBackend:
         try:
             return await self._pool.server_name(ROLE) == peer.SERVER_NAME
         except PoolError as error:
-            raise as_recall_error(error) from error
+            raise as_our_error(error) from error
 
     async def _archived_key(self, session_id: str) -> str | None:
         if await self._is_peer():

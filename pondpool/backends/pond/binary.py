@@ -1,27 +1,30 @@
-"""The pond on this machine: its program, its files, and what it cannot read."""
+"""The pond on this machine: its program, and what it runs with."""
 
 import os
 import re
 import shutil
 import subprocess
-import tomllib
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from pondpool.backends.pond import adapters
 from pondpool.config import Config, ConfigError
-from pondpool.files import read_text, xdg_folder
+from pondpool.files import xdg_folder
 from pondpool.registry.roots import openclaw_folder
 
-_INSTALL = "`cargo install pond-db --version 0.17.2 --locked` (which needs protoc)"
-_PROBE_SECONDS = 20
-_READS_DATABASES = (0, 17, 2)
-_LAST_KNOWN_BLIND_TO_ZSTD = (0, 19, 4)
-_WAY_OUT = (
-    'run `pondpool import pond` and set pond.mode = "builtin": the built-in archive reads them, '
-    "and keeps what only pond still holds"
+TESTED_VERSION = "0.20.2"
+
+_INSTALL = (
+    "`brew install tenequm/tap/pond` or `cargo binstall pond-db` (see docs/pond.md)"
 )
+_PROBE_SECONDS = 20
+_CLOUD_VARIABLES = {
+    "s3": ("AWS_",),
+    "gs": ("GOOGLE_", "SERVICE_ACCOUNT"),
+    "az": ("AZURE_", "IDENTITY_", "MSI_"),
+}
+_NETWORK_VARIABLES = ("SSL_CERT_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
 class Binary(NamedTuple):
@@ -83,14 +86,17 @@ def _version(path: Path, _modified: int, search_path: str) -> tuple[int, ...] | 
 
 def environment(config: Config) -> dict[str, str]:
     """What pond runs with. It knows of no OpenClaw profile, so it is told the folder."""
-    return config.environment | {"OPENCLAW_STATE_DIR": str(openclaw_folder(config.environment))}
+    folder = {"OPENCLAW_STATE_DIR": str(openclaw_folder(config.environment))}
+    return config.environment | _cloud_variables(config) | folder
 
 
-def config_file(config: Config) -> Path:
-    named = config.environment.get("POND_CONFIG_FILE")
-    return (
-        Path(named) if named else xdg_folder(config.environment, "CONFIG") / "pond" / "config.toml"
-    )
+def _cloud_variables(config: Config) -> dict[str, str]:
+    """pond gets the credentials of the cloud that its store is in, and of no other."""
+    scheme = re.split(r"\+|://", adapters.store(config) or "")[0]
+    if scheme not in _CLOUD_VARIABLES:
+        return {}
+    starts = _CLOUD_VARIABLES[scheme] + _NETWORK_VARIABLES
+    return {name: value for name, value in config.cloud.items() if name.upper().startswith(starts)}
 
 
 def state_folder(config: Config) -> Path:
@@ -99,49 +105,5 @@ def state_folder(config: Config) -> Path:
 
 def bootstrap_arguments(config: Config) -> list[str]:
     """`--bootstrap` rewrites a config that names no adapter, so such a one is spared it."""
-    return [] if _lacks_adapters(config) else ["--bootstrap", "openclaw"]
-
-
-def warnings(config: Config) -> list[str]:
-    """What keeps a managed pond from seeing this user's history, each with its way out."""
-    binary = locate(config)
-    found = []
-    if _lacks_adapters(config):
-        found.append(
-            f"{config_file(config)} enables no adapter; run `pond adapters enable openclaw`"
-        )
-    databases = sorted(
-        openclaw_folder(config.environment).glob("agents/*/agent/openclaw-agent.sqlite")
-    )
-    if binary.version < _READS_DATABASES:
-        if unread := [path for path in databases if _has_rows(path, "session_windows")]:
-            found.append(f"{binary} cannot read the sessions in {unread[0]}; {_WAY_OUT}")
-    elif binary.version <= _LAST_KNOWN_BLIND_TO_ZSTD:
-        hidden = (
-            "transcript_events WHERE event_zstd IS NOT NULL",
-            "session_transcript_cold_archives",
-        )
-        if unread := [path for path in databases if any(_has_rows(path, rows) for rows in hidden)]:
-            found.append(f"{binary} cannot read the compressed sessions in {unread[0]}; {_WAY_OUT}")
-    return found
-
-
-def _has_rows(database: Path, source: str) -> bool:
-    import apsw  # here, as most commands never get this far
-
-    # Immutable, so that nothing is created or locked beside the host's file.
-    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-    try:
-        with closing(apsw.Connection(f"{database.absolute().as_uri()}?immutable=1", flags)) as db:
-            return bool(db.execute(f"SELECT 1 FROM {source} LIMIT 1").fetchall())
-    except apsw.Error:
-        return False
-
-
-def _lacks_adapters(config: Config) -> bool:
-    try:
-        return not tomllib.loads(read_text(config_file(config))).get("adapters")
-    except FileNotFoundError:
-        return False
-    except (OSError, ValueError):
-        return True  # pond will say what is wrong with it
+    written = adapters.settings(config)
+    return ["--bootstrap", "openclaw"] if written is None or written.get("adapters") else []

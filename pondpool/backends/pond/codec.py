@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
+from pondpool.backends.pond.binary import TESTED_VERSION
 from pondpool.contract.errors import RecallError
 from pondpool.contract.times import as_iso
 
@@ -63,7 +64,7 @@ def unpacked(row: type[R], table: str) -> list[R]:
         return [msgspec.convert(cells, row, strict=False) for cells in rows]
     except (ValueError, msgspec.ValidationError):
         raise RecallError(
-            "unavailable", "pond's SQL answer has an unknown layout; pond 0.17.2 is known to work"
+            "unavailable", f"pond's SQL answer has an unknown layout; {TESTED_VERSION} is tested"
         ) from None
 
 

@@ -1,29 +1,29 @@
 """Calls to pond on behalf of one client, with its errors turned into ours."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
 import attrs
 import msgspec
+import trio
 from mcp_types import CallToolResult
 
 from pondpool.backends.pond import codec
 from pondpool.backends.workers import as_recall_error
 from pondpool.contract.errors import Code, RecallError
-from pondpool.pool import CallRefused, Pool, PoolError
+from pondpool.pool import CallRefused, Pool, PoolError, Unavailable
 
 ROLE = "pond"
 # A query stops itself at its time limit. pond is killed only if that has failed.
 _SQL_GRACE_SECONDS = 5
-_CODES: dict[int, Code] = {
-    -32602: "invalid",
-    -32010: "invalid",
-    -32012: "not_found",
-    -32014: "unavailable",
-    -32015: "unavailable",
-}
+_CODES: dict[int, Code] = {-32602: "invalid", -32010: "invalid", -32012: "not_found"}
+_STORAGE_CODES = (-32014, -32015)
+# These have the code of any internal error. The second is the SDK's word for an HTTP error.
+_PASSING_WORDS = ("the store failed transiently", "Server returned an error response")
+_RETRY_PAUSES = (0.25, 1.0)
 
+T = TypeVar("T")
 R = TypeVar("R", bound=msgspec.Struct)
 
 
@@ -41,12 +41,11 @@ class Connection:
         limit = arguments.get("timeout_seconds")
         seconds = limit + _SQL_GRACE_SECONDS if limit else self.seconds
         given = {name: value for name, value in arguments.items() if value is not None}
-        try:
-            return await self.pool.call(
+        return await _persisting(
+            lambda: self.pool.call(
                 ROLE, tool, given, caller=self.client, timeout=seconds, meta=meta
             )
-        except PoolError as error:
-            raise _ours(error) from error
+        )
 
     async def answered(self, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
         """As `call`, but a failure that pond gives as text is raised."""
@@ -74,10 +73,9 @@ class Connection:
             raise
 
     async def read(self, uri: str) -> str:
-        try:
-            result = await self.pool.read(ROLE, uri, caller=self.client, timeout=self.seconds)
-        except PoolError as error:
-            raise _ours(error) from error
+        result = await _persisting(
+            lambda: self.pool.read(ROLE, uri, caller=self.client, timeout=self.seconds)
+        )
         return "".join(getattr(content, "text", "") for content in result.contents)
 
 
@@ -85,7 +83,30 @@ def text_of(result: CallToolResult) -> str:
     return "\n".join(block.text for block in result.content if block.type == "text")
 
 
-def _ours(error: PoolError) -> RecallError:
+async def _persisting(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try again after a fault that may pass. Every call to pond only reads."""
+    pauses = list(_RETRY_PAUSES)
+    while True:
+        try:
+            return await attempt()
+        except PoolError as error:
+            if not (pauses and _may_pass(error)):
+                raise as_our_error(error) from error
+        await trio.sleep(pauses.pop(0))
+
+
+def _may_pass(error: PoolError) -> bool:
+    return isinstance(error, CallRefused) and (
+        error.code in _STORAGE_CODES or any(words in str(error) for words in _PASSING_WORDS)
+    )
+
+
+def as_our_error(error: PoolError) -> RecallError:
+    if _may_pass(error):
+        return RecallError("unavailable", f"pond is failing for now; try again later ({error})")
     if isinstance(error, CallRefused):
         return RecallError(_CODES.get(error.code, "internal"), f"pond: {error}")
+    if isinstance(error, Unavailable) and "did not answer initialize" in error.reason:
+        advice = "if it needs longer to open its store, raise pond.start_timeout_seconds"
+        return RecallError("unavailable", f"{error}; {advice}")
     return as_recall_error(error)
