@@ -361,6 +361,8 @@ HARMLESS = [
     "**Password:** the one that you chose",
     "\x1b[31mred\x1b[0m stays red",
     "task-management-system and disk-usage-report",
+    "deploy.secret: owner=- state=?",
+    "Their keys start with `sk-ant-api03-` or `sk-svcacct-`.",
     "npm_config_registry, hf_hub_download, sk_buff_head_init",
     "password: The one that the user typed.",
     f'text.startswith("{_pem("BEGIN")}") and more',

@@ -91,7 +91,7 @@ def _is_aws_secret(run: bytes) -> bool:
 
 RULES = (
     Rule(_UNMISTAKABLE, whole_match),
-    Rule(rf"{WORD_START}({_AT_WORD_START})"),
+    Rule(rf"{WORD_START}({_AT_WORD_START})", first_group_if(_is_no_reference)),
     Rule(rf"{WORD_START}({_ALSO_IN_CODE})", first_group_if(_is_no_identifier)),
     Rule(rf"{WORD_START}({_TELEGRAM})", first_group_if(_is_no_uuid)),
     Rule(r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})"),

@@ -6,12 +6,13 @@ _REFERENCE = re.compile(
     rb"""\$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\{[\w.]+\}?(?:$|@) | \$\( | \$?\{\{
        | \{[\w.]*\}?$ | \#\{ | <[\w /|-]*>?$ | %s$ | (?:[^\w\x80-\xff]|\xe2[\x80\x97].)*$
        | (?:Bearer|Basic)\ (?:\$|\#?\{|\[redacted\]|$)
-       | (?:include|omit|same-origin)$""",
+       | (?:include|omit|same-origin)$
+       | [A-Za-z]+=[-?]$  # the next field, whose own value is blank""",
     re.VERBOSE,
 )
 _BLANKED = re.compile(
     rb"""(?:[a-z]+[_-])*(?:x{3,}|your(?:[_-][a-z]+)+) | [\[<]?redacted\b[\]>]?(?:/g)?
-       | placeholder""",
+       | placeholder | sk-(?:ant-[a-z]+\d\d|proj|svcacct|or-v1)-""",
     re.VERBOSE | re.IGNORECASE,
 )
 _KEYWORDS = frozenset(
@@ -38,7 +39,7 @@ _INNER_SYMBOL = re.compile(r"\w[!@#$%^&*+?~]+\w|[A-Z]\w+[@#$%&]$")
 
 
 def is_placeholder(value: bytes) -> bool:
-    """Whether this is such as `$TOKEN`, `<token>`, `xxxx` or `your_api_key`."""
+    """Whether this is such as `$TOKEN`, `<token>`, `xxxx`, `your_api_key` or a bare prefix."""
     return bool(_REFERENCE.match(value) or _BLANKED.fullmatch(value))
 
 
