@@ -135,6 +135,8 @@ class HitGroup(Row, frozen=True):
     matched: int
     stretch: int | None = None
     """Which stretch between resets, from 1, in a session that has several."""
+    searchable: int | None = None
+    """How many of its messages were searched, where that is more than the spoken ones."""
 
 
 class SearchAnswer(Noted, frozen=True, tag="search"):

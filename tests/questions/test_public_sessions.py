@@ -120,7 +120,7 @@ def test_rare_words_find_their_sessions(recall, public):
         is_child = subagent or file.get("parent_session_id")
         source = file["harness"] + ("/subagent" if is_child else "")
         for word in set(file["rare_words"]) - {"akiafakefakefakefake"}:  # no longer in the data
-            groups = recall.call(
-                "pond_search", {"query": word, "source_agent": source}
-            ).answer.groups
+            # A rare word may have a common stem, as `architectures` has.
+            asked = {"query": word, "source_agent": source, "limit": 25}
+            groups = recall.call("pond_search", asked).answer.groups
             assert file["session_id"] + subagent in {g.session.session_id for g in groups}, word

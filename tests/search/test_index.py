@@ -139,9 +139,9 @@ def test_very_common_words_still_find_an_old_message_that_has_them_all(archive, 
     archive.add("old", "kiln glaze")
     for number in range(12):
         archive.add(f"s{number}", *["kiln", "glaze"] * 4)
-    answer = archive.search("kiln glaze")
+    answer = archive.search("kiln glaze", limit=11)
     assert "old" in [group.session.session_id for group in answer.groups]
-    assert len(answer.groups) == 10
+    assert len(answer.groups) == 11
     assert 50 < answer.matched <= 97
     assert [("estimate" in note, "newer" in note) for note in answer.notes] == [(1, 0), (0, 1)]
 

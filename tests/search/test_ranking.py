@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
+from pondpool.engine.search import candidates
 from tests.support.history import START, assistant, result, user
 
 MAIN = {"session_key": "agent:main:main"}
@@ -75,8 +78,8 @@ def test_limit_counts_sessions_and_a_default_answer_is_small(archive):
         archive.add(f"s{number}", *["the kiln " + "is heating up nicely " * 60] * 4)
     assert [len(archive.sessions("kiln", limit=limit)) for limit in (1, 10, 14)] == [1, 10, 14]
     archive.add("one", "the glaze " + "ran " * 900)
-    assert len(archive.reply("kiln").text.encode()) < 4000
-    assert len(archive.reply("glaze").text.encode()) < 1000
+    assert len(archive.reply("kiln").text.encode()) < 6000
+    assert len(archive.reply("glaze").text.encode()) < 1400
 
 
 def test_the_callers_current_turn_is_left_out(archive):
@@ -140,3 +143,67 @@ def test_filters_without_a_query_list_sessions_newest_first(archive):
     assert archive.sessions("", from_date="2026-03-03", to_date="2026-03-03") == ["b"]
     listed = archive.search("", project="main", limit=1)
     assert (listed.total, listed.sessions[0].title) == (3, "about c")
+
+
+def test_a_word_that_numbers_every_listing_may_be_rare_in_speech(archive):
+    archive.add("listings", *(result(f"c{n}", "read", "181 return nil") for n in range(60)))
+    archive.add("other", "a review", "another review", "and a review", *["fine"] * 20)
+    archive.add("right", "hello", "here is 181, and it seems sound to me")
+    assert archive.sessions("181 review")[0] == "right"
+
+
+def test_a_message_that_repeats_a_word_ranks_higher(archive):
+    archive.add("about", "hi", "the kiln door sticks, the kiln is cold, so mend the kiln")
+    archive.add("aside", "hi", "the shed door sticks, the yard is cold, so mend the kiln")
+    assert archive.sessions("kiln") == ["about", "aside"]
+
+
+def test_the_title_lends_credit(archive):
+    archive.add("titled", "mend the pump valve", "a", "b", "c", "hello there my friend")
+    archive.add("later", "hello there my friend", "a", "b", "c", "mend the pump valve")
+    assert archive.sessions("valve pump") == ["titled", "later"]
+
+
+def test_words_that_only_frame_a_question_count_for_little(archive):
+    archive.add("right", "hi", "the glaze will be blue")
+    archive.add("framed", "hi", "you decide")
+    assert archive.sessions("what did we decide about the glaze")[0] == "right"
+
+
+def test_a_hash_outweighs_a_session_that_is_full_of_the_other_word(archive):
+    archive.add("right", "go", result("c", "exec", "[main 9877e04] Add the notes"))
+    archive.add("talk", *["commit it", "a", "b"] * 6)
+    assert archive.sessions("commit 9877e04")[0] == "right"
+
+
+def test_a_pasted_error_finds_its_wording_under_other_names(archive):
+    error = '{}: cannot use "{}" as int value in return statement'
+    archive.add("right", "build", result("c", "exec", error.format("pkg/store/a.go:7:2", "one")))
+    archive.add("talk", *['make the kiln statement return an int value: "two"'] * 3, *"abcdefgh")
+    assert archive.sessions(error.format("cmd/kiln/main.go:91:14", "two"))[0] == "right"
+
+
+@pytest.mark.parametrize("most_scored", [6000, 100])
+def test_an_old_message_with_the_very_phrase_is_not_lost(archive, monkeypatch, most_scored):
+    monkeypatch.setattr(candidates, "MOST_SCORED", most_scored)
+    archive.add("old", "hello", "our deploy policy: never on a Friday")
+    for number in range(20):
+        archive.add(f"s{number}", *["policy check ran before the nightly deploy went out"] * 20)
+    for question in ("what is our deploy policy", "remind me of the deploy policy we agreed on?"):
+        assert "old-m2" in archive.ids(question)
+
+
+def test_matches_are_set_against_all_messages_that_were_searched(archive):
+    archive.add("s", "the kiln", *(result(f"c{n}", "exec", w) for n, w in enumerate(["kiln", "x"])))
+    assert "| 2/3 matched |" in archive.reply("kiln").text
+
+
+def test_an_answer_spends_its_room_on_the_best_sessions_text(archive):
+    for number in range(12):
+        archive.add(f"s{number}", "hi", *["the kiln " + "stands in the yard " * 60] * 3)
+    story = "It was the thermostat. " + "We looked at it for long. " * 20 + "So the kiln failed."
+    archive.add("right", "hi", story + " Then we went home." * 80)
+    reply = archive.reply("why did the kiln thermostat fail?")
+    assert reply.answer.groups[0].hits[0].snippet.startswith(story)
+    assert len(reply.text.encode()) <= 6144
+    assert len(archive.sessions("why did the kiln thermostat fail?", limit=13)) == 13

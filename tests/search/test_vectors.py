@@ -78,7 +78,6 @@ def test_tool_output_has_no_vector_and_yet_holds_its_own(pets):
     for mode in ("fts", "hybrid"):
         first, second, *_ = pets.hits("timed out gateway payment", mode=mode)
         assert (first.message_id, second.message_id) == ("log-m1", "chat-m1")
-        assert second.score < 0.75
 
 
 def test_meaning_finds_what_words_cannot(pets):

@@ -187,3 +187,19 @@ def test_no_text_is_a_syntax_error(studio):
     studio.sync()
     check()
     assert studio.sessions("kiln " + " ".join(f"w{n}" for n in range(150))) == ["c"]
+
+
+def test_a_flag_that_the_history_has_as_typed_is_no_exclusion(archive):
+    archive.add("flag", result("c", "exec", "$ protoc -descriptor out.pb"))
+    archive.add("word", "protoc descriptor files", "protoc plugins")
+    answer = archive.search("protoc -descriptor")
+    assert ("flag" in archive.sessions("protoc -descriptor"), answer.notes) == (True, ())
+    assert "word-m2" not in archive.ids("protoc -plugins")
+
+
+def test_a_sound_word_and_a_part_of_a_name_are_not_corrected(archive):
+    archive.add("s", "we linked the thread to a percept", "getUser calls load_config")
+    for query in ("linker", "the tread broke", "ten percent", "getUsrr", "load_confgi_file"):
+        assert archive.search(query).notes == (), query
+    for slip in ("thraed broke", "threadd broke", "thred", "linnked"):
+        assert "searched for" in archive.search(slip).notes[0], slip

@@ -62,7 +62,8 @@ def _nothing(request: SearchRequest, answer: SearchAnswer, scope: str) -> str:
 def _group(number: int, group: HitGroup, numbers: Iterator[int]) -> Iterator[str]:
     whose = _whose(group.session)
     best = max((hit.score for hit in group.hits), default=0)
-    share = f"{group.matched}/{max(group.session.messages, group.matched)} matched"
+    among = max(group.searchable or group.session.messages, group.matched)
+    share = f"{group.matched}/{among} matched"
     yield "\n" + rule(f"session [{number}] best {best:.2f}", share, *whose)
     if group.stretch is not None:
         yield from remarks(None, [f"stretch {group.stretch} between resets"])

@@ -1,5 +1,6 @@
 """Catalog rows as tantivy documents."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from zlib import crc32
@@ -9,13 +10,13 @@ import msgspec
 from pondpool.contract.rows import Part
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
-from pondpool.engine.index.analysis import indexable
+from pondpool.engine.index.analysis import ANALYZER, indexable
 from pondpool.engine.index.passages import capped, is_recall, is_speech, passage
 
 # These weights are written into the index: raise `layout.FORMAT` with any change.
-FIELD_WEIGHTS = {"said": 1.0, "work": 0.6}
 _HALF_LENGTH = 200  # characters, beyond which a match starts to count for less
-_LENGTH_DECAY = 0.2
+_LENGTH_DECAY = {"said": 0.25, "work": 0.1}
+_OFTEN = 3  # times in one message
 _NEWER_PER_YEAR = 0.002  # enough to break ties
 
 _YEAR_MS = 365 * 86_400_000
@@ -44,6 +45,8 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
         if not fields:
             continue
         tags = _tags(role, *row[10:])
+        if "said" in fields:
+            tags += (layout.SPOKEN_TAG,)
         for part in parts:
             if part.tool_name:
                 tags += (layout.tool_tag(part.tool_name),)
@@ -65,10 +68,10 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
 
 
 def standing(field: str, length: int, time: int) -> float:
-    """Weigh a text by its field, length and age. A match in it is multiplied by this."""
-    brevity: float = (1 + length / _HALF_LENGTH) ** -_LENGTH_DECAY
+    """Weigh a text by its length and age. A match in it is multiplied by this."""
+    brevity: float = (1 + length / _HALF_LENGTH) ** -_LENGTH_DECAY[field]
     years = max(0, min(time / _YEAR_MS, 130))
-    return FIELD_WEIGHTS[field] * brevity * (1 + _NEWER_PER_YEAR * years)
+    return brevity * (1 + _NEWER_PER_YEAR * years)
 
 
 @lru_cache(maxsize=256)
@@ -83,12 +86,20 @@ def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
     if not said and not work:
         return {}
     asks = int(said.rstrip().endswith(("?", "？")))
-    fields: dict[str, object] = {"asks": asks, "said_weight": 0, "work_weight": 0}
+    fields: dict[str, object] = {
+        "asks": asks,
+        "said_chars": len(said),
+        "said_weight": 0,
+        "work_weight": 0,
+    }
     for field, text in (("said", said), ("work", work)):
         if text:
             fields[field] = indexable(capped(text))
             exponent = layout.WEIGHT_SCALE * standing(field, len(text), time)
             fields[f"{field}_weight"] = round(2**exponent) - 2
+    if said:
+        counts = Counter(ANALYZER.analyze(str(fields["said"])))
+        fields["often"] = [term for term, count in counts.items() if count >= _OFTEN]
     return fields
 
 

@@ -14,7 +14,7 @@ from pondpool.engine.catalog.history import Mark
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index.analysis import ANALYZER, UNSTEMMED
 
-FORMAT = 6
+FORMAT = 7
 
 TextField = Literal["said", "work"]
 """`said` is what people and agents said; `work` is tool calls, output, reasoning and summaries."""
@@ -24,6 +24,7 @@ WEIGHT_SCALE = 28
 """tantivy multiplies a score by log2(2 + a field's value), which is never below 1."""
 
 BACKGROUND_TAG = "background"
+SPOKEN_TAG = "spoken"
 
 _STRETCH_BITS = 20
 _TURN_BITS = 24
@@ -36,6 +37,9 @@ def _schema() -> SchemaBuilder:
     for field in TEXT_FIELDS:
         builder.add_text_field(field, tokenizer_name="words")
         builder.add_integer_field(f"{field}_weight", fast=True)
+    # The terms that its speech repeats. tantivy reads a term's frequency only for its own BM25.
+    builder.add_text_field("often", tokenizer_name="raw", index_option="basic")
+    builder.add_integer_field("said_chars", fast=True)
     builder.add_text_field("sender", tokenizer_name="names")
     builder.add_text_field("tag", tokenizer_name="raw", index_option="basic")
     builder.add_integer_field("id", indexed=True, fast=True)

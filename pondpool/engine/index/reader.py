@@ -82,6 +82,16 @@ class IndexView:
         buckets: Sequence[dict[str, int]] = self.searcher.aggregate(query, wanted)["n"]["buckets"]
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
 
+    @calling_tantivy()
+    def sums_per_stretch(self, query: Query, field: str, most: int) -> dict[int, tuple[int, int]]:
+        """Count the matches in each of at most `most` stretches, and add up a field of theirs."""
+        terms = {"field": "stretch", "size": most, "segment_size": most}
+        wanted = {"n": {"terms": terms, "aggs": {"sum": {"sum": {"field": field}}}}}
+        return {
+            int(bucket["key"]): (bucket["doc_count"], int(bucket["sum"]["value"]))
+            for bucket in self.searcher.aggregate(query, wanted)["n"]["buckets"]
+        }
+
 
 def _read_only(folder: Path, state: layout.IndexState) -> IndexView:
     """Open a read-only index through links in a folder where tantivy can take its lock file."""

@@ -16,7 +16,7 @@ from pondpool.engine.index.documents import standing
 from pondpool.engine.index.layout import TEXT_FIELDS, TextField
 from pondpool.engine.index.reader import Scored
 from pondpool.engine.search import clauses, weights
-from pondpool.engine.search.plan import Pair, QueryPlan, Word
+from pondpool.engine.search.plan import QueryPlan, Run, Word
 from pondpool.engine.search.ranking import MessageMatch
 from pondpool.engine.search.subset import Subset
 
@@ -68,10 +68,8 @@ class Candidates:
 
     def spread(self, stretches: Sequence[int], words: Sequence[Word]) -> list[dict[int, int]]:
         """Count, for each word, the messages of each stretch that hold it."""
-        if len(self._admitting) == 1:
-            return [self.count_in(stretches) for _ in words]
         inside = [clauses.one_of("stretch", stretches)]
-        queries = (self._subset.within(clauses.either(word.queries), inside) for word in words)
+        queries = (self._subset.within(word.query(word.main_field), inside) for word in words)
         return [self._view.per_stretch(query, len(stretches)) for query in queries]
 
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
@@ -166,7 +164,7 @@ class Candidates:
     def _add(self, addresses: list[DocAddress]) -> list[MessageMatch]:
         if not addresses:
             return []
-        names = ("id", "origin", "stretch", "turn", "asks", "time")
+        names = ("id", "origin", "stretch", "turn", "asks", "time", "said_chars")
         columns = [self._view.column(name, addresses) for name in names]
         return list(map(self.matches.setdefault, columns[0], map(MessageMatch, *columns)))
 
@@ -188,19 +186,19 @@ class Scoring:
         self._field = field
         self._senders = plan.senders
         self._words = [word for word in plan.words if word.count(field)]
-        self._pairs = [
-            pair
-            for pair in plan.pairs
-            if 0 < min(pair.left.count(field), pair.right.count(field)) <= MOST_SCORED
+        self._runs = [
+            run
+            for run in plan.runs
+            if 0 < min(word.count(field) for word in run.words) <= MOST_SCORED
         ]
         admitting = (word for word in self._words if word.admits)
         self.rarest_first = sorted(admitting, key=lambda word: word.count(field))
 
     @property
     def most(self) -> float:
-        """The score of a message that has every word, pair and sender."""
-        parts: list[Word | Pair] = [*self._words, *self._pairs]
-        return sum(part.weight for part in parts) + sum(self._senders.values())
+        """The score of a message that has every word once, and every run and sender."""
+        parts: list[Word | Run] = [*self._words, *self._runs]
+        return sum(part.weight_in(self._field) for part in parts) + sum(self._senders.values())
 
     def led_by(self, leading: list[Word], *, every: bool = False) -> tuple[Query, float | None]:
         """Match any leading word, or every one, and score by all that the plan has.
@@ -209,18 +207,27 @@ class Scoring:
         """
         credit = self._credit(but=leading)
         if every or len(leading) == 1:
-            score = sum(clauses.on_grid(word.weight) for word in leading)
+            score = sum(clauses.on_grid(word.weight_in(self._field)) for word in leading)
             lead = clauses.worth(clauses.each(word.query(self._field) for word in leading), score)
             return clauses.with_credit(lead, credit), None if credit else score
         lead = clauses.either(
-            clauses.worth(word.query(self._field), word.weight) for word in leading
+            clauses.worth(word.query(self._field), word.weight_in(self._field)) for word in leading
         )
         return clauses.with_credit(lead, credit), None
 
     def _credit(self, but: list[Word]) -> list[Query]:
-        credit = [(word.query(self._field), word.weight) for word in self._words if word not in but]
+        field = self._field
+        credit = [
+            (word.query(field), word.weight_in(field)) for word in self._words if word not in but
+        ]
+        credit += (
+            (word.often.query, weights.OFTEN * word.weight)
+            for word in self._words
+            if field == "said" and word.often and word.often.count
+        )
         credit += ((clauses.term("sender", name), worth) for name, worth in self._senders.items())
-        for pair in self._pairs:
-            terms = (*pair.left.keyword.terms, *pair.right.keyword.terms)
-            credit.append((clauses.in_a_row(self._field, terms, weights.PAIR_GAP), pair.weight))
+        credit += (
+            (clauses.in_a_row(field, run.terms, run.gap), run.weight_in(field))
+            for run in self._runs
+        )
         return [clauses.worth(query, weight) for query, weight in credit]

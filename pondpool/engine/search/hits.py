@@ -1,4 +1,4 @@
-"""Choose which ranked matches to show, and make hits of them. An agent pays for every byte."""
+"""Make hits of the chosen matches: their rows, their snippets and their labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,13 +12,8 @@ from pondpool.engine.index.passages import is_speech, passage, searched
 from pondpool.engine.read.rows import labels
 from pondpool.engine.search.filters import Sessions
 from pondpool.engine.search.ranking import MessageMatch
+from pondpool.engine.search.selection import Shown
 from pondpool.engine.search.snippets import Excerpt, Highlight, excerpt
-
-_USUAL_HITS = 10
-_LEAST_GROUPS = 3
-_WEAK = 0.4  # of the best score
-_SNIPPET_CHARS = (360, 240, 160, 120)  # by rank
-_FEW_HITS = 4  # these can all have the longest
 
 _ROWS = """
     SELECT id, session, stretch, message_id, role, sender, rewound, approved, text_id, slot
@@ -57,53 +52,19 @@ def load_rows(
     return rows
 
 
-def most_hits(limit: int) -> int:
-    return max(_USUAL_HITS, limit)
-
-
-def choose(ranked: Sequence[MessageMatch], limit: int, *, drop_weak: bool) -> list[MessageMatch]:
-    """Take the top hits, and the first hit of each further stretch that is worth its bytes."""
-    chosen: list[MessageMatch] = []
-    groups: set[int] = set()
-    room = most_hits(limit)
-    for match in ranked:
-        if match.stretch in groups:
-            wanted = len(chosen) < room
-        else:
-            is_weak = drop_weak and match.score < _WEAK * ranked[0].score
-            is_spare = is_weak and len(groups) >= _LEAST_GROUPS and len(chosen) >= room
-            wanted = len(groups) < limit and not (is_spare and limit <= _USUAL_HITS)
-        if wanted:
-            chosen.append(match)
-            groups.add(match.stretch)
-    return chosen
-
-
-def spread(ranked: Sequence[MessageMatch], limit: int) -> list[MessageMatch]:
-    """Take the first hit of each stretch, and more hits only in the room that those leave."""
-    leaders: dict[int, MessageMatch] = {}
-    for match in ranked:
-        if len(leaders) < limit:
-            leaders.setdefault(match.stretch, match)
-    shown = [match for match in ranked if match.stretch in leaders]
-    others = [match for match in shown if match is not leaders[match.stretch]]
-    left_out = {match.id for match in others[most_hits(limit) - len(leaders) :]}
-    return [match for match in shown if match.id not in left_out]
-
-
 def hits(
     catalog: Catalog,
-    chosen: Sequence[MessageMatch],
+    chosen: Sequence[Shown],
     rows: Mapping[int, HitRow],
     highlights: list[Highlight],
 ) -> tuple[dict[int, list[Hit]], tuple[str, ...]]:
     """Make the hits of each stretch, and list the words in them that matched."""
-    best = max((match.score for match in chosen), default=0) or 1
+    best = max((shown.match.score for shown in chosen), default=0) or 1
     groups: dict[int, list[Hit]] = {}
     marked: list[str] = []
-    for rank, match in enumerate(chosen):
+    for shown in chosen:
+        match, size = shown.match, shown.chars
         row = rows[match.id]
-        size = _SNIPPET_CHARS[min(rank, len(_SNIPPET_CHARS) - 1) if len(chosen) > _FEW_HITS else 0]
         part, text, cut = _best_part(catalog.parts(row.text_id, row.slot), match, highlights, size)
         marked += cut.marked
         hit = Hit(
@@ -124,10 +85,11 @@ def hits(
 def _best_part(
     parts: tuple[Part, ...], match: MessageMatch, highlights: list[Highlight], size: int
 ) -> tuple[Part, str, Excerpt]:
-    spoken = match.said >= match.work
-    choices = [part for part in searched(parts) if is_speech(part) == spoken] or parts
+    choices = [part for part in searched(parts) if is_speech(part) == match.is_spoken] or parts
     texts = [(part, passage(part)) for part in choices]
-    cuts = [(part, text, excerpt(text, highlights, size)) for part, text in texts]
+    cuts = [
+        (part, text, excerpt(text, highlights, size, opens=is_speech(part))) for part, text in texts
+    ]
     return max(cuts, key=lambda choice: choice[2].weight)
 
 

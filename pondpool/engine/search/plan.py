@@ -2,7 +2,6 @@
 
 import math
 import re
-import string
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -10,41 +9,49 @@ from msgspec import Struct
 from tantivy import Query
 
 from pondpool.engine.index import analysis
-from pondpool.engine.index.layout import TextField
-from pondpool.engine.search import clauses, weights
-from pondpool.engine.search.query import MOST_KEYWORDS, Keyword, ParsedQuery, plain_keyword
+from pondpool.engine.index.layout import TEXT_FIELDS, TextField
+from pondpool.engine.search import clauses, spelling, weights
+from pondpool.engine.search.query import MOST_KEYWORDS, Keyword, ParsedQuery
 from pondpool.engine.search.subset import Postings, Subset
 
 _MOST_WORDS = 24
-_MOST_PAIRS = 4
+_MOST_PAIRS = 6
+_MOST_RUNS = 12
+_RUN_TERMS = 3
 _MOST_CORRECTIONS = 3
-_SHORTEST_TO_CORRECT = 5
-_SHORTEST_TO_CHANGE = 7
-_SHORTEST_HALF = 3
-_LONGEST_TO_CORRECT = 24
-_ALPHABETS = (
-    string.ascii_lowercase,
-    "".join(map(chr, range(0x3B1, 0x3CA))),  # Greek
-    "".join(map(chr, range(0x430, 0x450))),  # Cyrillic
-)
+_NAME = re.compile(r"[\d_./]|[a-z][A-Z]")
 _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
 
 class Word(Struct, frozen=True, eq=False):
-    """A keyword with its weight, and the messages that hold it."""
+    """A keyword with its weights, and the messages that hold it."""
 
     keyword: Keyword
-    weight: float
+    weights: tuple[float, float]
     held: tuple[Postings, Postings]
-    """Its postings in `said` and in `work`."""
+    """Both of these are for `said` and for `work`."""
+    often: Postings | None = None
+    """The messages whose speech repeats it."""
     admits: bool = True
     """Whether it makes a match by itself, or only adds to one."""
+
+    def weight_in(self, field: TextField) -> float:
+        return self.weights[field == "work"]
 
     def count(self, field: TextField) -> int:
         return self.held[field == "work"].count
 
     def query(self, field: TextField) -> Query:
         return self.held[field == "work"].query
+
+    @property
+    def weight(self) -> float:
+        return self.weight_in(self.main_field)
+
+    @property
+    def main_field(self) -> TextField:
+        """Speech, unless nobody said it."""
+        return "said" if self.count("said") else "work"
 
     @property
     def total(self) -> int:
@@ -55,22 +62,24 @@ class Word(Struct, frozen=True, eq=False):
         return [held.query for held in self.held if held.count]
 
 
-class Pair(Struct, frozen=True):
-    """Two words that follow one another in the query, stop words aside."""
+class Run(Struct, frozen=True):
+    """Terms that follow one another in the query, and earn more where they do so in a text."""
 
-    left: Word
-    right: Word
+    terms: tuple[str, ...]
+    gap: int
+    words: tuple[Word, ...]
+    share: float
+    """Of its words' weight."""
 
-    @property
-    def weight(self) -> float:
-        return weights.PAIR * (self.left.weight + self.right.weight) / 2
+    def weight_in(self, field: TextField) -> float:
+        return self.share * sum(word.weight_in(field) for word in self.words)
 
 
 class QueryPlan(Struct, frozen=True):
     """What a search looks for, once its keywords have been weighed and corrected."""
 
     words: list[Word]
-    pairs: list[Pair]
+    runs: list[Run]
     senders: dict[str, float]
     """The words that name a sender, each with the credit for what that person said."""
     must: list[Query]
@@ -78,6 +87,8 @@ class QueryPlan(Struct, frozen=True):
     notes: list[str]
     corrections: dict[str, Keyword]
     """The keyword that is searched for in place of each mistyped word."""
+    context: float
+    """How much all counts that is not a message's own words. A copied text needs little of it."""
 
     def remarks(self, shown: Sequence[str]) -> list[str]:
         """Tell how the query was read. `shown` has the words that matched in the hits."""
@@ -99,97 +110,117 @@ def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
         must, keywords = [], [*parsed.phrases, *parsed.words]
     else:
         keywords = list(parsed.words)
-    words = [_weighed(keyword, subset) for keyword in parsed.phrases if must]
+    scale = _Scale(parsed, subset)
+    words = [scale.weigh(keyword) for keyword in parsed.phrases if must]
     sent = {keyword.text: subset.sent_by(keyword.text) for keyword in keywords}
     senders = {name: rarity(count, subset.size) for name, count in sent.items() if count}
     keywords = [
         keyword for keyword in keywords if keyword.text not in senders or subset.count(keyword)
     ]
     corrections: dict[str, Keyword] = {}
-    words += _found(keywords, subset, corrections)
+    words += _found(keywords, subset, scale, corrections)
     words = _strongest([word for word in words if word.total])
+    context = 1.0
     if (verbatim := parsed.verbatim) and words and subset.count(verbatim):
-        worth = weights.VERBATIM * sum(word.weight for word in words)
-        words.append(Word(verbatim, worth, subset.held(verbatim), admits=False))
-    pairs = [
-        Pair(left, right)
-        for left, right in pairwise(word for word in words if word.admits)
-        if all(len(word.keyword.terms) == 1 and not word.keyword.prefix for word in (left, right))
-    ]
-    pairs.sort(key=lambda pair: -pair.weight)
-    return QueryPlan(words, pairs[:_MOST_PAIRS], senders, must, never, notes, corrections)
+        # Its own rarity counts too: a phrase of common words may still be in one message alone.
+        own = scale.weigh(verbatim)
+        said, work = (sum(word.weight_in(f) for word in (*words, own)) for f in TEXT_FIELDS)
+        words.append(Word(verbatim, (said, work), own.held, admits=False))
+        context = weights.VERBATIM_CONTEXT
+    if parsed.pasted:
+        runs, context = _pasted_runs(parsed.pasted, words), weights.PASTED_CONTEXT
+    else:
+        runs = _pairs(words)
+    return QueryPlan(words, runs, senders, must, never, notes, corrections, context)
 
 
 def rarity(count: int, among: int) -> float:
-    """Compute BM25's inverse document frequency."""
+    """Compute BM25's inverse document frequency, flattened: a rare word may be an accident."""
     count = min(count, among)
-    return math.log(1 + (among - count + 0.5) / (count + 0.5))
+    return math.pow(math.log(1 + (among - count + 0.5) / (count + 0.5)), weights.RARITY_POWER)
 
 
-def _weighed(keyword: Keyword, subset: Subset, share: float = 1, *, admits: bool = True) -> Word:
-    extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(keyword.terms) - 1))
-    weight = share * (1 + extra) * rarity(subset.count(keyword), subset.size)
-    return Word(keyword, weight, subset.held(keyword), admits)
+class _Scale:
+    """Weighs the keywords of one query."""
+
+    def __init__(self, parsed: ParsedQuery, subset: Subset) -> None:
+        self._parsed = parsed
+        self._subset = subset
+
+    def weigh(self, keyword: Keyword, share: float = 1, *, admits: bool = True) -> Word:
+        subset = self._subset
+        said, work = held = subset.held(keyword)
+        extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(keyword.terms) - 1))
+        overall = rarity(said.count + work.count, subset.size)
+        if self._parsed.pasted:  # its names are what changes from one time to the next
+            weight = share * (1 + extra) * overall
+            return Word(keyword, (weight, weight), held, admits=admits)
+        share *= weights.NAME if _NAME.search(keyword.text) else 1 + extra
+        is_one_term = len(keyword.terms) == 1
+        if is_one_term and keyword.terms[0] in self._parsed.framing:
+            share *= weights.FRAMING
+        often = subset.often(keyword.terms[0]) if is_one_term and said.count else None
+        # A subject is named again and again in one message, and a chance word only once.
+        share *= 1 + weights.SUBJECT * (often.count if often else 0) / (said.count + 2)
+        # `181` may be rare in speech, and yet number a line in every listing.
+        in_speech = rarity(said.count, subset.spoken_size)
+        in_work = weights.WORK * (min(overall, in_speech) if said.count else overall)
+        return Word(keyword, (share * in_speech, share * in_work), held, often, admits)
 
 
-def _found(keywords: list[Keyword], subset: Subset, corrections: dict[str, Keyword]) -> list[Word]:
+def _found(
+    keywords: list[Keyword], subset: Subset, scale: _Scale, corrections: dict[str, Keyword]
+) -> list[Word]:
     words: list[Word] = []
     tries = _MOST_CORRECTIONS
-    waiting = keywords[::-1]
+    is_alone = len(keywords) == 1
+    waiting = [(keyword, 1.0) for keyword in reversed(keywords)]
     while waiting and len(words) < MOST_KEYWORDS:
-        keyword = waiting.pop()
+        keyword, share = waiting.pop()
         if subset.count(keyword):
-            words.append(_weighed(keyword, subset))
-            if len(keywords) > 1:  # alone, it is in every match, and its parts with it
-                words += (
-                    _weighed(part, subset, weights.PART, admits=False) for part in keyword.parts
-                )
-        elif len(keyword.terms) > 1:
-            waiting += keyword.parts[::-1]
-        elif _SHORT_HASH.fullmatch(keyword.text):
-            words.append(
-                _weighed(Keyword(keyword.text, keyword.forms, prefix=keyword.text), subset)
-            )
-        elif tries and not keyword.text.endswith("*"):
+            words.append(scale.weigh(keyword, share))
+            if not is_alone:  # alone, it is in every match, and its parts with it
+                words += (scale.weigh(part, weights.PART, admits=False) for part in keyword.parts)
+            continue
+        if _SHORT_HASH.fullmatch(keyword.text):
+            words.append(scale.weigh(Keyword(keyword.text, keyword.forms, prefix=keyword.text)))
+            continue
+        if tries and len(keyword.terms) == 1 and keyword in keywords:  # not a part of one
             tries -= 1
-            is_alone = len(keywords) == 1
-            if better := _corrected(keyword, subset, is_alone=is_alone) or _parted(keyword, subset):
+            if better := spelling.respelt(keyword, subset, is_alone=is_alone):
                 corrections[keyword.text] = better
-                words.append(_weighed(better, subset, weights.CORRECTED))
-            else:
-                waiting += keyword.parts[::-1]
+                words.append(scale.weigh(better, weights.CORRECTED))
+                continue
+        # The many parts of a path that is nowhere must not outweigh the rest of the query.
+        waiting += ((part, len(keyword.parts) ** -0.5) for part in reversed(keyword.parts))
     return words
 
 
-def _corrected(keyword: Keyword, subset: Subset, *, is_alone: bool) -> Keyword | None:
-    spellings = _near_spellings(keyword.text.lower(), is_alone=is_alone)
-    by_term: dict[str, str] = {}
-    for spelling, term in zip(spellings, analysis.terms(" ".join(spellings)), strict=False):
-        by_term.setdefault(term, spelling)
-    frequency = subset.view.doc_freq
-    known = [
-        plain_keyword(spelling)
-        for term, spelling in by_term.items()
-        if frequency("said", term) or frequency("work", term)
+def _pairs(words: list[Word]) -> list[Run]:
+    """Pair the words that follow one another in the query, stop words aside."""
+    pairs = [
+        Run(left.keyword.terms + right.keyword.terms, weights.PAIR_GAP, (left, right), weights.PAIR)
+        for left, right in pairwise(word for word in words if word.admits)
+        if all(len(word.keyword.terms) == 1 and not word.keyword.prefix for word in (left, right))
     ]
-    best = max(known, key=subset.count, default=None)
-    return best if best and subset.count(best) else None
+    return sorted(pairs, key=lambda run: -sum(word.weight for word in run.words))[:_MOST_PAIRS]
+
+
+def _pasted_runs(terms: tuple[str, ...], words: list[Word]) -> list[Run]:
+    """Cut a pasted text into short runs. An error keeps its wording when its names change."""
+    by_term = {word.keyword.terms[0]: word for word in words if len(word.keyword.terms) == 1}
+    runs = [
+        Run(run, 0, tuple(by_term[term] for term in run if term in by_term), weights.PASTED_RUN)
+        for run in dict.fromkeys(terms[at : at + _RUN_TERMS] for at in range(len(terms) - 2))
+        if not by_term.keys().isdisjoint(run)
+    ]
+    return sorted(runs, key=lambda run: -run.weight_in("work"))[:_MOST_RUNS]
 
 
 def _as_written(keyword: Keyword, shown: Sequence[str]) -> str:
     """Spell a correction as the hits do. It may be a mere stem: `linke` finds `linked`."""
     forms = [word.lower() for word in shown if tuple(analysis.terms(word)) == keyword.terms]
     return forms[0] if forms and keyword.text not in forms else keyword.text
-
-
-def _parted(keyword: Keyword, subset: Subset) -> Keyword | None:
-    """Try a word as two: `leftpad` may have been written `left-pad`."""
-    for left, right in _halves(keyword.text.lower()):
-        parts = plain_keyword(left), plain_keyword(right)
-        parted = Keyword(f"{left} {right}", (parts[0].terms + parts[1].terms,), parts=parts)
-        if all(subset.count(each) for each in (*parts, parted)):
-            return parted
-    return None
 
 
 def _strongest(words: list[Word]) -> list[Word]:
@@ -204,27 +235,3 @@ def _strongest(words: list[Word]) -> list[Word]:
 
 def _listed(keywords: tuple[Keyword, ...]) -> str:
     return ", ".join(f'"{keyword.text[:60]}"' for keyword in keywords[:5])
-
-
-def _near_spellings(word: str, *, is_alone: bool) -> list[str]:
-    """List a word's misspellings, likeliest first. Short words and numbers have too many."""
-    if not (_SHORTEST_TO_CORRECT <= len(word) <= _LONGEST_TO_CORRECT and word.isalpha()):
-        return []
-    letters = next((alphabet for alphabet in _ALPHABETS if word[0] in alphabet), sorted(set(word)))
-    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
-    swapped = [left + right[1] + right[0] + right[2:] for left, right in cuts[:-2]]
-    dropped = [left + right[1:] for left, right in cuts[:-1]]
-    # A slip in the first letter is rare, and another first letter is mostly another word.
-    added = [left + letter + right for left, right in cuts[1:] for letter in letters]
-    changed = [left + letter + right[1:] for left, right in cuts[1:-1] for letter in letters]
-    if len(word) < _SHORTEST_TO_CHANGE and not is_alone:
-        changed = []  # "decide" is missing because nobody said it, and is no slip for "decode"
-    return [near for near in dict.fromkeys(swapped + dropped + added + changed) if near != word]
-
-
-def _halves(word: str) -> list[tuple[str, str]]:
-    """List the ways to read a word as two with the space left out."""
-    if len(word) > _LONGEST_TO_CORRECT or not (word.isascii() and word.isalpha()):
-        return []
-    cuts = range(_SHORTEST_HALF, len(word) - _SHORTEST_HALF + 1)
-    return [(word[:at], word[at:]) for at in cuts]

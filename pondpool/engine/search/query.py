@@ -1,6 +1,7 @@
 """Parse a query into keywords. Any text is a query: there is no such thing as a syntax error."""
 
 import re
+from collections.abc import Container
 from itertools import pairwise
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from pondpool.files import well_formed
 MOST_CHARS = 8_000
 MOST_KEYWORDS = 64
 _MOST_TERMS = 32  # of one phrase
+_MOST_PASTED = 256
 
 
 def _set(listed: str) -> frozenset[str]:
@@ -23,6 +25,15 @@ STOP_WORDS = _set(
     its just ll m me my of on or our re s she should so some such t than that the their them then
     there these they this those to us ve was we were what when where which while who whom whose
     why will with would you your"""
+)
+_FRAMING = frozenset(
+    analysis.terms(
+        """actually agree although any back because cause chat choose chose conclude conversation
+        couldn decide decision discuss end even ever find get go got happen instead isn kind let
+        like longer made make more no not one out pick rather really reason recall remember remind
+        session settle simply since still talk thing though time try up wasn way went whether
+        wouldn wrong"""
+    )
 )
 _COMMANDS = _set(
     """apt awk brew cargo cat cc chmod chown clang cmake cp curl cut df docker du ffmpeg find g++
@@ -40,6 +51,10 @@ _PREFIX = re.compile(r"(?<=\w\w)\*[?.,]?$")
 _CLITIC = re.compile(r"(?<=[^\W\d])['’](?:s|t|d|m|re|ve|ll)\b")
 _APART = re.compile(r"[,;|()\[\]{}<>\"“”—–…、。，；！？]+")
 _COMPILER_FLAG = re.compile(r"-(?:W(?:all|error|extra|no-|unused)|D[A-Z_]{2}|X[mXs])")
+_TECHNICAL = re.compile(r"[\d_:/=()\[\]{}<>`@\\]|\w\.\w")
+_REPORTED = re.compile(r"[a-z]:\d|(?:error|exception|fatal|panic|warning):$", re.IGNORECASE)
+_PASTED_PIECES = 5
+_PASTED_SHARE = 0.15
 _VERSION = re.compile(r"v?(\d+)")
 
 
@@ -58,6 +73,10 @@ class Keyword(Struct, frozen=True):
     def terms(self) -> tuple[str, ...]:
         return self.forms[0]
 
+    @property
+    def is_one_term(self) -> bool:
+        return len(self.forms) == len(self.terms) == 1 and not self.prefix
+
 
 class ParsedQuery(Struct, frozen=True):
     """A query's plain words, quoted phrases and exclusions."""
@@ -66,10 +85,15 @@ class ParsedQuery(Struct, frozen=True):
     phrases: tuple[Keyword, ...] = ()
     excluded: tuple[Keyword, ...] = ()
     verbatim: Keyword | None = None
-    """The whole query as one phrase, which finds where a pasted error or command came from."""
+    """The query as one phrase: all of a pasted text, or a question without the words that ask."""
+    framing: frozenset[str] = frozenset()
+    """The terms that only make a question of it, such as `decide` and `because`."""
+    pasted: tuple[str, ...] = ()
+    """Its terms in order, if it looks like a program's output or a command and not like prose."""
 
 
-def parse(query: str) -> ParsedQuery:
+def parse(query: str, known_flags: Container[str] = ()) -> ParsedQuery:
+    """`known_flags` has the words with a dash that the history shows to be no exclusions."""
     query = well_formed(query[:MOST_CHARS])
     pieces = list(_PIECE.finditer(query))
     flags = _flags([piece[0] for piece in pieces])
@@ -79,22 +103,51 @@ def parse(query: str) -> ParsedQuery:
     for piece in pieces:
         if piece[2] is not None:
             (excluded if piece[1] else phrases).extend(_whole(piece[2]))
-        elif piece[0].startswith("-") and piece[0] not in flags:
+        elif piece[0].startswith("-") and piece[0] not in flags and piece[0] not in known_flags:
             excluded += _keywords(piece[0][1:])
         else:
             words += _keywords(piece[0])
+    is_pasted = _looks_pasted([piece[0] for piece in pieces if piece[2] is None])
+    if is_pasted:  # so the quotation marks are the program's, and what they hold may have changed
+        words, phrases = [*words, *phrases], []
     if not words and not phrases:  # nothing to exclude them from, so they were pasted
         words, excluded = excluded, []
     telling = [keyword for keyword in words if not _is_stop(keyword)]
     keywords = _distinct(telling if telling or phrases else words)
+    is_sentence = not is_pasted and len(telling) < len(words)
     is_plain = len(words) + len(phrases) > 1 and not excluded
-    terms = tuple(analysis.terms(query)[:_MOST_TERMS]) if is_plain else ()
-    verbatim = Keyword(query[:80].strip(), (terms,)) if terms else None
-    return ParsedQuery(keywords, _distinct(phrases), _distinct(excluded), verbatim)
+    return ParsedQuery(
+        keywords,
+        _distinct(phrases),
+        _distinct(excluded),
+        verbatim=_verbatim(query, is_sentence=is_sentence) if is_plain else None,
+        framing=_FRAMING if is_sentence else frozenset(),
+        pasted=tuple(analysis.terms(query)[:_MOST_PASTED]) if is_pasted else (),
+    )
 
 
 def plain_keyword(word: str) -> Keyword:
     return Keyword(word, (tuple(analysis.ANALYZER.analyze(word)),))
+
+
+def _looks_pasted(pieces: list[str]) -> bool:
+    technical = sum(_TECHNICAL.search(piece) is not None for piece in pieces)
+    asks = bool(pieces) and (pieces[0].lower() in STOP_WORDS or pieces[-1].endswith("?"))
+    if len(pieces) < _PASTED_PIECES or (asks and 3 * technical < len(pieces)):
+        return False
+    return technical >= _PASTED_SHARE * len(pieces) or any(map(_REPORTED.search, pieces))
+
+
+def _verbatim(query: str, *, is_sentence: bool) -> Keyword | None:
+    words, terms = analysis.words(query), analysis.terms(query)
+    telling = [
+        at
+        for at, (word, term) in enumerate(zip(words, terms, strict=True))
+        if word not in STOP_WORDS and term not in _FRAMING
+    ]
+    kept = slice(telling[0], telling[-1] + 1) if is_sentence and len(telling) > 1 else slice(None)
+    phrase = tuple(terms[kept][:_MOST_TERMS])
+    return Keyword(" ".join(words[kept])[:80], (phrase,)) if phrase else None
 
 
 def _flags(pieces: list[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Score and order matches. This is pure: every number is an argument or is in `weights`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
@@ -22,19 +23,36 @@ class MessageMatch(Struct, gc=False):
     """Its turn's key, which is one more than that of the spoken message before it."""
     asks: int
     time: int
+    said_chars: int
     said: float = 0
     work: float = 0
     meaning: float = 0
     score: float = 0
 
+    @property
+    def is_spoken(self) -> bool:
+        """Whether it is its speech that matched best."""
+        return self.said >= self.work and self.said_chars > 0
+
 
 class StretchFacts(Struct, frozen=True):
     """What ranking knows of a stretch as a whole."""
 
-    length: int
+    title: str
+    name_chars: int
+    """The length of what names it in a heading."""
     is_one_of_several: bool
     is_background: bool
     is_own_repo: bool
+
+
+class StretchEvidence(Struct, frozen=True):
+    """How well a stretch as a whole fits a query."""
+
+    topic: float
+    title: float
+    """The share of the query's weight that its title has."""
+    said_chars: int
 
 
 def closeness(nearest: Sequence[tuple[int, float]]) -> dict[int, float]:
@@ -85,7 +103,11 @@ def lent_credit(matches: Iterable[MessageMatch]) -> dict[int, float]:
 
 
 def share_meaning(matches: Sequence[MessageMatch]) -> None:
-    """Add some of its neighbours' meaning score to each turn, and scale the best to 1."""
+    """Weigh each turn's meaning by its length, add some of its neighbours', and scale to 1."""
+    for match in matches:
+        if match.meaning:
+            chars = min(match.said_chars, weights.MEANING_FULL_CHARS)
+            match.meaning *= (1 + chars / 200) ** weights.MEANING_LENGTH
     own = {match.turn: match.meaning for match in matches if match.meaning}
     for match in matches:
         beside = own.get(match.turn - 1, 0) + own.get(match.turn + 1, 0)
@@ -96,14 +118,17 @@ def share_meaning(matches: Sequence[MessageMatch]) -> None:
 
 
 def score_turns(
-    matches: Sequence[MessageMatch], credit: Mapping[int, float], span: Span | None
+    matches: Sequence[MessageMatch],
+    credit: Mapping[int, float],
+    span: Span | None,
+    context: float = 1,
 ) -> None:
-    """Score each match by its own words, its neighbours', its meaning and its date."""
+    """Score each match by its words and its date and, times `context`, by all else."""
     is_hybrid = any(match.meaning for match in matches)
     for match in matches:
         said, work = match.said, match.work
         if said >= work:
-            match.score = said + weights.OTHER_FIELD * work + credit.get(match.turn, 0)
+            match.score = said + weights.OTHER_FIELD * work + context * credit.get(match.turn, 0)
         else:
             match.score = work + weights.OTHER_FIELD * said
     best = max((match.score for match in matches), default=0) or 1
@@ -111,7 +136,7 @@ def score_turns(
         by_words = match.score / best
         # Only speech has vectors. Other text would always lose, so its words stand in for them.
         stand_in = by_words if is_hybrid and match.work > match.said else 0
-        match.score = by_words + weights.MEANING * max(match.meaning, stand_in)
+        match.score = by_words + context * weights.MEANING * max(match.meaning, stand_in)
         if span:
             match.score *= 1 + weights.NAMED_DATE * nearness(match.time, span)
 
@@ -124,30 +149,35 @@ def nearness(time: int, span: Span) -> float:
 
 
 def topicality(
-    stretches: Mapping[int, StretchFacts],
-    words: Sequence[float],
-    spread: Sequence[Mapping[int, int]],
+    lengths: Mapping[int, int], words: Sequence[float], spread: Sequence[Mapping[int, int]]
 ) -> dict[int, float]:
     """Score whole stretches by BM25, from each word's weight and counts. The best gets 1."""
-    usual = sum(stretch.length for stretch in stretches.values()) / len(stretches) or 1
-    scores = dict.fromkeys(stretches, 0.0)
+    usual = sum(lengths.values()) / len(lengths) or 1
+    scores = dict.fromkeys(lengths, 0.0)
     for weight, held in zip(words, spread, strict=True):
         for key, count in held.items():
-            length = 1 + weights.SESSION_LENGTH * (stretches[key].length / usual - 1)
-            scores[key] += weight * count / (count + weights.SESSION_SATURATION * length)
+            length = 1 + weights.TOPIC_LENGTH * (lengths[key] / usual - 1)
+            scores[key] += weight * count / (count + weights.TOPIC_SATURATION * length)
     best = max(scores.values()) or 1
     return {key: score / best for key, score in scores.items()}
 
 
-def score_in_context(
-    matches: Iterable[MessageMatch],
-    stretches: Mapping[int, StretchFacts],
-    topical: Mapping[int, float],
-) -> None:
-    factors = {key: _factor(stretch) for key, stretch in stretches.items()}
-    for match in matches:
-        key = match.stretch
-        match.score *= (1 + weights.SESSION * topical[key]) * factors[key]
+def aptness(group: Sequence[MessageMatch], evidence: StretchEvidence, top: float) -> float:
+    """Judge a stretch as a whole. `group` has its matches, best first; `top` is the best of all."""
+    support = sum((match.score / top) ** 2 for match in group[1:])
+    credit = (
+        weights.TOPIC * evidence.topic
+        + weights.TITLE * evidence.title
+        + weights.SUPPORT * math.log1p(support)
+        + weights.NEAREST_MEANING * max(match.meaning for match in group)
+    )
+    length = min(evidence.said_chars, weights.LONGEST_CHARS) / weights.LONG_CHARS
+    return (1 + credit) * math.pow(1 + length, -weights.LENGTH_DECAY)
+
+
+def preference(stretch: StretchFacts) -> float:
+    own = weights.OWN_REPO if stretch.is_own_repo else 1
+    return own * (weights.BACKGROUND if stretch.is_background else 1)
 
 
 def demote_rewound(
@@ -190,8 +220,3 @@ def thin_background(groups: Mapping[int, list[MessageMatch]], background: set[in
             for match in group:
                 match.score *= factor
             factor *= weights.CROWDING
-
-
-def _factor(stretch: StretchFacts) -> float:
-    own = weights.OWN_REPO if stretch.is_own_repo else 1
-    return own * (weights.BACKGROUND if stretch.is_background else 1)

@@ -1,73 +1,32 @@
 """One search: gather matches, rank them, and show the best."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
-import apsw
 from tantivy import Query
 
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import Hit, HitGroup, SearchAnswer
-from pondpool.engine.catalog.reader import Catalog, as_list
+from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
 from pondpool.engine.read.rows import session_rows
-from pondpool.engine.search import clauses, hits, own_turn, ranking, snippets, weights
+from pondpool.engine.search import clauses, hits, own_turn, ranking, selection, snippets, weights
 from pondpool.engine.search.candidates import MOST_SCORED, Candidates
 from pondpool.engine.search.dates import DAY_MS, named_span
 from pondpool.engine.search.plan import make_plan
 from pondpool.engine.search.query import parse
-from pondpool.engine.search.ranking import MessageMatch, StretchFacts
+from pondpool.engine.search.ranking import MessageMatch, StretchEvidence
+from pondpool.engine.search.selection import Shown
+from pondpool.engine.search.stretches import Stretches, title_share
 from pondpool.engine.search.subset import Repo, Subset
+from pondpool.engine.search.typed_flags import typed_flags
 
-_SESSIONS = """
-    SELECT id, spoken, stretches, source_agent FROM session
-    WHERE id IN (SELECT value FROM json_each(?))
-"""
-
-
-class Stretches:
-    """Loads the facts of the stretches that hold matches, and keeps them for one search."""
-
-    def __init__(self, db: apsw.Connection, own_repo: frozenset[int]) -> None:
-        self._db = db
-        self._own_repo = own_repo
-        self._sessions: dict[int, StretchFacts] = {}
-
-    def of(self, keys: Iterable[int]) -> dict[int, StretchFacts]:
-        """Look stretches up by key. Those whose session has left the catalog are left out."""
-        sessions = {key: layout.split_stretch_key(key)[0] for key in keys}
-        if unknown := set(sessions.values()) - self._sessions.keys():
-            rows = self._db.execute(_SESSIONS, (as_list(unknown),))
-            for session, spoken, count, source_agent in rows:
-                self._sessions[session] = StretchFacts(
-                    length=spoken // count,
-                    is_one_of_several=count > 1,
-                    is_background=layout.is_background(source_agent),
-                    is_own_repo=session in self._own_repo,
-                )
-        known = self._sessions
-        return {key: known[session] for key, session in sessions.items() if session in known}
-
-    def shortlist(self, keys: Sequence[int], size: int) -> dict[int, StretchFacts]:
-        """Take the top `size` stretches, and lower ones that a boost may promote."""
-        first = self.of(keys[:size])
-        later = keys[size:]
-        lifted = {}
-        if self._own_repo:
-            own = [key for key in later if layout.split_stretch_key(key)[0] in self._own_repo]
-            lifted = self.of(own[:size])
-        if any(stretch.is_background for stretch in first.values()):
-            spoken = [item for item in self.of(later).items() if not item[1].is_background]
-            lifted.update(spoken[: size // 2])
-        return first | lifted
-
-
-_SHORTLIST = 12  # stretches that are judged as a whole
-_TOPICAL_WORDS = 4
+_SHORTLIST = 16  # stretches that are judged as a whole
+_TOPICAL_WORDS = 7
 _QUESTION_WORDS = 3
 _MOST_REPLIES = 16
 
-WithRows = tuple[list[MessageMatch], dict[int, hits.HitRow]]
+Rows = dict[int, hits.HitRow]
 
 
 class SearchRun:
@@ -84,6 +43,8 @@ class SearchRun:
         self._by_words = request.mode != "vector"
         self._by_score = request.sort_by == "relevance"
         self._parsed = parse(request.query)
+        if self._parsed.excluded:
+            self._parsed = parse(request.query, typed_flags(request.query, catalog, subset, now))
         self._span = named_span(request.query, now)
         self._plan = make_plan(self._parsed, subset)
         self._candidates = Candidates(subset, self._plan, now)
@@ -145,7 +106,7 @@ class SearchRun:
             if len(matches) == before:
                 return
 
-    def _rank(self, matches: list[MessageMatch]) -> WithRows:
+    def _rank(self, matches: list[MessageMatch]) -> tuple[list[Shown], Rows]:
         echoes = []
         if not self._subset.hides_a_turn:
             echoes = own_turn.echoes(self._catalog, matches, self._parsed, self._now)
@@ -155,32 +116,45 @@ class SearchRun:
         matches = ranking.without_copies(matches + self._replies(credit))
         if self._request.mode == "hybrid":
             ranking.share_meaning(matches)
-        ranking.score_turns(matches, credit, self._span)
-        ranked, rows = self._rank_in_context(matches)
+        ranking.score_turns(matches, credit, self._span, self._plan.context)
+        ranked, rows = self._rank_in_context(matches, {echo.stretch for echo in echoes})
         if echoes:
             ranking.put_last(ranked, {echo.id for echo in echoes})
-        ranked = ranking.best_first(ranked)
-        if len(self._plan.words) == 1 and self._request.mode == "fts":
-            return hits.spread(ranked, self._request.limit), rows  # one word asks for every place
-        return hits.choose(ranked, self._request.limit, drop_weak=True), rows
+        stretches = self._stretches.of({match.stretch for match in ranked})
+        headings = selection.Headings(
+            {key: facts.name_chars for key, facts in stretches.items()},
+            {row.id: len(row.message_id) for row in rows.values()},
+        )
+        is_one_word = len(self._plan.words) == 1 and self._request.mode == "fts"
+        choose = selection.by_place if is_one_word else selection.by_worth
+        return choose(ranking.best_first(ranked), self._request.limit, headings), rows
 
     def _replies(self, credit: Mapping[int, float]) -> list[MessageMatch]:
         """Fetch turns with none of a question's words, which their neighbours' credit lifts."""
         is_question = sum(word.admits for word in self._plan.words) >= _QUESTION_WORDS
-        if not is_question or self._matched <= hits.most_hits(self._request.limit):
+        if not is_question or self._matched <= selection.most_hits(self._request.limit):
             return []
         known = {match.turn for match in self._candidates.matches.values()}
         lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
         return self._candidates.add_turns(lifted)
 
-    def _rank_in_context(self, matches: list[MessageMatch]) -> WithRows:
+    def _rank_in_context(
+        self, matches: list[MessageMatch], asking: set[int]
+    ) -> tuple[list[MessageMatch], Rows]:
         limit = self._request.limit
         groups = ranking.by_stretch(matches)
         stretches = self._stretches.shortlist(list(groups), max(_SHORTLIST, limit + limit // 5))
         if not stretches:
             return [], {}
-        kept = [match for key in stretches for match in groups[key][: 2 * hits.most_hits(limit)]]
-        ranking.score_in_context(kept, stretches, self._topicality(stretches))
+        titles = {key: "" if key in asking else facts.title for key, facts in stretches.items()}
+        top = max(match.score for match in matches) or 1
+        kept: list[MessageMatch] = []
+        for key, evidence in self._evidence(titles).items():
+            aptness = ranking.aptness(groups[key], evidence, top) ** self._plan.context
+            factor = aptness * ranking.preference(stretches[key])
+            for match in groups[key][: 2 * selection.most_hits(limit)]:
+                match.score *= factor
+                kept.append(match)
         rows = hits.load_rows(self._catalog.db, kept, self._subset.sessions)
         kept = [match for match in kept if match.id in rows]
         if rewound := {row.id for row in rows.values() if row.rewound}:
@@ -191,28 +165,37 @@ class SearchRun:
             ranking.thin_background(ranking.by_stretch(kept), background)
         return kept, rows
 
-    def _topicality(self, stretches: dict[int, StretchFacts]) -> dict[int, float]:
-        telling = [word for word in self._plan.words if word.admits and self._by_words]
-        if len(telling) > 1:  # a lone word's spread is counted anyway, for the groups' headings
-            telling = [word for word in telling if word.total <= MOST_SCORED]
+    def _evidence(self, titles: Mapping[int, str]) -> dict[int, StretchEvidence]:
+        """Judge these stretches as wholes. One that asks the question has only that as a title."""
+        words = [word for word in self._plan.words if word.admits and self._by_words]
+        telling = [
+            word for word in words if len(words) == 1 or word.count(word.main_field) <= MOST_SCORED
+        ]
         telling.sort(key=lambda word: -word.weight)
-        words = telling[:_TOPICAL_WORDS] if len(stretches) > 1 else []
-        spread = self._candidates.spread(list(stretches), words)
-        return ranking.topicality(stretches, [word.weight for word in words], spread)
+        del telling[_TOPICAL_WORDS if len(titles) > 1 else 0 :]
+        lengths = {key: size.said_chars for key, size in self._subset.sizes(titles).items()}
+        spread = self._candidates.spread(list(titles), telling)
+        topics = ranking.topicality(lengths, [word.weight for word in telling], spread)
+        return {
+            key: StretchEvidence(topics[key], title_share(title, words), lengths[key])
+            for key, title in titles.items()
+        }
 
-    def _newest(self, matches: list[MessageMatch]) -> WithRows:
+    def _newest(self, matches: list[MessageMatch]) -> tuple[list[Shown], Rows]:
         matches.sort(key=lambda match: (match.time, match.id), reverse=True)
-        newest = hits.choose(matches, self._request.limit, drop_weak=False)
-        rows = hits.load_rows(self._catalog.db, newest, self._subset.sessions)
-        newest = [match for match in newest if match.id in rows]
+        chosen = selection.in_turn(matches, self._request.limit)
+        rows = hits.load_rows(self._catalog.db, (s.match for s in chosen), self._subset.sessions)
+        chosen = [shown for shown in chosen if shown.match.id in rows]
+        newest = [shown.match for shown in chosen]
         for field in layout.TEXT_FIELDS:
             self._candidates.add_ids([match.id for match in newest], field, scored=self._by_words)
         ranking.score_turns(newest, {}, self._span)
-        return newest, rows
+        return chosen, rows
 
     def _groups(self, found: dict[int, list[Hit]]) -> tuple[HitGroup, ...]:
         counts = self._candidates.count_in(list(found)) if self._matched else {}
         sessions = session_rows(self._catalog.db, {layout.split_stretch_key(k)[0] for k in found})
+        sizes = self._subset.sizes(found)
         groups = []
         for key, stretch in self._stretches.of(found).items():
             session, number = layout.split_stretch_key(key)
@@ -222,6 +205,7 @@ class SearchRun:
                     hits=tuple(found[key]),
                     matched=counts.get(key) or len(found[key]),
                     stretch=number if stretch.is_one_of_several else None,
+                    searchable=sizes[key].messages,
                 )
             )
         return tuple(groups)

@@ -13,6 +13,8 @@ from pondpool.engine.search.query import Keyword
 
 _MOST_PLACES = 48  # for each word
 _MOST_TRIES = 400
+_OPENING_SHARE = 0.5  # of the best passage's weight
+_SLACK = 24  # characters that a cut may move, to fall between words
 _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
 _WORD_END = re.compile(r"[^\W_]{0,64}")
 _CHUNK = re.compile(r"[^\s!-/:-@]{1,64}")
@@ -64,7 +66,8 @@ def highlights(weighed: Iterable[tuple[Keyword, float]]) -> list[Highlight]:
     return found
 
 
-def excerpt(text: str, wanted: list[Highlight], size: int) -> Excerpt:
+def excerpt(text: str, wanted: list[Highlight], size: int, *, opens: bool = False) -> Excerpt:
+    """Cut out about `size` characters. A text that `opens` with its point may show its start."""
     folded = _folded(text)
     places = sorted(
         Occurrence(start, end, number)
@@ -75,6 +78,9 @@ def excerpt(text: str, wanted: list[Highlight], size: int) -> Excerpt:
     if not places and not text.isascii():
         places = _respelt_places(text, wanted)
     weight, first, last = _densest(places, wanted, size)
+    early = {place.highlight for place in places if place.end <= size - _SLACK}
+    if opens and sum(wanted[number].weight for number in early) >= _OPENING_SHARE * weight:
+        first = last = 0
     start, end = _around(text, first, last, size)
     start += len(text[start:end]) - len(text[start:end].lstrip("\n"))
     marked = (text[place.start : place.end] for place in places if start <= place.start < end)
@@ -145,9 +151,11 @@ def _around(text: str, first: int, last: int, size: int) -> tuple[int, int]:
     end = min(len(text), start + size)
     if start:
         line = text.find("\n", start, first)
-        start = (line if line >= 0 else text.find(" ", start, min(first, start + 24))) + 1 or start
+        start = (
+            line if line >= 0 else text.find(" ", start, min(first, start + _SLACK))
+        ) + 1 or start
     if end < len(text):
-        gap = max(text.rfind(blank, max(last, end - 24), end + 1) for blank in " \n")
+        gap = max(text.rfind(blank, max(last, end - _SLACK), end + 1) for blank in " \n")
         end = gap if gap > 0 else end
     return start, end
 

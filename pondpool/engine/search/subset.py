@@ -5,7 +5,7 @@ Every count, weight and correction is taken inside the subset, and so tells noth
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
@@ -43,6 +43,13 @@ class Postings(Struct, frozen=True):
     query: Query
 
 
+class StretchSize(Struct, frozen=True):
+    """How much of a stretch is in a subset."""
+
+    messages: int = 0
+    said_chars: int = 0
+
+
 class Repo(Struct, frozen=True):
     """The sessions of the caller's own repository, and the query that matches their messages."""
 
@@ -73,12 +80,18 @@ class Subset:
         self._never = never
         self._is_everything = not must and not never
         self._held: dict[Keyword, tuple[Postings, Postings]] = {}
+        self._often: dict[str, Postings] = {}
+        self._sizes: dict[int, StretchSize] = {}
         self.size = view.searcher.num_docs if self._is_everything else view.count(self.within(None))
 
     def within(
         self, query: Query | None, must: Iterable[Query] = (), never: Iterable[Query] = ()
     ) -> Query:
         return clauses.narrowed(query, [*self._must, *must], [*self._never, *never])
+
+    @cached_property
+    def spoken_size(self) -> int:
+        return self._of_term("tag", layout.SPOKEN_TAG).count
 
     def spoken(self, after: int = 0) -> Query:
         """The messages that hold speech, past a row id."""
@@ -89,11 +102,25 @@ class Subset:
         if (known := self._held.get(keyword)) is None:
             if len(self._held) >= _MOST_KEYWORDS:
                 self._held.clear()
+                self._often.clear()
             known = self._held[keyword] = (
                 self._look_up(keyword, "said"),
                 self._look_up(keyword, "work"),
             )
         return known
+
+    def often(self, term: str) -> Postings:
+        """The messages whose speech repeats a term."""
+        if term not in self._often:
+            self._often[term] = self._of_term("often", term)
+        return self._often[term]
+
+    def sizes(self, stretches: Collection[int]) -> dict[int, StretchSize]:
+        if unknown := [key for key in stretches if key not in self._sizes]:
+            query = self.within(clauses.one_of("stretch", unknown))
+            found = self.view.sums_per_stretch(query, "said_chars", len(unknown))
+            self._sizes |= {key: StretchSize(*found.get(key, ())) for key in unknown}
+        return {key: self._sizes[key] for key in stretches}
 
     def count(self, keyword: Keyword) -> int:
         said, work = self.held(keyword)
@@ -101,8 +128,7 @@ class Subset:
 
     def sent_by(self, name: str) -> int:
         """How many messages have that word in their sender's name."""
-        anywhere = self.view.doc_freq("sender", name)
-        return anywhere and self.view.count(self.within(clauses.term("sender", name)))
+        return self._of_term("sender", name).count
 
     def newest(self, share: float) -> Query:
         """About that share of the messages, from the newest back."""
@@ -120,15 +146,20 @@ class Subset:
         ]
         return [row[1] for row in rows], list(accumulate(row[2] for row in rows))
 
+    def _of_term(self, field: str, term: str) -> Postings:
+        query = clauses.term(field, term)
+        anywhere = self.view.doc_freq(field, term)
+        # That figure takes in retired messages, so a small one may be all wrong.
+        if not anywhere or (self._is_everything and anywhere > 8):
+            return Postings(anywhere, query)
+        return Postings(self.view.count(self.within(query)), query)
+
     def _look_up(self, keyword: Keyword, field: layout.TextField) -> Postings:
+        if keyword.is_one_term:
+            return self._of_term(field, keyword.terms[0])
         query = clauses.holding(keyword, [field])
         frequency = partial(self.view.doc_freq, field)
-        if len(keyword.forms) == len(keyword.terms) == 1 and not keyword.prefix:
-            anywhere = frequency(keyword.terms[0])
-            # That figure takes in retired messages, so a small one may be all wrong.
-            if not anywhere or (self._is_everything and anywhere > 8):
-                return Postings(anywhere, query)
-        elif len(keyword.terms) > 1 and all(frequency(term) > _COMMON for term in keyword.terms):
+        if len(keyword.terms) > 1 and all(frequency(term) > _COMMON for term in keyword.terms):
             # Common words in a row are slow to find, so a search finds them only once.
             count, ids = self.view.count_with_ids(self.within(query), _MOST_LISTED)
             return Postings(count, clauses.one_of("id", ids) if count == len(ids) else query)

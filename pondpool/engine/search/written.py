@@ -77,6 +77,9 @@ class WrittenSearch:
                 session_row(self._catalog.db, session),
                 tuple(map(self._hit, found[:_HITS_SHOWN])),
                 len(found),
+                searchable=self._subset.view.count(
+                    self._subset.within(clauses.term("session", session))
+                ),
             )
             for session, found in by_session.items()
         )
