@@ -113,5 +113,6 @@ def _open_closed_streams() -> None:
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pondpool", message="%(prog)s %(version)s")
-def cli() -> None:
+@click.option("--no-chats", is_flag=True, help="Let commands that read reach only coding sessions.")
+def cli(no_chats: bool) -> None:
     """Keep every past agent session, and get it back."""

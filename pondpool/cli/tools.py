@@ -15,8 +15,9 @@ from pondpool.contract.errors import RecallError
 from pondpool.contract.operations import Filter, Tool
 from pondpool.contract.requests import EVERY, FILTERS, SearchRequest
 from pondpool.contract.rows import Noted, SearchAnswer, SessionList
+from pondpool.contract.scope import NO_CHATS, Scope
 from pondpool.oneshot import run_once
-from pondpool.policy.scope import operator_scope, source_matches
+from pondpool.policy.scope import narrow, operator_scope, source_matches
 from pondpool.recall import Client, check
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -30,13 +31,20 @@ _AGENT = Filter("Only this OpenClaw agent.", name="agent")  # it limits the scop
 def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = None) -> N:
     """Bring the archive up to date, and give the tool's whole answer, redacted."""
     config = load_config()
-    client = Client(name="shell", scope=operator_scope(agent=agent), whole=True)
+    client = Client(name="shell", scope=shell_scope(agent), whole=True)
     try:
         request = check(config, tool, arguments, client)
     except RecallError as error:
         raise click.UsageError(error.message) from None
     notes = bring_up_to_date(config)
     return run_once(config, lambda pipeline: pipeline.rows(request, client), notes)
+
+
+def shell_scope(agent: str | None = None) -> Scope:
+    """What this command may see: all, unless `--agent` or `pondpool --no-chats` says less."""
+    scope = operator_scope(agent=agent)
+    is_limited = click.get_current_context().find_root().params.get("no_chats")
+    return narrow(scope, replace(NO_CHATS, label="no chats")) if is_limited else scope
 
 
 def ask_for_window(

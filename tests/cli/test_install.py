@@ -7,9 +7,14 @@ import sys
 import tomllib
 from pathlib import Path
 
+import psutil
 import pytest
+from click import ClickException
 
+from pondpool.cli.hosts import jsonc, programs, service
+from tests.support.history import user, write_session
 from tests.support.shell import pondpool
+from tests.support.waiting import eventually
 
 CODEX = '# mine\r\nmodel = "m"  # stays\r\n\r\n[mcp_servers.other]\r\ncommand = "x"\r\n'
 
@@ -110,7 +115,7 @@ def test_a_broken_file_is_named_and_left_alone(home, data):
     assert (home / ".claude.json").read_bytes() == data
 
 
-@pytest.mark.parametrize("host", ["openclaw", "claude", "codex", "service"])
+@pytest.mark.parametrize("host", ["openclaw", "claude", "codex", "opencode", "pi", "service"])
 def test_there_is_nothing_to_uninstall_at_first(home, program, host):
     assert " not " in pondpool("uninstall", host).stdout
     assert not list(home.iterdir())
@@ -147,3 +152,111 @@ def test_openclaw_is_only_asked_for_its_help_before_consent(home, program):
         assert said in shown
     assert "sesame" not in shown
     assert "dmScope" not in shown
+
+
+def test_claude_is_offered_a_permission_and_a_skill_which_go_with_it(home):
+    settings, skill = home / ".claude/settings.json", home / ".claude/skills/pondpool/SKILL.md"
+    settings.parent.mkdir()
+    settings.write_text(before := '{"permissions": {"allow": ["Read"]}}')
+    pondpool("install", "claude-code", "-y", "--without", "permission", "--without", "skill")
+    assert (settings.read_text(), skill.exists()) == (before, False)
+    pondpool("install", "claude", "-y")
+    allowed = json.loads(settings.read_text())["permissions"]["allow"]
+    assert (allowed[:2], len(allowed)) == (["Read", "mcp__pondpool__pond_search"], 5)
+    assert skill.read_text().startswith("---\nname: pondpool\n")
+    pondpool("uninstall", "claude", "-y")
+    assert (json.loads(settings.read_text()), skill.exists()) == (json.loads(before), False)
+
+
+def test_opencode_keeps_its_comments_and_its_flags(home):
+    file = home / ".config/opencode/opencode.jsonc"
+    file.parent.mkdir(parents=True)
+    entry = '{"type": "local", "command": ["old", "mcp", "--this-repo"]}'
+    file.write_text(f'// mine\n{{"mcp": {{"pondpool": {entry}, /* too */ "other": {{}},}}}}')
+    pondpool("install", "opencode", "-y")
+    program, *arguments = jsonc.loads(file.read_text())["mcp"]["pondpool"]["command"]
+    assert (Path(program).is_absolute(), arguments) == (True, ["mcp", "--this-repo"])
+    pondpool("uninstall", "opencode", "-y")
+    assert file.read_text() == '// mine\n{"mcp": { /* too */ "other": {},}}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "// nothing yet",
+        "{}",
+        '{"url": "http://a/*b", "c": "\\", }"} // end',
+        '{\r\n  "a": 1, // one\r\n  "servers": { // mine\r\n "x": [1, 2,] // last\r\n }\r\n}',
+    ],
+)
+def test_json_with_comments_is_edited_in_place(text):
+    keys, before = ("servers", "pondpool"), jsonc.loads(text)
+    for value in ({"a": ["é"]}, 2):
+        text = jsonc.edited(text, keys, value)
+        assert jsonc.loads(text) == before | {
+            "servers": before.get("servers", {}) | {keys[1]: value}
+        }
+    comments = text.count("// ")
+    for key in list(jsonc.loads(text)["servers"])[::-1]:
+        text = jsonc.edited(text, ("servers", key), None)
+    assert (jsonc.loads(text), text.count("// ")) == (before | {"servers": {}}, comments)
+
+
+def test_pis_skill_uses_a_command_that_reaches_no_chats(home):
+    pondpool("install", "pi", "-y")
+    assert " --no-chats search " in (home / ".pi/agent/skills/pondpool/SKILL.md").read_text()
+    write_session(home, "chat", [user("my biopsy")], key="agent:main:telegram:direct:1")
+    assert json.loads(pondpool("search", "biopsy", "--json").stdout)["hits"]
+    assert not json.loads(pondpool("--no-chats", "search", "biopsy", "--json").stdout)["hits"]
+
+
+def test_a_silent_command_is_ended_with_its_children_and_tried_again(
+    program, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(programs, "SILENT_SECONDS", (2, 60))
+    child = tmp_path / "child"
+    hang = f"(trap '' TERM; exec /bin/sleep 600) & echo $! > {child}; wait"
+    calls = program("host", f"if [ -e {child} ]; then echo done; else {hang}; fi")
+    assert (programs.run(["host", "go"]), calls()) == ("done\n", ["go", "go"])
+
+    def is_gone():
+        try:
+            return psutil.Process(int(child.read_text())).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    eventually(is_gone)
+
+
+def test_a_command_that_hangs_twice_is_named(program, monkeypatch):
+    monkeypatch.setattr(programs, "SILENT_SECONDS", (0.1, 0.1))
+    program("host", "exec /bin/sleep 600")
+    with pytest.raises(ClickException, match="`host go` hung twice"):
+        programs.run(["host", "go"])
+
+
+def test_launchd_takes_a_second_install(config, program, tmp_path, monkeypatch):
+    loaded = tmp_path / "loaded"
+    program(
+        "launchctl",
+        f"case $1 in print) [ -e {loaded} ];; bootout) (/bin/sleep 0.3; /bin/rm {loaded}) & ;;"
+        f" bootstrap) [ ! -e {loaded} ] && : > {loaded};; esac",
+    )
+    monkeypatch.setattr(sys, "platform", "darwin")
+    for step in [*service.install(config).steps] * 2:
+        step.take()
+    assert loaded.exists()
+    for step in service.uninstall().steps:
+        step.take()
+    assert not loaded.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="launchd has other commands")
+def test_the_unit_carries_ponds_variables_and_names_its_secrets(monkeypatch):
+    monkeypatch.setenv("POND_STORAGE_PATH", "/srv/pond")
+    monkeypatch.setenv("POND_CREDS_DEFAULT_SECRET_ACCESS_KEY", "sesame")
+    shown = pondpool("install", "service", input="n\n", expect=1).stdout
+    assert 'Environment="POND_STORAGE_PATH=/srv/pond"' in shown
+    assert "Put POND_CREDS_DEFAULT_SECRET_ACCESS_KEY in" in shown
+    assert "sesame" not in shown

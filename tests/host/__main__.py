@@ -1,12 +1,11 @@
 """Run the tests against the real OpenClaw: `python -m tests.host [--short] [pytest's options]`.
 
-Node, the hosts and a fresh wheel are installed into $HOST_TEST_CACHE (.cache/hosts). Where the
+The hosts and a fresh wheel are installed into $HOST_TEST_CACHE (.cache/hosts). Where the
 system allows it, the tests then run in a network namespace that has only loopback.
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,22 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.host.lab import INSTALL_IRC, RELEASES
-
-ROOT = Path(__file__).parents[2]
-LOOPBACK_ONLY = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-
-
-def run(*arguments, **options):
-    subprocess.run(list(map(str, arguments)), check=True, **options)
+from tests.support.outside import ROOT, loopback_only, run, with_node
 
 
 def install_hosts(cache, releases):
-    node = cache / "node26"
-    if not (node / "bin" / "npm").exists():
-        if not shutil.which("micromamba"):
-            sys.exit(f"Install micromamba, or put Node 26 in {node}.")
-        run("micromamba", "create", "-qy", "-p", node, "-c", "conda-forge", "nodejs=26")
-    environment = os.environ | {"PATH": f"{node / 'bin'}:{os.environ['PATH']}"}
+    environment = with_node()
     for release in releases:
         folder = cache / release
         if not (folder / "package-lock.json").exists():  # npm writes it last
@@ -61,15 +49,6 @@ def install_wheel(cache):
         run(*uv, *install, "--python", venv, wheel)
 
 
-def isolation():
-    if shutil.which("unshare"):
-        tried = subprocess.run([*LOOPBACK_ONLY, "true"], capture_output=True)
-        if tried.returncode == 0:
-            return LOOPBACK_ONLY
-    print("No network namespace here: only the host's own settings keep it offline.")
-    return []
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--release", action="append", choices=RELEASES)
@@ -87,7 +66,10 @@ def main():
         for_pytest.append("tests/host/test_recall.py" if options.short else "tests/host")
     pytest = [sys.executable, "-m", "pytest", "-m", "host", "--timeout=900", *for_pytest]
     variables = {"HOST_TEST_CACHE": str(cache), "HOST_TEST_RELEASES": " ".join(releases)}
-    return subprocess.run([*isolation(), *pytest], cwd=ROOT, env=os.environ | variables).returncode
+    isolated = loopback_only() or []
+    if not isolated:
+        print("No network namespace here: only the host's own settings keep it offline.")
+    return subprocess.run([*isolated, *pytest], cwd=ROOT, env=os.environ | variables).returncode
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import time
 import psutil
 
 from tests.host.mock import Mock
+from tests.support.outside import NODE
 from tests.support.waiting import eventually
 
 RELEASES = ["2026.5.18", "2026.9.6"]
@@ -40,7 +41,7 @@ class Host:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.program = cache / "venv" / "bin" / "pondpool"
-        bins = [cache / release / "node_modules" / ".bin", cache / "node26" / "bin"]
+        bins = [cache / release / "node_modules" / ".bin", NODE / "bin"]
         switches = "NO_AUTO_UPDATE OFFLINE DISABLE_BONJOUR NO_RESPAWN SKIP_CANVAS_HOST"
         self.environment = {
             "HOME": str(home),

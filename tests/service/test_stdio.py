@@ -91,6 +91,7 @@ def test_requests_piped_in_are_answered_before_it_ends(history):
     opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
     requests = [opening, call_message(1, "pond_search", {"query": "kiln"})]
     done = pondpool("mcp", input="\n".join(map(json.dumps, requests)))
+    assert "pond_search" in json.loads(done.stdout.splitlines()[0])["result"]["instructions"]
     assert "cone six" in text_of(json.loads(done.stdout.splitlines()[1]))
     assert done.stderr == ""
 

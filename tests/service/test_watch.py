@@ -9,7 +9,7 @@ import trio
 
 from pondpool.contract.reports import Watch
 from pondpool.service.tasks import open_background
-from pondpool.service.watch import Changes, portable
+from pondpool.service.watch import Changes, polling, portable
 from tests.service.fronts import PATIENCE
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
@@ -81,3 +81,20 @@ async def test_what_cannot_be_listed_calls_for_a_full_look(paths):
     for path in paths:
         changes.add(path)
     assert await changes.take(math.inf) is None
+
+
+@pytest.mark.parametrize("is_latest", [True, False])
+async def test_polling_finds_a_write_that_raised_no_event(tmp_path, monkeypatch, is_latest):
+    monkeypatch.setattr(polling, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(polling, "POLLS_PER_SWEEP", 10**9 if is_latest else 2)
+    monkeypatch.setattr(polling, "MOST_POLLED", 1)
+    (folder := tmp_path / "sessions" / "2026").mkdir(parents=True)
+    for name, time in (("open.jsonl", 3 if is_latest else 1), ("other.jsonl", 2)):
+        (folder / name).touch()
+        os.utime(folder / name, (time, time))
+    changes = Changes()
+    async with open_background() as background:
+        await background.start(polling.poll_latest, [Watch(str(folder.parent))], changes)
+        (folder / "open.jsonl").write_text("{}")
+        with trio.fail_after(PATIENCE):
+            assert await changes.take(math.inf) == [str(folder / "open.jsonl")]

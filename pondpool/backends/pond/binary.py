@@ -15,9 +15,7 @@ from pondpool.registry.roots import openclaw_folder
 
 TESTED_VERSION = "0.20.2"
 
-_INSTALL = (
-    "`brew install tenequm/tap/pond` or `cargo binstall pond-db` (see docs/pond.md)"
-)
+_INSTALL = "`brew install tenequm/tap/pond` or `cargo binstall pond-db` (see docs/pond.md)"
 _PROBE_SECONDS = 20
 _CLOUD_VARIABLES = {
     "s3": ("AWS_",),

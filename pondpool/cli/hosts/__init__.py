@@ -4,7 +4,7 @@ from typing import Protocol
 
 import click
 
-from pondpool.cli.hosts import mcp_client, openclaw, service
+from pondpool.cli.hosts import coding_agents, openclaw, service
 from pondpool.cli.hosts.plan import Plan
 from pondpool.config import Config
 
@@ -19,11 +19,29 @@ class Host(Protocol):
 
 _HOSTS: dict[str, Host] = {
     "openclaw": openclaw,
-    "claude": mcp_client.CLAUDE_CODE,
-    "codex": mcp_client.CODEX,
+    "claude": coding_agents.CLAUDE_CODE,
+    "codex": coding_agents.CODEX,
+    "opencode": coding_agents.OPENCODE,
+    "pi": coding_agents.Pi(),
+    "gemini": coding_agents.GEMINI_CLI,
+    "copilot": coding_agents.COPILOT_CLI,
+    "qwen": coding_agents.QWEN_CODE,
     "service": service,
 }
 
-host_argument = click.argument(
-    "host", type=click.Choice(list(_HOSTS)), callback=lambda _context, _option, name: _HOSTS[name]
-)
+_BY_SOURCE = {
+    "claude-code": "claude",
+    "gemini-cli": "gemini",
+    "copilot-cli": "copilot",
+    "qwen-code": "qwen",
+}
+
+
+class _HostChoice(click.Choice):  # type: ignore[type-arg, unused-ignore]
+    """A host, by the name of its program or of its source."""
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Host:
+        return _HOSTS[super().convert(_BY_SOURCE.get(value, value), param, ctx)]
+
+
+host_argument = click.argument("host", type=_HostChoice(list(_HOSTS)))

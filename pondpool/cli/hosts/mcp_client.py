@@ -1,133 +1,115 @@
-"""Register pondpool in an MCP client's settings file, leaving all else in it as it is.
+"""Give a coding agent pondpool's MCP server, leave to call it, and a skill."""
 
-The file is edited, not the client's CLI called: editors and desktop apps come without one.
-"""
-
-import json
-import os
 import shlex
-import tomllib
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import tomlkit
+from msgspec import Struct, field
 
-from pondpool.cli.hosts.plan import Plan, Step, failure, own_program, own_variables, rewrite
+from pondpool.cli.hosts import skill
+from pondpool.cli.hosts.plan import Plan, Step, own_program, own_variables
+from pondpool.cli.hosts.settings_file import Setting
 from pondpool.config import Config
-from pondpool.files import NotUtf8, read_text
-from pondpool.registry import HARNESSES
-from pondpool.registry.roots import named_folder
 
-_NAME = "pondpool"
-
-Document = MutableMapping[str, Any]
+NAME = "pondpool"
 
 
-class Client(NamedTuple):
-    """An MCP client, known by its settings file and that file's syntax."""
+class Permission(Struct, frozen=True):
+    """A list of the tools that a client calls without asking, and its names for ours."""
+
+    setting: Setting
+    rules: tuple[str, ...]
+
+
+class Client(Struct, frozen=True):
+    """An MCP client, known by where and how its settings name a server."""
 
     name: str
-    file: Callable[[], Path]
-    table: str
-    """Where the file lists MCP servers."""
-    parse: Callable[[str], Any]
-    parse_for_editing: Callable[[str], Any]
-    spell: Callable[[Document], str]
+    entry: Callable[[], Setting]
+    skills: Callable[[], Path]
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    """More keys of the entry. A value that the user gave one of them stays."""
+    remark: str | None = None
+    permission: Callable[[], Permission] | None = None
+    has_one_command_list: bool = False
+    """`command` holds the arguments too, and the variables are under `environment`."""
 
     def install(self, config: Config) -> Plan:
-        """What the user added to an earlier entry stays: scope flags, above all."""
-        entry = self._entry() or {}
-        wanted: dict[str, Any] = {"command": str(own_program(config))}
-        if "mcp" not in entry.get("args", ()):
-            wanted["args"] = ["mcp"]
-        if variables := own_variables():
-            wanted["env"] = {**entry.get("env", {}), **variables}
-        if all(entry.get(key) == value for key, value in wanted.items()):
+        steps = [*self._register(own_program(config)), *self._permit()]
+        steps += skill.install(self.skills(), skill.for_tools())
+        if not steps:
             return Plan([], f"{self.name} already has pondpool.")
-        shown = wanted | ({"env": variables} if variables else {})
-        lines = [f"{self.table}.{_NAME}.{key} = {json.dumps(shown[key])}" for key in shown]
-        arguments = wanted.get("args") or entry["args"]
-        step = Step(
-            "\n".join([f"In {self.file()}, set:", *lines, self._scope(arguments)]),
-            lambda: self._save({**entry, **wanted}),
-        )
-        return Plan([step], f"Done. New {self.name} sessions can recall past ones.")
+        return Plan(steps, f"Done. New {self.name} sessions can recall past ones.")
 
     def uninstall(self) -> Plan:
-        if self._entry() is None:
+        entry, steps = self.entry(), []
+        if entry.get(dict) is not None:
+            steps.append(Step(f"In {entry.file}, remove {entry}", lambda: entry.set(None)))
+        steps += [*self._revoke(), *skill.uninstall(self.skills())]
+        if not steps:
             return Plan([], f"{self.name} does not have pondpool.")
-        step = Step(
-            f"In {self.file()}, remove {self.table}.{_NAME}",
-            lambda: self._save(None),
-        )
-        return Plan([step], "Done. The archive stays.")
+        return Plan(steps, "Done. The archive stays.")
 
-    def _scope(self, arguments: Sequence[str]) -> str:
-        if flags := arguments[arguments.index("mcp") + 1 :]:
+    def _register(self, program: Path) -> list[Step]:
+        """What the user added to an earlier entry stays: scope flags, above all."""
+        setting = self.entry()
+        entry: dict[str, Any] = setting.get(dict) or {}
+        is_joined = self.has_one_command_list
+        given = setting.below("command" if is_joined else "args").get(list) or []
+        flags = given[given.index("mcp") + 1 :] if "mcp" in given else []
+        wanted: dict[str, Any] = {"command": str(program), "args": ["mcp", *flags]}
+        if is_joined:
+            wanted = {"command": [str(program), "mcp", *flags]}
+        wanted |= {key: value for key, value in self.defaults.items() if key not in entry}
+        shown = dict(wanted)
+        if variables := own_variables():
+            key = "environment" if is_joined else "env"
+            shown[key] = variables  # the others may be secrets
+            wanted[key] = (setting.below(key).get(dict) or {}) | variables
+        if entry | wanted == entry:
+            return []
+        lines = [setting.below(key).shown(value) for key, value in shown.items()]
+        lines += filter(None, (self.remark, self._scope(flags)))
+        description = "\n".join([f"In {setting.file}, set:", *lines])
+        return [Step(description, lambda: setting.set(entry | wanted))]
+
+    def _scope(self, flags: Sequence[object]) -> str:
+        if flags:
             return f"{self.name} will reach what its flags allow: {shlex.join(map(str, flags))}"
         return (
             f"{self.name} will reach the sessions of every coding agent and project, but no chats "
-            'from messaging channels. To give it those, add "--chats" to args.'
+            'from messaging channels. To give it those, add "--chats" after "mcp".'
         )
 
-    def _entry(self) -> Document | None:
-        entry: Document | None = self._parse(self._read()).get(self.table, {}).get(_NAME)
-        return entry
+    def _permit(self) -> list[Step]:
+        if self.permission is None:
+            return []
+        allowed = self.permission()
+        setting, rules = allowed.setting, allowed.rules
 
-    def _save(self, entry: Document | None) -> None:
-        text = self._read()  # afresh: the client may have written since the question
-        expected, document = self._parse(text), self.parse_for_editing(text)
-        for each in (expected, document):
-            if entry is not None:
-                each.setdefault(self.table, {})[_NAME] = entry
-            elif list(each.get(self.table, ())) == [_NAME]:
-                del each[self.table]
-            else:
-                each.get(self.table, {}).pop(_NAME, None)
-        edited = self.spell(document)
-        if self._parse(edited) != expected:
-            raise failure(f"{self.file()} is laid out too unusually to edit; change it by hand")
-        rewrite(self.file(), edited)
+        def missing() -> list[str]:
+            present = setting.get(list) or []
+            return [rule for rule in rules if rule not in present]
 
-    def _read(self) -> str:
-        try:
-            return read_text(self.file())
-        except FileNotFoundError:
-            return ""
-        except NotUtf8 as error:
-            raise failure(str(error)) from None
+        description = (
+            f"In {setting.file}, add to {setting}: {', '.join(missing())}\n"
+            f"{self.name} will call these read-only tools without asking, which scripts need."
+        )
+        step = Step(
+            description, lambda: setting.set([*(setting.get(list) or []), *missing()]), "permission"
+        )
+        return [step] if missing() else []
 
-    def _parse(self, text: str) -> Document:
-        try:
-            document: Document = self.parse(text)
-        except (ValueError, RecursionError) as error:
-            raise failure(f"{self.file()} is not valid: {error}; mend it first") from None
-        table = document
-        for key in (self.table, _NAME, "env", ""):
-            if not isinstance(table, dict):
-                raise failure(f"{self.file()}: {self.table} is not a table of servers; mend it")
-            table = table.get(key, {})
-        return document
+    def _revoke(self) -> list[Step]:
+        if self.permission is None:
+            return []
+        allowed = self.permission()
+        setting = allowed.setting
 
+        def others() -> list[object]:
+            return [rule for rule in setting.get(list) or [] if rule not in allowed.rules]
 
-def _parse_json(text: str) -> object:
-    return json.loads(text) if text.strip() else {}
-
-
-CLAUDE_CODE = Client(
-    name="Claude Code",
-    file=lambda: (named_folder(os.environ, "CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json",
-    table="mcpServers",
-    parse=_parse_json,
-    parse_for_editing=_parse_json,
-    spell=lambda document: json.dumps(document, indent=2, ensure_ascii=False) + "\n",
-)
-CODEX = Client(
-    name="Codex",
-    file=lambda: HARNESSES["codex"].roots.find(os.environ)[0] / "config.toml",
-    table="mcp_servers",
-    parse=tomllib.loads,
-    parse_for_editing=tomlkit.parse,  # which keeps the file's comments and layout
-    spell=tomlkit.dumps,
-)
+        description = f"In {setting.file}, take pondpool's tools out of {setting}"
+        step = Step(description, lambda: setting.set(others() or None))
+        return [] if others() == (setting.get(list) or []) else [step]

@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 import pondpool.openclaw
-from pondpool.cli.hosts.plan import Plan, Step, own_program, own_variables, run
+from pondpool.cli.hosts.plan import Plan, Step, own_program, own_variables
+from pondpool.cli.hosts.programs import run
 from pondpool.config import Config
 from pondpool.openclaw import PLUGIN_ID, checkup, host_config, wiring
 from pondpool.openclaw.host_config import spell

@@ -1,9 +1,7 @@
 """A change to a host: shown whole first, and made only with consent."""
 
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -16,8 +14,6 @@ from pondpool.cli.common import echo, for_terminal
 from pondpool.config import Config
 from pondpool.files import write_atomically
 
-_PROGRAM_SECONDS = 600
-
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
@@ -26,6 +22,8 @@ class Step(NamedTuple):
 
     description: str
     take: Callable[[], object]
+    offer: str | None = None
+    """The name by which the user can leave it out."""
 
 
 class Plan(NamedTuple):
@@ -39,12 +37,15 @@ class Plan(NamedTuple):
 
 def carry_out(plan: Plan, *, yes: bool) -> None:
     for number, step in enumerate(plan.steps, 1):
-        echo(f"{number}. {step.description}".replace("\n", "\n   ") + "\n")
+        optional = f"\n(--without {step.offer} leaves this out.)" if step.offer else ""
+        echo(f"{number}. {step.description}{optional}".replace("\n", "\n   ") + "\n")
     for warning in plan.warnings:
         echo(f"Warning: {warning}\n")
     if plan.steps and not yes and not _agreed():
         raise failure("nothing was changed; answer y, or pass --yes")
-    for step in plan.steps:
+    for number, step in enumerate(plan.steps, 1):
+        if len(plan.steps) > 1:
+            echo(f"Step {number} of {len(plan.steps)}", err=True)
         step.take()
     echo(plan.outcome)
 
@@ -69,28 +70,6 @@ def own_variables() -> dict[str, str]:
     """What a host must pass on for its pondpool to use the archive that this one does."""
     home = os.environ.get("PONDPOOL_HOME")
     return {"PONDPOOL_HOME": str(Path(home).expanduser().absolute())} if home else {}
-
-
-def run(arguments: Sequence[str]) -> str:
-    """Run a host's program, and return what it printed."""
-    shown = shlex.join(arguments)
-    try:
-        done = subprocess.run(
-            arguments,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PROGRAM_SECONDS,
-        )
-    except FileNotFoundError:
-        raise failure(f"{arguments[0]} is not on PATH; add it, and run this again") from None
-    except subprocess.TimeoutExpired:
-        raise failure(f"`{shown}` did not end in {_PROGRAM_SECONDS} s; try it by hand") from None
-    if done.returncode:
-        said = (done.stdout + done.stderr).strip()[-3000:]
-        raise failure(f"`{shown}` failed:\n{said}\nMend that, and run this again.")
-    return done.stdout
 
 
 def rewrite(path: Path, text: str) -> None:

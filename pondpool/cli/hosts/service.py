@@ -5,13 +5,15 @@ import plistlib
 import re
 import shlex
 import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from pondpool.cli.hosts.plan import Plan, Step, own_program, rewrite, run
+from pondpool.cli.hosts.plan import Plan, Step, failure, own_program, rewrite
+from pondpool.cli.hosts.programs import attempt, run
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.files import home_folder, xdg_folder
 from pondpool.registry import VARIABLES
@@ -28,10 +30,11 @@ Type=notify
 ExecStart={command} serve
 ExecReload=kill -HUP $MAINPID
 {environment}
+EnvironmentFile=-%E/pondpool/pond.env
 Restart=on-failure
 RestartSec=2
 WatchdogSec=60
-TimeoutStopSec=45
+TimeoutStopSec={exit_seconds}
 KillMode=mixed
 UMask=0077
 NoNewPrivileges=yes
@@ -49,16 +52,20 @@ WantedBy=default.target
 """
 
 # What locates the archive, the harnesses and pond. Secrets stay out of a unit.
-_CARRIED = re.compile("|".join(["PATH|TZ|XDG_(CONFIG|DATA|STATE|CACHE)_HOME", *VARIABLES]))
+_CARRIED = re.compile(
+    "|".join([r"PATH|TZ|XDG_(CONFIG|DATA|STATE|CACHE)_HOME|POND_\w+", *VARIABLES])
+)
+_SECRET = re.compile(r"POND_\w*(CREDS|KEY|SECRET|TOKEN|PASSWORD)\w*")
+_EXIT_SECONDS = 45
+_SYSTEMD_STOP = ("systemctl", "--user", "disable", "--now", "pondpool.service")
 
 
 class Unit(Struct, frozen=True):
-    """A unit's file, and the commands that start and stop it."""
+    """A unit's file, and the commands that start it."""
 
     path: Path
     text: str
     start: tuple[list[str], ...]
-    stop: tuple[list[str], ...]
 
 
 def install(config: Config) -> Plan:
@@ -67,7 +74,16 @@ def install(config: Config) -> Plan:
         f"Write {wanted.path}:\n{wanted.text.rstrip()}",
         lambda: rewrite(wanted.path, wanted.text),
     )
-    return Plan([write, *_runs(wanted.start)], "Done. `pondpool status` shows the service.")
+    outcome = "Done. `pondpool status` shows the service."
+    if sys.platform == "darwin":
+        steps, home_of_secrets = [write, _unload(), *_runs(wanted.start)], "pond's own config"
+    else:
+        steps = [write, *_runs(wanted.start)]
+        home_of_secrets = f"{xdg_folder(os.environ, 'CONFIG')}/pondpool/pond.env, as NAME=value"
+        outcome += "\nTo keep it running after you log out: loginctl enable-linger"
+    left_out = ", ".join(sorted(_secrets(config.environment)))
+    warning = f"A unit is no place for secrets. Put {left_out} in {home_of_secrets}."
+    return Plan(steps, outcome, [warning] if left_out else [])
 
 
 def uninstall() -> Plan:
@@ -75,7 +91,36 @@ def uninstall() -> Plan:
     if not present.path.exists():
         return Plan([], "The service is not installed.")
     remove = Step(f"Remove {present.path}", present.path.unlink)
-    return Plan([*_runs(present.stop), remove], "Done. The archive stays.")
+    stop = [_unload()] if sys.platform == "darwin" else _runs([_SYSTEMD_STOP])
+    return Plan([*stop, remove], "Done. The archive stays.")
+
+
+def _unload() -> Step:
+    """launchd refuses to load a job twice, and `bootout` returns before the job is gone."""
+    target = f"gui/{os.getuid()}/{LABEL}"
+
+    def is_loaded() -> bool:
+        return attempt(["launchctl", "print", target])[0] == 0
+
+    def unload() -> None:
+        if is_loaded():
+            attempt(["launchctl", "bootout", target])
+        deadline = time.monotonic() + _EXIT_SECONDS + 5
+        while is_loaded():
+            if time.monotonic() > deadline:
+                raise failure(f"the service does not stop; try `launchctl bootout {target}`")
+            time.sleep(0.2)
+
+    return Step(f"If it is loaded, run: launchctl bootout {target}", unload)
+
+
+def _secrets(environment: Mapping[str, str]) -> set[str]:
+    """Name pond's variables that hold a credential, as one in an address is."""
+    return {
+        name
+        for name, value in environment.items()
+        if _SECRET.fullmatch(name) or (name.startswith("POND_") and re.search("://[^/]*@", value))
+    }
 
 
 def _runs(commands: Iterable[Sequence[str]]) -> list[Step]:
@@ -85,6 +130,12 @@ def _runs(commands: Iterable[Sequence[str]]) -> list[Step]:
 def unit(command: Path, environ: Mapping[str, str]) -> Unit:
     config = load_config(environ=environ)
     variables = {key: value for key, value in config.environment.items() if _CARRIED.fullmatch(key)}
+    for name in _secrets(variables):
+        del variables[name]
+    if "POND_CONFIG_FILE" in variables:  # a service starts in another folder
+        variables["POND_CONFIG_FILE"] = str(Path(variables["POND_CONFIG_FILE"]).absolute())
+    if mode := environ.get("PONDPOOL_POND_MODE"):
+        variables["PONDPOOL_POND_MODE"] = mode
     if environ.get("PONDPOOL_HOME"):
         variables["PONDPOOL_HOME"] = str(config.places.config_file.parent)
     for text in (str(command), *variables.values()):
@@ -100,13 +151,14 @@ def systemd_unit(command: Path, variables: Mapping[str, str], config_home: Path)
     systemctl = ["systemctl", "--user"]
     return Unit(
         config_home / "systemd" / "user" / "pondpool.service",
-        _SYSTEMD.format(command=_quoted(str(command)), environment="\n".join(lines)),
+        _SYSTEMD.format(
+            command=_quoted(str(command)), environment="\n".join(lines), exit_seconds=_EXIT_SECONDS
+        ),
         start=(
             [*systemctl, "daemon-reload"],
             [*systemctl, "enable", "pondpool.service"],
             [*systemctl, "restart", "pondpool.service"],
         ),
-        stop=([*systemctl, "disable", "--now", "pondpool.service"],),
     )
 
 
@@ -118,7 +170,7 @@ def launchd_unit(command: Path, variables: Mapping[str, str], home: Path) -> Uni
         "EnvironmentVariables": dict(variables),
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
-        "ExitTimeOut": 45,
+        "ExitTimeOut": _EXIT_SECONDS,
         "Umask": 0o077,
         "StandardErrorPath": str(home / "Library" / "Logs" / "pondpool.log"),
     }
@@ -127,7 +179,6 @@ def launchd_unit(command: Path, variables: Mapping[str, str], home: Path) -> Uni
         path,
         plistlib.dumps(job).decode(),
         start=(["launchctl", "bootstrap", domain, str(path)],),
-        stop=(["launchctl", "bootout", f"{domain}/{LABEL}"],),
     )
 
 

@@ -19,7 +19,8 @@ _RECALL_TOOL = re.compile(
     r"(?:^|[^a-zA-Z])(?:pond_(?:search|get_session|get_message|sql)|(?:retrieve|extract)_atoms)$"
 )
 _RECALL_COMMAND = re.compile(
-    r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)? (?:search|session|message|sql|atoms) """
+    r"""(?:"|[;&|(/] ?|\\n|^)pond(?:pool)?'?(?: --no-chats)?"""
+    r" (?:search|session|message|brief|report|why|sql|atoms) "
 )
 _RECALL_ANSWERS = ("pond_search: ", "pond_get_session: ", "pond_get_message: ")
 _SEPARATORS = str.maketrans(dict.fromkeys(',;"{}[]()<>|', " "))  # minified text has no spaces

@@ -1,5 +1,6 @@
 """Watch with watchfiles, on systems that have no inotify."""
 
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,9 +11,11 @@ from watchfiles import Change, awatch
 from pondpool.contract.reports import Watch
 from pondpool.service.tasks import open_background
 from pondpool.service.watch.changes import Changes, first_missing
+from pondpool.service.watch.polling import poll_latest
 
 STEP_MS = 50  # watchfiles wakes this often, even while nothing changes
 ARRIVAL_SECONDS = 5.0
+MISSES_OPEN_FILES = sys.platform == "darwin"
 
 
 @asynccontextmanager
@@ -35,6 +38,8 @@ async def open_watcher(
             folders = {each.folder for each in watches if each.recursive == recursive} - missing
             if folders:
                 await background.start(_follow, folders, recursive, changes)
+        if MISSES_OPEN_FILES:
+            await background.start(poll_latest, watches, changes)
         yield await_arrivals
 
 
