@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import click
 import msgspec
@@ -65,7 +65,7 @@ class Corpus(msgspec.Struct, frozen=True):
     seed: int = 1
 
     @classmethod
-    def of(cls, messages: int, seed: int = 1) -> "Corpus":
+    def of(cls, messages: int, seed: int = 1) -> Self:
         return cls(messages, max(1, messages // SESSION_LENGTH), seed)
 
     @classmethod

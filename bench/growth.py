@@ -1,4 +1,4 @@
-"""Time each way of reading at one size and at ten times that. None may take much over ten times."""
+"""Time each way of reading at three sizes, ten times apart. None may grow much faster."""
 
 import argparse
 import json
@@ -14,9 +14,9 @@ from pondpool.contract.paging import length
 from pondpool.contract.requests import MessageRequest, SessionRequest, SqlRequest
 from pondpool.contract.rows import MessageView, SessionPage, Table
 from pondpool.contract.scope import EVERYTHING
+from pondpool.contract.usage import UsageRequest
 from pondpool.engine.engine import Engine
 from pondpool.engine.sync import sync
-from pondpool.recall import usage as token_sums
 
 _MOST_GROWTH = 20
 _PAIRS = (
@@ -49,7 +49,13 @@ def _write(home: Path, session: str, messages: Iterable[dict[str, Any]]) -> None
 def _call(name: str) -> Iterator[dict[str, Any]]:
     call = {"type": "tool_use", "id": name, "name": "Bash", "input": {"command": "ls"}}
     usage = {"input_tokens": 10, "output_tokens": 2}
-    yield {"role": "assistant", "id": f"reply-{name}", "content": [call], "usage": usage}
+    yield {
+        "role": "assistant",
+        "model": "claude-sonnet-4-5",
+        "id": f"reply-{name}",
+        "content": [call],
+        "usage": usage,
+    }
     yield {
         "role": "user",
         "content": [{"type": "tool_result", "tool_use_id": name, "content": "a"}],
@@ -80,6 +86,10 @@ def _count(query: str, column: int, engine: Engine) -> int:
     return sum(int(row[column] or 0) for row in table.rows)
 
 
+def _sum_usage(engine: Engine) -> int:
+    return engine.run(UsageRequest(by="project"), EVERYTHING).total.responses
+
+
 def _read_message(engine: Engine) -> int:
     offset = 0
     while True:
@@ -102,7 +112,7 @@ def _read_outline(engine: Engine) -> int:
 
 
 JOBS = {
-    "usage": Job(5000, _sessions, partial(_count, token_sums.query("project", None, None), 1)),
+    "usage": Job(5000, _sessions, _sum_usage),
     "message": Job(3_200_000, _long_message, _read_message),
     "outline": Job(10_000, _prompts, _read_outline),
     "call_id": Job(2000, _sessions, partial(_count, _PAIRS.format("call_id"), 0)),
@@ -130,7 +140,12 @@ def main(argv: list[str]) -> int:
     worst = 0.0
     for name in parser.parse_args(argv).job or JOBS:
         job = JOBS[name]
-        small, large = _seconds(job, job.size), _seconds(job, 10 * job.size)
-        print(f"{name}: {small:.2f} s at {job.size:,}, {large:.2f} s at {10 * job.size:,}")
-        worst = max(worst, large / small)
+        _seconds(job, 10)  # so that no figure includes the loading of modules and prices
+        sizes = job.size // 10, job.size, 10 * job.size
+        taken = [_seconds(job, size) for size in sizes]
+        figures = (
+            f"{seconds:.3f} s at {size:,}" for seconds, size in zip(taken, sizes, strict=True)
+        )
+        print(f"{name}: {', '.join(figures)}")
+        worst = max(worst, taken[2] / taken[1])
     return int(worst > _MOST_GROWTH)

@@ -1,6 +1,6 @@
 """The tools as commands use them: their filters as options, and a way to call them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -28,16 +28,27 @@ _COMMONEST = ("project", "repo", "agent", "source_agent", "file")
 _AGENT = Filter("Only this OpenClaw agent.", name="agent")  # it limits the scope, not the search
 
 
+class Ask:
+    """Asks tools for whole, redacted answers. It brings the archive up to date before the first."""
+
+    def __init__(self, agent: str | None = None) -> None:
+        self._config = load_config()
+        self._client = Client(name="shell", scope=shell_scope(agent), whole=True)
+        self._notes: Sequence[str] | None = None
+
+    def __call__(self, tool: type[Tool[N]], arguments: Mapping[str, Any]) -> N:
+        config, client = self._config, self._client
+        try:
+            request = check(config, tool, arguments, client)
+        except RecallError as error:
+            raise click.UsageError(error.message) from None
+        if self._notes is None:
+            self._notes = bring_up_to_date(config)
+        return run_once(config, lambda pipeline: pipeline.rows(request, client), self._notes)
+
+
 def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = None) -> N:
-    """Bring the archive up to date, and give the tool's whole answer, redacted."""
-    config = load_config()
-    client = Client(name="shell", scope=shell_scope(agent), whole=True)
-    try:
-        request = check(config, tool, arguments, client)
-    except RecallError as error:
-        raise click.UsageError(error.message) from None
-    notes = bring_up_to_date(config)
-    return run_once(config, lambda pipeline: pipeline.rows(request, client), notes)
+    return Ask(agent)(tool, arguments)
 
 
 def shell_scope(agent: str | None = None) -> Scope:

@@ -1,83 +1,81 @@
 """`pondpool usage`"""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, get_args
 
 import click
-from msgspec.structs import asdict
 
 from pondpool.backends.choice import require_builtin
-from pondpool.cli.common import echo, echo_json, for_terminal, json_option
-from pondpool.cli.output import show_notes
-from pondpool.cli.tools import When, ask
+from pondpool.cli import output, screen
+from pondpool.cli.common import echo_json, json_option
+from pondpool.cli.tools import ask, filter_options
 from pondpool.config import load_config
-from pondpool.contract import times
-from pondpool.contract.layouts.escape import one_line
-from pondpool.contract.requests import SqlRequest
-from pondpool.contract.rows import Table
-from pondpool.recall import shapes, usage
+from pondpool.contract.ids import short_id
+from pondpool.contract.layouts import money
+from pondpool.contract.layouts.escape import counted
+from pondpool.contract.rows import Spent, Usage
+from pondpool.contract.usage import Grouping, UsageRequest
+from pondpool.recall import shapes
 
 _BAR_CELLS = 10
+_HEADINGS = ("input", "output", "cache read", "cache write", "cost")
 
 
 @click.command("usage")
-@click.option("--by", type=click.Choice(list(usage.GROUPS)), default="day", show_default=True)
-@click.option("--since", type=When(), help="A local day, a time, or an age such as 3d.")
-@click.option("--until", type=When(), help="Likewise; inclusive.")
+@click.option("--by", type=click.Choice(get_args(Grouping)), default="day", show_default=True)
+@click.option("--top", type=click.IntRange(min=1), help="Show only this many, the costliest.")
+@click.option("--session", "--session-id", "session_id", help="Only this session.")
+@filter_options(for_search=False)
 @json_option
-def command(by: str, since: str | None, until: str | None, as_json: bool) -> None:
-    """Sum tokens, and the cost that harnesses recorded.
+def command(agent: str | None, as_json: bool, **arguments: Any) -> None:
+    """Sum tokens and cost.
 
-    Each response counts once, however often it was copied. There is no price table: where a
-    harness records no cost, none is shown.
+    Each response counts once, however often it was copied. Where a harness records no cost, it is
+    estimated from list prices, and marked with ~. A subscription's bill is another matter.
     """
     require_builtin(load_config(), "usage")
-    start = times.start_of("--since", since) if since else None
-    end = times.end_of("--until", until) if until else None
-    if start is not None and end is not None and start >= end:
-        raise click.UsageError("--since is after --until; swap them")
-    table = ask(SqlRequest, {"query": usage.query(by, start, end), "timeout_seconds": 600})
-    assert isinstance(table, Table)
-    sums = usage.summed(table)
+    usage = ask(UsageRequest, arguments, agent)
     if as_json:
-        echo_json({**asdict(sums), **shapes.notes(table)})
-        return
-    show_notes(table)
-    if sums.rows:
-        _show(by, sums.rows, sums.total)
+        echo_json(shapes.usage(usage))
     else:
-        echo("No usage is recorded.")
+        screen.show(_lines(usage) if usage.rows else ["No usage is recorded."], usage.notes)
 
 
-def _show(by: str, rows: Sequence[dict[str, Any]], total: dict[str, Any]) -> None:
-    from rich.console import Console
-    from rich.table import Table as Grid
-    from rich.text import Text
+def _lines(usage: Usage) -> Iterator[str]:
+    figures = [_HEADINGS, *map(_figures, (*usage.rows, usage.total))]
+    widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
+    taken = sum(widths) + 2 * len(widths) + _BAR_CELLS + 2
+    names = [usage.by, *(_name(row, taken) for row in usage.rows), "total"]
+    name_width = max(map(len, names))
+    heading, *rows, total = (
+        "  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)])
+        for name, cells in zip(names, figures, strict=True)
+    )
+    yield click.style(heading, bold=True)
+    sizes = [row.tokens if usage.total.unpriced_tokens else row.dollars for row in usage.rows]
+    largest = max(sizes) or 1
+    for line, size in zip(rows, sizes, strict=True):
+        yield f"{line}  {click.style(_bar(size / largest), fg='cyan')}"
+    if usage.rows_left_out:
+        yield output.dim(
+            f"and {counted(usage.rows_left_out, 'more row')}, which the total includes"
+        )
+    yield click.style(total, bold=True)
+    for sentence in money.legend(usage):
+        yield output.dim(screen.prose(sentence, ""))
 
-    grid = Grid(box=None, pad_edge=False, collapse_padding=True)
-    grid.add_column(by, overflow="fold", max_width=30)
-    for heading in ("input", "output", "cache read", "cache write", "cost"):
-        grid.add_column(heading, justify="right", max_width=9)
-    grid.add_column("all tokens", style="cyan", width=_BAR_CELLS)
 
-    sizes = [sum(row[name] for name in usage.TOKENS) for row in rows]
-    for row, size in zip(rows, sizes, strict=True):
-        name = Text(for_terminal(one_line(str(row[by]))))
-        grid.add_row(name, *_figures(row), _bar(size / (max(sizes) or 1)))
-    grid.add_row("total", *_figures(total), style="bold")
-    Console().print(grid)
+def _name(row: Spent, taken: int) -> str:
+    if row.session:
+        return screen.fitted(output.plain(short_id(row.key), row.session.title), max(taken, 0))[:60]
+    name = output.plain(row.key)
+    room = len(screen.fitted(name, taken))
+    return name if room == len(name) else "…" + name[1 - room :]  # a path is told by its end
 
 
-def _figures(row: dict[str, Any]) -> list[str]:
-    cost = "-" if row["cost_usd"] is None else f"${row['cost_usd']:,.2f}"
-    return [*(_short(row[name]) for name in usage.TOKENS), cost]
-
-
-def _short(count: int) -> str:
-    for unit, size in (("G", 10**9), ("M", 10**6), ("k", 10**3)):
-        if count >= size:
-            return f"{count / size:.1f}{unit}"
-    return str(count)
+def _figures(row: Spent) -> tuple[str, ...]:
+    counts = row.input_tokens, row.output_tokens, row.cache_read_tokens, row.cache_write_tokens
+    return (*map(money.tokens, counts), money.cost(row))
 
 
 def _bar(share: float) -> str:

@@ -12,6 +12,7 @@ Mode = Literal["builtin", "managed", "url"]
 Name = Annotated[str, Meta(min_length=1)]
 TokenName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
 Count = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
@@ -87,6 +88,16 @@ class Atoms(Section, frozen=True):
     top_k: Annotated[int, Meta(ge=1, le=50)] = 5
 
 
+class Price(Section, frozen=True):
+    """What a million tokens of one model cost, in US dollars."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
+
+
 class Token(Section, frozen=True):
     """A further bearer token, and what it may reach."""
 
@@ -137,6 +148,7 @@ class Settings(Section, frozen=True):
     log: Log = field(default_factory=Log)
     compaction: Compaction = field(default_factory=Compaction)
     atoms: Atoms = field(default_factory=Atoms)
+    prices: dict[Name, Price] = field(default_factory=dict)
 
 
 class Config(Settings, frozen=True, kw_only=True):

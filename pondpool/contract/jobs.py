@@ -12,6 +12,7 @@ from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
 from pondpool.contract.rows import Transcript
 from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.tools import TOOLS
+from pondpool.contract.usage import UsageRequest
 
 A = TypeVar("A")
 
@@ -102,7 +103,7 @@ class Measure(Operation[ArchiveStats], frozen=True):
 
 
 _JOBS = (Transcribe, FindKey, FindShare, FindMissing, Sync, ListWatches, Embed, Measure)
-_ALL: list[type[Operation[Any]]] = [*TOOLS, *_JOBS]
+_ALL: list[type[Operation[Any]]] = [*TOOLS, UsageRequest, *_JOBS]
 WORKER_OPERATIONS = {kind.name: kind for kind in _ALL}
 
 

@@ -1,5 +1,6 @@
 """The four tools, each declared once."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import field
@@ -120,6 +121,10 @@ class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
             help="A repository's name or path.",
         ),
     ] = None
+    branch: Annotated[str | None, Filter("Only sessions that worked on this git branch.")] = None
+    commit: Annotated[
+        str | None, Filter("Only the session that made this commit, by its hash.")
+    ] = None
     written: Annotated[
         str | None,
         Parameter(
@@ -153,6 +158,8 @@ class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
         if not (ways or request.filters or request.sort_by == "recency"):
             hint = "to list sessions, give a filter or sort_by=recency"
             raise RecallError("invalid", f"query must not be empty; {hint}")
+        if request.commit and not re.fullmatch("[0-9a-fA-F]{4,64}", request.commit.strip()):
+            raise RecallError("invalid", "commit must be a hash, or at least its first 4 digits")
         if request.from_date and request.to_date and request.from_date > request.to_date:
             raise RecallError("invalid", "from_date is after to_date; swap them")
         values["asking_session"] = origin.session_id
@@ -291,9 +298,10 @@ class SqlRequest(Tool[Table | Relayed], frozen=True):
         "branch); "
         "messages(session_id, message_id, timestamp, role, source_agent, project, search_text, "
         "sender, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
-        "cost_usd); "
+        "cost_usd, estimated_cost_usd); "
         "parts(session_id, message_id, ordinal, type, provenance, tool_name, call_id, is_failure, "
-        "variant_data); files(session_id, message_id, path, action). "
+        "variant_data); files(session_id, message_id, path, action); "
+        "commits(session_id, message_id, timestamp, sha, branch, subject). "
         "information_schema.columns lists all. Times are UTC text, as 2026-03-02T09:00:05.000Z. "
         "Helpers: contains_tokens(search_text, 'all words'), json_get_string(variant_data, "
         "'params', 'command') and its _int, _float and _bool forms, and FROM fts('messages', "

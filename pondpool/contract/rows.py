@@ -271,6 +271,43 @@ class Table(Noted, frozen=True, tag="table"):
     """Counting stopped early: there are more rows than `total`."""
 
 
+class Spent(Row, frozen=True):
+    """The tokens and the cost of some responses. Each is recorded, estimated or unpriced."""
+
+    key: str
+    responses: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    """As harnesses recorded it."""
+    estimated_cost_usd: float | None
+    unpriced_tokens: int
+    session: Session | None = None
+    """Set where the row stands for one."""
+
+    @property
+    def tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + self.output_tokens + cached
+
+    @property
+    def dollars(self) -> float:
+        return (self.cost_usd or 0) + (self.estimated_cost_usd or 0)
+
+
+class Usage(Noted, frozen=True, tag="usage"):
+    """Sums for each day, project or the like: in order of time, or else the costliest first."""
+
+    by: str
+    rows: tuple[Spent, ...]
+    total: Spent
+    """It includes the rows that were left out."""
+    rows_left_out: int = 0
+    unpriced_models: tuple[str, ...] = ()
+
+
 class Relayed(Noted, frozen=True, tag="relayed"):
     """An answer that a backend gives as finished text, such as pond's SQL table or advice."""
 

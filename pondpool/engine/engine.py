@@ -20,8 +20,9 @@ from pondpool.contract.requests import (
     SessionRequest,
     SqlRequest,
 )
-from pondpool.contract.rows import Answer, SearchAnswer, SessionList, Table
+from pondpool.contract.rows import Answer, SearchAnswer, SessionList, Table, Usage
 from pondpool.contract.scope import Caller, Scope
+from pondpool.contract.usage import UsageRequest
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
@@ -36,6 +37,7 @@ from pondpool.policy.redaction import Redactor
 
 if TYPE_CHECKING:
     from pondpool.engine.search import Searcher
+    from pondpool.engine.usage.prices import Prices
     from pondpool.engine.vectors.embedder import Embedder
 
 A = TypeVar("A")
@@ -87,6 +89,8 @@ class Engine:
         with self._snapshot(scope) as ids, noting_absence(caveats := self._caveats()):
             if isinstance(operation, jobs.Transcribe):
                 return Reader(self._catalog, ids, self._memo).transcript(operation.session_id)
+            if isinstance(operation, UsageRequest):
+                return with_notes(self._usage(operation, scope, ids), *caveats)
             answer = ids.narrowed(self._read(operation, scope, ids))
             return with_notes(answer, *caveats)
 
@@ -151,8 +155,7 @@ class Engine:
         raise NotImplementedError(request.name)
 
     def _find(self, request: SearchRequest, scope: Scope, ids: Ids) -> Answer:
-        if request.session_id:
-            request = replace(request, session_id=ids.spelled_out(request.session_id))
+        request = _spelled_out(request, ids)
         if request.written:
             return self._searcher.written(request, scope, ids)
         answer = self._search(replace(request, limit=EVERY) if request.brief else request, scope)
@@ -170,6 +173,14 @@ class Engine:
             return self._embedder.search(request, scope)
         return self._searcher.search(request, scope)
 
+    def _usage(self, request: UsageRequest, scope: Scope, ids: Ids) -> Usage:
+        from pondpool.engine.search.filters import filtered_sessions
+        from pondpool.engine.usage.sums import UsageSum
+
+        db, within = self._catalog.db, _spelled_out(request.within, ids)
+        sessions = filtered_sessions(db, self._visible.sessions(scope), within)
+        return UsageSum(db, self._prices, request).answer(sessions)
+
     def _sql(self, request: SqlRequest, scope: Scope) -> Table:
         from pondpool.engine.sql.query import run
         from pondpool.engine.sql.tables import VisibleRows
@@ -181,6 +192,7 @@ class Engine:
             lambda terms, all_words: self._searcher.fts(
                 terms, scope, all_words=all_words, notes=notes
             ),
+            self._prices,
         )
         table = run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
         return with_notes(table, *notes)
@@ -188,6 +200,12 @@ class Engine:
     @cached_property
     def _redactor(self) -> Redactor:
         return Redactor(self._config.redaction.patterns)
+
+    @cached_property
+    def _prices(self) -> "Prices":
+        from pondpool.engine.usage.prices import Prices
+
+        return Prices(self._config.prices)
 
     @cached_property
     def _searcher(self) -> "Searcher":
@@ -200,3 +218,8 @@ class Engine:
         from pondpool.engine.vectors.embedder import Embedder
 
         return Embedder(self._config, self._catalog, self._searcher)
+
+
+def _spelled_out(request: SearchRequest, ids: Ids) -> SearchRequest:
+    given = request.session_id
+    return replace(request, session_id=ids.spelled_out(given)) if given else request

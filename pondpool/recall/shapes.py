@@ -16,8 +16,10 @@ from pondpool.contract.rows import (
     Session,
     SessionList,
     SessionPage,
+    Spent,
     Table,
     Turn,
+    Usage,
 )
 from pondpool.contract.times import as_iso
 
@@ -95,6 +97,18 @@ def table(answer: Table) -> Json:
     return {"columns": answer.columns, "rows": answer.rows, **notes(answer)}
 
 
+def usage(answer: Usage) -> Json:
+    rows = [{answer.by: row.key, **_spent(row)} for row in answer.rows]
+    return {
+        "by": answer.by,
+        "rows": rows,
+        "total": _spent(answer.total),
+        "rows_left_out": answer.rows_left_out,
+        "unpriced_models": answer.unpriced_models,
+        **notes(answer),
+    }
+
+
 def notes(answer: Noted) -> Json:
     """The keys that every answer has."""
     return {"notes": answer.notes, "partial": is_partial(answer.notes)}
@@ -113,6 +127,12 @@ def _turn(turn: Turn) -> Json:
     fields = {**asdict(turn), "timestamp": as_iso(turn.timestamp)}
     fields["parts"] = [asdict(part) for part in fields.pop("summaries")]
     return {**fields, "calls": list(map(_call, turn.calls))}
+
+
+def _spent(row: Spent) -> Json:
+    fields = asdict(row)
+    del fields["key"], fields["session"]
+    return {**fields, "title": row.session.title} if row.session else fields
 
 
 def _call(call: Call) -> Json:

@@ -117,6 +117,8 @@ def test_usage_sums_by_local_day(home, monkeypatch):
             "cache_read_tokens": 6,
             "cache_write_tokens": 8,
             "cost_usd": 0.5,
+            "estimated_cost_usd": None,
+            "unpriced_tokens": 0,
         }
     ]
     assert "$0.50" in pondpool("usage", "--by", "model").stdout

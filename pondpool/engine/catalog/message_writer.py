@@ -29,6 +29,8 @@ from pondpool.harnesses.events import (
     Unused,
     Verdict,
 )
+from pondpool.work.commits import commits_in
+from pondpool.work.prompts import is_slight, topic
 
 _NO_BRANCH = "HEAD"
 """What git calls a detached head. It is never a session's commonest branch."""
@@ -200,6 +202,8 @@ class MessageWriter:
         else:
             context.state.messages += 1
         row.id_key = id_key(row.message_id)
+        if made := commits_in(parts, context.state.committing):
+            row.commits = msgspec.json.encode(made).decode()
         self._tally(row, parts, is_new=old is None)
         self._rows.put(row)
         self._by_id[row.message_id] = row
@@ -225,8 +229,10 @@ class MessageWriter:
             self._renumber_from(row, bool(said))
         if is_new and row.branch and row.branch != _NO_BRANCH:
             state.branches[row.branch] = state.branches.get(row.branch, 0) + 1
-        if state.prompt is None and row.role == "user":
-            state.prompt = title(" ".join(p.text for p in said if p.kind == "text")) or None
+        if said and row.role == "user" and is_slight(state.prompt or ""):
+            about = title(topic(parts)) or None
+            if state.prompt is None or not is_slight(about or ""):
+                state.prompt = about
         if state.last_time is None or row.timestamp > state.last_time:
             state.last_time = row.timestamp
         if state.first_time is None or row.timestamp < state.first_time:

@@ -10,6 +10,7 @@ import msgspec
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.ids import short_id
 from pondpool.contract.rows import Part
 from pondpool.engine.archive.database import DAMAGE, Damaged, Database, unreadable
 from pondpool.engine.archive.store import Archive
@@ -20,8 +21,8 @@ from pondpool.engine.catalog.texts import Texts
 
 
 def id_key(message_id: str) -> int:
-    """Hash a message id for the index on it. Query with `id_key = ? AND message_id = ?`."""
-    return crc32(message_id.encode(errors="surrogatepass")) >> 1
+    """Hash a message id for the index on it. A short id has the key of the whole one."""
+    return crc32(short_id(message_id).encode(errors="surrogatepass")) >> 1
 
 
 class Catalog:

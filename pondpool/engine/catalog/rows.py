@@ -33,6 +33,7 @@ class BufferedMessage(Struct, gc=False):
     id_key: int = 0
     branch: str | None = None
     cache_write_1h_tokens: int | None = None
+    commits: str | None = None
 
 
 _VALUES = f"INTO message VALUES ({', '.join('?' * len(BufferedMessage.__struct_fields__))})"

@@ -27,6 +27,7 @@ CREATE TABLE session (
     cwd TEXT,
     repo TEXT,
     branch TEXT,                          -- that of most of its messages
+    branches TEXT NOT NULL DEFAULT '[]',  -- those of all its messages, as JSON
     deleted INTEGER NOT NULL DEFAULT 0,
     chat INTEGER NOT NULL DEFAULT 0,      -- it holds personal talk; a later message can set this
     messages INTEGER NOT NULL DEFAULT 0,
@@ -73,11 +74,18 @@ CREATE TABLE message (
     slot INTEGER NOT NULL,
     id_key INTEGER NOT NULL,              -- `reader.id_key(message_id)`: a far smaller index
     branch TEXT,
-    cache_write_1h_tokens INTEGER         -- the part of cache_write_tokens that is kept for an hour
+    cache_write_1h_tokens INTEGER,        -- the part of cache_write_tokens that is kept for an hour
+    commits TEXT                          -- those that git reports in it: JSON [[sha, branch, subject]]
 ) STRICT;
 CREATE INDEX message_by_position ON message (session, position);
 CREATE INDEX message_by_id ON message (id_key, session);
 CREATE INDEX message_by_original ON message (copy_of) WHERE copy_of IS NOT NULL;
+CREATE INDEX message_with_commits ON message (session) WHERE commits IS NOT NULL;
+-- All that `usage` reads, in the order in which it sums.
+CREATE INDEX message_by_spend ON message (
+    session, model, branch, timestamp / 900000, coalesce(cost_usd, 0) > 0, timestamp, cost_usd,
+    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens
+) WHERE input_tokens IS NOT NULL;
 
 CREATE TABLE file (
     message INTEGER NOT NULL,

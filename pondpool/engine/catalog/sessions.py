@@ -52,6 +52,8 @@ class SessionState(Struct, array_like=True):
     """The `Place` of each live turn, with the position of its first message."""
     cuts: set[str] = field(default_factory=set)
     """The streams whose `Cut` has been made."""
+    committing: dict[str, str] = field(default_factory=dict)
+    """The `git commit` calls that await their results."""
 
     @classmethod
     def decode(cls, data: bytes | None) -> Self:
@@ -109,7 +111,8 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
     catalog.db.execute(
         "UPDATE session SET parent_session_id = coalesce(?, parent_session_id),"
         " parent_message_id = ?, created_at = ?, updated_at = ?, title = ?, cwd = ?, branch = ?,"
-        " deleted = ?, chat = ?, messages = ?, spoken = ?, stretches = ?, options = ?"
+        " deleted = ?, chat = ?, messages = ?, spoken = ?, stretches = ?, options = ?,"
+        " branches = ?"
         " WHERE id = ?",
         (
             facts.parent_session_id,
@@ -125,6 +128,7 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
             state.spoken,
             state.stretches,
             msgspec.json.encode(facts.options or {}).decode(),
+            msgspec.json.encode(list(state.branches)).decode(),
             row,
         ),
     )

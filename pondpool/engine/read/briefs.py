@@ -9,12 +9,14 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
+import apsw
 from msgspec.structs import replace
 
 from pondpool.contract.requests import SearchRequest
 from pondpool.contract.rows import (
     Brief,
     ChangedFile,
+    Commit,
     Quote,
     Report,
     Session,
@@ -79,6 +81,8 @@ class Briefs:
 
     def _days(self, row: int, session: Session, request: SearchRequest) -> Iterator[Brief]:
         own = "NOT rewound AND copy_of IS NULL"
+        if request.branch:
+            own += f" AND branch = {apsw.format_sql_value(request.branch)}"
         within = SessionWork(self._catalog, self._ids, row, own).where
         times: list[Any] = self._db.execute(
             f"SELECT timestamp FROM message WHERE {within} AND timestamp >= ? AND timestamp < ?"
@@ -103,14 +107,22 @@ class Briefs:
             session=session,
             started=started,
             ended=ended,
-            branch=session.branch,
+            branch=self._branch(work),
             prompts=prompts,
             goal=rules.goal(work.messages(*span, only=PROMPTS)),
             files=self._files(work, session.cwd),
+            commits=self._commits(work),
             check=as_call(check) if check else None,
             errors=tuple(map(as_call, errors[:_MOST_ERRORS])),
             answer=next(self._answers(work, *span), None),
         )
+
+    def _branch(self, work: SessionWork) -> str | None:
+        commonest: str | None = self._db.execute(
+            f"SELECT branch FROM message WHERE {work.where} AND branch IS NOT NULL"
+            " GROUP BY 1 ORDER BY branch = 'HEAD', count(*) DESC LIMIT 1"
+        ).get
+        return commonest
 
     def _answers(self, work: SessionWork, start: int, end: int) -> Iterator[Quote]:
         for message in work.messages(start, end, only=_ANSWERS, backwards=True):
@@ -128,3 +140,16 @@ class Briefs:
             ChangedFile(message_id, path.removeprefix(f"{folder}/"), edits)
             for message_id, path, edits, _ in rows
         )
+
+    def _commits(self, work: SessionWork) -> tuple[Commit, ...]:
+        rows = self._db.execute(
+            "SELECT message_id, value ->> 0, value ->> 1, value ->> 2"
+            f" FROM message CROSS JOIN json_each(commits) WHERE {work.where}"
+            " AND commits IS NOT NULL ORDER BY position, key"
+        )
+        # A commit that was amended or rebased is printed again, with another hash.
+        by_subject: dict[str, Commit] = {}
+        for commit in (Commit(*row) for row in rows):
+            by_subject.pop(commit.subject, None)
+            by_subject[commit.subject] = commit
+        return tuple(by_subject.values())

@@ -26,6 +26,12 @@ _RELATIVE_FILE_USES = """
     FROM file f CROSS JOIN message m ON m.id = f.message CROSS JOIN session s ON s.id = m.session
     WHERE instr(f.path, :name) AND instr('/' || s.cwd || '/' || f.path || '/', :path)
 """
+# Either hash may be the shorter.
+_COMMITTERS = """
+    SELECT session FROM message INDEXED BY message_with_commits CROSS JOIN json_each(commits)
+    WHERE commits IS NOT NULL AND instr(commits, substr(?1, 1, 7))
+      AND 1 IN (instr(value ->> 0, ?1), instr(?1, value ->> 0))
+"""
 
 
 def filtered_sessions(db: apsw.Connection, visible: Sessions, request: SearchRequest) -> Sessions:
@@ -76,6 +82,8 @@ BY_SESSION: dict[str, SessionFilter] = {
     "source_agent": _where("instr(source_agent || '/', rtrim(?, '/') || '/') = 1"),
     "repo": lambda db, repo: projects.in_repo(repo, projects.places(db)),
     "file": file_uses,
+    "branch": _where("branch = ?1 OR ?1 IN (SELECT value FROM json_each(branches))"),
+    "commit": lambda db, sha: (row for (row,) in db.execute(_COMMITTERS, (sha.strip().lower(),))),
 }
 """The filters that choose whole sessions. Each gives row ids of the catalog."""
 

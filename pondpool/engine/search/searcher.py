@@ -130,8 +130,8 @@ class Searcher:
     def _in_scope(self, request: SearchRequest, scope: Scope) -> tuple[Sessions, frozenset[int]]:
         """Return the sessions in scope, and the stretch keys of those only partly in it."""
         whole = self._visible.sessions(scope)
-        # The file filter judges a session whole, and would tell of its other stretches.
-        partly = {} if request.file else self._visible.stretches(scope)
+        # These filters judge a session whole, and would tell of its other stretches.
+        partly = {} if request.file or request.commit else self._visible.stretches(scope)
         if whole is None or not partly:
             return whole, frozenset()
         keys = (layout.stretch_key(row, number) for row in partly for number in partly[row])

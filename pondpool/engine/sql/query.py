@@ -24,7 +24,9 @@ _READING = {apsw.SQLITE_SELECT, apsw.SQLITE_READ, apsw.SQLITE_FUNCTION, apsw.SQL
 _PRIVATE = re.compile(r"sqlite_|pragma_|dbstat|bytecode|tables_used|carray|fts\d|rtree")
 _NOT_FOR_QUERIES = re.compile(r"load_extension|fts\d|rtree|sqlite_(?!version)")
 _NO_STATEMENT = re.compile(r"(?:[\s;]|--[^\n]*+|/\*(?s:.*?)(?:\*/|$))*+")
-_ONLY_READING = "only one read-only SELECT or WITH over sessions, messages, parts and files can run"
+_ONLY_READING = (
+    "only one read-only SELECT or WITH over sessions, messages, parts, files and commits can run"
+)
 
 
 def run(

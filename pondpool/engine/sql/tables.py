@@ -11,6 +11,7 @@ from pondpool.contract.rows import Part, speech
 from pondpool.contract.times import as_iso
 from pondpool.engine.catalog.reader import Catalog, id_key
 from pondpool.engine.sql.calls import CallIndex
+from pondpool.engine.usage.prices import Prices, Tokens, cost_of
 
 Row = Sequence[Any]
 """The session's row id, a message's text id and slot, the stored columns in use, and extras."""
@@ -42,7 +43,10 @@ class PublicTable(msgspec.Struct, frozen=True):
 class VisibleRows:
     """The rows of the public tables that one caller may see."""
 
-    def __init__(self, catalog: Catalog, visible: frozenset[int] | None, search: Search) -> None:
+    def __init__(
+        self, catalog: Catalog, visible: frozenset[int] | None, search: Search, prices: Prices
+    ) -> None:
+        self.prices = prices
         self._catalog = catalog
         self._visible = visible
         self._search = search
@@ -183,6 +187,14 @@ def _search_text(rows: VisibleRows, row: Row, _: None) -> str | None:
     return "\n".join(filter(None, [speech(parts), *files])) or None
 
 
+def _estimate(rows: VisibleRows, row: Row, spend: str | None) -> float | None:
+    if spend is None:
+        return None
+    model, time, role, *figures = msgspec.json.decode(spend)
+    tariff = rows.prices.tariff(model, time)
+    return cost_of(tariff, role, Tokens(*figures)) if tariff else None
+
+
 def _variant_data(part: Part) -> str:
     data: dict[str, object] = {"call_id": part.call_id, "name": part.tool_name}
     match part.kind:
@@ -214,6 +226,9 @@ _SESSION_ID = Column("session_id", stored="s.session_id", cost=200)
 _MESSAGE_ID = Column("message_id", stored="m.message_id", cost=2)
 _SOURCE = Column("source_agent", stored="s.source_agent", cost=300_000)
 _PROJECT = Column("project", stored="s.project", cost=100_000)
+_UNRECORDED_SPEND = """iif(m.input_tokens IS NULL OR m.cost_usd > 0, NULL, json_array(
+    m.model, m.timestamp, m.role, m.input_tokens, m.output_tokens, m.cache_read_tokens,
+    m.cache_write_tokens, coalesce(m.cache_write_1h_tokens, 0)))"""
 _NO_OPTIONS = Column("options", stored="'{}'")
 
 SESSIONS = PublicTable(
@@ -252,6 +267,7 @@ MESSAGES = PublicTable(
         *_plain("m", "INTEGER", "input_tokens", "output_tokens"),
         *_plain("m", "INTEGER", "cache_read_tokens", "cache_write_tokens"),
         *_plain("m", "REAL", "cost_usd"),
+        Column("estimated_cost_usd", "REAL", _UNRECORDED_SPEND, _estimate),
     ),
 )
 
@@ -286,6 +302,20 @@ FILES = PublicTable(
     (_SESSION_ID, _MESSAGE_ID, *_plain("f", "TEXT", "path", "action")),
 )
 
+COMMITS = PublicTable(
+    "commits",
+    "message m JOIN json_each(m.commits) c ON m.commits IS NOT NULL"
+    " JOIN session s ON s.id = m.session",
+    (
+        _SESSION_ID,
+        _MESSAGE_ID,
+        _time("m", "timestamp"),
+        Column("sha", stored="c.value ->> 0"),
+        Column("branch", stored="c.value ->> 1"),
+        Column("subject", stored="c.value ->> 2"),
+    ),
+)
+
 FTS = PublicTable(
     "fts",
     _MESSAGES_OF_SESSIONS,
@@ -297,4 +327,4 @@ FTS = PublicTable(
     ),
 )
 
-TABLES = (SESSIONS, MESSAGES, PARTS, FILES, FTS)
+TABLES = (SESSIONS, MESSAGES, PARTS, FILES, COMMITS, FTS)

@@ -1,0 +1,1 @@
+"""Sum tokens, and estimate the cost that harnesses do not record."""
