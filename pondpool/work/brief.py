@@ -14,6 +14,7 @@ _PROMPT_CHARS = 160
 _MOST_RULES = 4
 _OWN_WORDS = 1500  # characters: the rest of a longer prompt is mostly pasted
 _RECENT_STEPS = 60  # an error before these was worked around, or no longer matters
+_COMMAND_PATIENCE = 20  # steps, for a command that is no check
 _TOOL_PATIENCE = 5  # steps: an agent soon finds another way than a tool that failed
 _PASTED = re.compile(r"```(?s:.*?)(?:```|\Z)|^(?:\t|  |[>$❯|+]).*", re.MULTILINE)
 _NO_RULE = re.compile(
@@ -79,4 +80,5 @@ def standing(newest_first: Iterator[Step]) -> tuple[Step | None, list[Step]]:
 
 
 def _still_matters(error: Step, recent: Sequence[Step]) -> bool:
-    return error.script is not None or error in recent[:_TOOL_PATIENCE]
+    patience = _COMMAND_PATIENCE if error.script else _TOOL_PATIENCE
+    return error.is_check or error in recent[:patience]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pondpool.work.outputs import shows_conflict
 from pondpool.work.scripts import tries_again
 from pondpool.work.steps import Step
 
@@ -28,11 +29,29 @@ def is_remedy(step: Step) -> bool:
 
 
 def still_open(steps: Iterable[Step]) -> list[Step]:
-    """The errors that no later step tried again, newest first. A failed retry stands for both."""
+    """The errors that no later step got past, newest first. A failed retry stands for both."""
     errors: list[Step] = []
+    tended: set[Step] = set()
     for step in steps:
         if errors and step.outcome in ("ok", "failed"):
-            errors = [error for error in errors if not is_retry(error, step)]
+            if is_remedy(step):
+                tended.update(errors)
+            errors = [
+                error
+                for error in errors
+                if not (is_retry(error, step) or (error in tended and _settles(error, step)))
+            ]
         if is_error(step):
             errors = [step, *errors[: _MOST_OPEN - 1]]
     return errors
+
+
+def _settles(error: Step, later: Step) -> bool:
+    """Whether a step of another name shows that an error is gone, as a whole suite's pass does."""
+    if not (error.script and later.script and later.outcome == "ok"):
+        return False
+    if shows_conflict(error.output):
+        return any(command.ends_conflict for command in later.script.commands)
+    whole = {each.checked for each in later.script.commands if each.is_check and not each.is_narrow}
+    failed = {each.checked for each in error.script.commands if each.is_check}
+    return bool(failed) and failed <= whole | ({"build"} if "test" in whole else set())

@@ -10,6 +10,7 @@ _REFUSAL = re.compile(
     r"(?i)user (?:doesn't want|rejected|denied)|requires? approval|requested permissions"
     r"|was blocked|(?:command|operation) aborted|interrupted by user"
 )
+_CANCELLED = re.compile("Sibling tool call errored|Cancelled: parallel tool call")
 _FRAME = re.compile(
     r"(?i)\(?(?:command|process) exited with|exit code|wall time|chunk id|original token|output:$"
     r"|command: |warn|[$>] |traceback|at |file \""
@@ -57,6 +58,15 @@ def shows_failure(output: str) -> bool:
 
 def may_have_failed(output: str) -> bool:
     return ends_in_bad_exit(output) or shows_failure(output)
+
+
+def shows_conflict(output: str) -> bool:
+    return "CONFLICT (" in output
+
+
+def is_cancelled(output: str) -> bool:
+    """Whether a call never ran, because another that was made with it failed."""
+    return _CANCELLED.search(output[:100]) is not None
 
 
 def is_refusal(output: str) -> bool:

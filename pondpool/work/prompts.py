@@ -9,13 +9,15 @@ _RULE = re.compile(
     r"\b(?:do not|don['’]?t|never|always|must|avoid|instead|no longer|rather than|without"
     r"|stop|remember|not allowed|ruled? out|won['’]t|shouldn['’]t|should not)\b"
 )
-_OBJECTION = re.compile(
-    r"(?i)^\W*(?:no|nope|wrong|stop|undo|revert)\b(?! (?:problem|worries|need|thanks|the ))"
-    r"|\b(?:that|this|it)(?:['’]?s| is| was) (?:still )?"
+_REFUSAL = re.compile(
+    r"\W*(?:no|nope|wrong|stop|undo|revert)\b(?! (?:problem|worries|need|thanks|the ))"
+)
+_COMPLAINT = re.compile(
+    r" (?:(?:that|this|it)(?:(?:['’]?s| is| was) (?:still )?"
     r"(?:wrong|broken|incorrect|not (?:right|what))"
-    r"|\b(?:that|this|it) (?:did ?n|does ?n)[o'’]?t (?:work|help|fix)|\bnot what i\b|\byou broke\b"
-    r"|\bstill (?:fail|broken|not|does ?n|the same|get|crash|wrong)"
-    r"|\b(?:undo|revert) (?:that|this|it)"
+    r"| (?:did ?n|does ?n)[o'’]?t (?:work|help|fix))|not what i\b|you broke\b"
+    r"|still (?:fail|broken|not|does ?n|the same|get|crash|wrong)"
+    r"|(?:undo|revert) (?:that|this|it))"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _HANDOVER = re.compile(r"(?i)\s*(?:please )?implement (?:the following|this) plan:\s+")
@@ -38,7 +40,8 @@ def sets_rule(text: str) -> bool:
 
 def objects(text: str) -> bool:
     """Whether a prompt opens by finding fault with what the agent did."""
-    return _OBJECTION.search(text[:300]) is not None
+    words = " ".join(["", *text[:300].lower().split()])  # a leading literal makes the search fast
+    return bool(_REFUSAL.match(words) or _COMPLAINT.search(words))
 
 
 def is_plan(text: str) -> bool:

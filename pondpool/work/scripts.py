@@ -27,6 +27,8 @@ _LOOKS = re.compile(
 _CHECKS = re.compile(
     r"\b(?:\w*test\w*|\w*check|\w*lint|build|vet|tsc|mypy|ruff|clippy|jest|rspec|make|verify)\b"
 )
+_KINDS = {"test": re.compile("test|jest|rspec|verify"), "build": re.compile("build|tsc|make$")}
+_PICKS = re.compile(r"^(?:-run|-k|-t|--filter|--grep)\b|(?:/|\w\.)\w")
 _HANDLES_FILES = re.compile(r"(?:mkdir|rmdir|rm|mv|cp|ln|touch|chmod|git) ")
 _QUERIES = frozenset(
     ("status", "show", "list", "ls", "view", "info", "get", "logs", "ps", "doctor")
@@ -43,6 +45,21 @@ class Command(Struct, frozen=True):
     @property
     def is_check(self) -> bool:
         return _CHECKS.search(self.name) is not None and not _HANDLES_FILES.match(self.name)
+
+    @property
+    def checked(self) -> str:
+        """Which kind of check it is."""
+        return next((kind for kind, sign in _KINDS.items() if sign.search(self.name)), "lint")
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it picks some files or tests, and not all."""
+        return any(map(_PICKS.search, self.words[1:]))
+
+    @property
+    def ends_conflict(self) -> bool:
+        goes_on = not {"--continue", "--abort", "--skip"}.isdisjoint(self.words)
+        return self.name == "git commit" or (self.name.startswith("git ") and goes_on)
 
     @property
     def is_query(self) -> bool:

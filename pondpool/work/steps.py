@@ -69,7 +69,7 @@ class Step:
 
     @property
     def outcome(self) -> Outcome:
-        if self.result_id is None:
+        if self.result_id is None or (self._is_flagged and outputs.is_cancelled(self.output)):
             return "no result"
         if self._is_flagged and outputs.is_refusal(self.output):
             return "refused"

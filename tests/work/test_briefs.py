@@ -143,3 +143,25 @@ def test_days_have_names():
     assert times.start_of("t", "Monday") == times.start_of("t", str(monday))
     assert times.end_of("t", "yesterday") == times.start_of("t", f"{today:%a}")
     assert times.start_of("t", "2w") < times.start_of("t", "3d") < times.start_of("t", "today")
+
+
+@pytest.mark.parametrize(
+    ("failed", "output", "later", "is_open"),
+    [
+        ("go test ./probe -run Cone", "FAIL", "make test", False),
+        ("go build ./probe", "probe.go:1:1: undefined", "npm test", False),
+        ("make test", "FAIL", "go test ./probe -run Cone", True),
+        ("make test", "FAIL", "make lint", True),
+        ("git merge main", "CONFLICT (content): in probe.go", "git commit --no-edit", False),
+        ("git merge main", "CONFLICT (content): in probe.go", "git add probe.go", True),
+    ],
+)
+def test_an_error_is_open_until_something_shows_it_gone(
+    home, config, failed, output, later, is_open
+):
+    session = Coding(home, "mending")
+    session.run(failed, output, failed=True)
+    session.edit("probe.go", "a", "b")
+    session.run(later)
+    brief = LocalRecall(config).call("pond_get_session", {"id": session.id, "brief": True}).answer
+    assert [error.subject for error in brief.errors] == [failed] * is_open
