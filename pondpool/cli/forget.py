@@ -123,13 +123,15 @@ def _erase(config: Config, made: ForgetPlan) -> Counter[str]:
     sessions = {selection.archived.session_id for selection in made.selections}
     if not sessions:
         return Counter()
-
-    def erase_companions() -> Counter[str]:
-        return Counter(atom=atoms.erase(config, sessions), file=compaction.erase(config, sessions))
-
-    first = erase_companions()
+    first = erase_companions(config, sessions)
     made.remains += carry_out(config, made)
-    return first + erase_companions()
+    return first + erase_companions(config, sessions)
+
+
+def erase_companions(config: Config, sessions: set[str]) -> Counter[str]:
+    if not sessions:
+        return Counter()
+    return Counter(atom=atoms.erase(config, sessions), file=compaction.erase(config, sessions))
 
 
 def _figures(made: ForgetPlan) -> dict[str, object]:

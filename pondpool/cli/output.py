@@ -1,6 +1,7 @@
 """Rows as the lines that a person reads in a terminal."""
 
 import re
+import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -15,6 +16,7 @@ from pondpool.config import load_config
 from pondpool.contract.ids import short_id
 from pondpool.contract.layouts import calls
 from pondpool.contract.layouts.escape import counted, one_line
+from pondpool.contract.layouts.search import absence
 from pondpool.contract.layouts.transcript import part_line
 from pondpool.contract.rows import (
     Call,
@@ -48,7 +50,10 @@ def _session_rows(listing: SessionList, skipped: int) -> Iterator[str]:
             plain(session.source_agent),
             plain(_place(session)),
             str(session.messages),
-            plain(f"({actions})" if actions else None, session.title or "(no title)"),
+            plain(
+                *(f"({remark})" for remark in (actions, absence(session)) if remark),
+                session.title or "(no title)",
+            ),
         )
         for session, actions in zip_longest(listing.sessions, listing.file_actions)
     ]
@@ -79,6 +84,10 @@ def session_heading(session: Session) -> Iterator[str]:
 def resume_lines(session: Session, indent: str = "") -> Iterator[str]:
     if command := shapes.resume_command(session):
         yield dim(f"{indent}resume: {plain(command)}")
+    elif session.gone:
+        why = f"it is from {session.machine}" if session.machine else "its source is gone"
+        way = f"pondpool restore {shlex.quote(short_id(session.session_id))} --to DIR"
+        yield dim(f"{indent}{plain(why)}; to write it back: {plain(way)}")
 
 
 def hit_lines(answer: SearchAnswer) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`pondpool restore`"""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -25,7 +26,10 @@ from pondpool.engine.upkeep.restore import restore
 @click.option("--all-generations", is_flag=True, help="Also the versions that were rewritten.")
 @json_option
 def command(session_id: str, folder: Path, all_generations: bool, as_json: bool) -> None:
-    """Write a session back in its harness's own form, unredacted. It never overwrites."""
+    """Write a session back in its harness's own form, unredacted. It never overwrites.
+
+    Its side files and subagents come too, and any session that it continues.
+    """
     config = load_config()
     require_builtin(config, "restore")
     bring_up_to_date(config)
@@ -36,5 +40,13 @@ def command(session_id: str, folder: Path, all_generations: bool, as_json: bool)
         return
     for file in restored.files:
         echo(file)
+    if restored.kept:
+        echo(f"Left as they were: {counted(len(restored.kept), 'other file')}.", err=True)
+    for gap in restored.missing:
+        echo(f"warning: {gap}", err=True)
+    if restored.commands:
+        echo(f"To load it into {restored.harness}, run this in the session's folder:", err=True)
+    for words in restored.commands:
+        echo(f"  {shlex.join(words)}", err=True)
     if earlier := restored.earlier_generations:
         echo(f"--all-generations adds {counted(earlier, 'earlier version')}.", err=True)

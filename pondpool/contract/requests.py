@@ -125,6 +125,7 @@ class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
     commit: Annotated[
         str | None, Filter("Only the session that made this commit, by its hash.")
     ] = None
+    machine: Annotated[str | None, Filter("Only sessions from the machine with this name.")] = None
     written: Annotated[
         str | None,
         Parameter(
@@ -295,7 +296,7 @@ class SqlRequest(Tool[Table | Relayed], frozen=True):
         "Run one read-only SELECT over past sessions, for counts and exact lookups (SQLite's "
         "dialect; DataFusion's where the backend is pond). Tables: "
         "sessions(session_id, parent_session_id, source_agent, created_at, project, title, repo, "
-        "branch); "
+        "branch, machine); "
         "messages(session_id, message_id, timestamp, role, source_agent, project, search_text, "
         "sender, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
         "cost_usd, estimated_cost_usd); "

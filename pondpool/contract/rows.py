@@ -66,6 +66,10 @@ class Session(Row, frozen=True):
     ended: int | None = None
     messages: int = 0
     """How many hold speech: those that search counts and that session pages show."""
+    machine: str | None = None
+    """Where it came from, if that is another machine."""
+    gone: bool = False
+    """Its harness does not have it on this machine, and cannot resume it until it is restored."""
 
 
 class Edit(Row, frozen=True):

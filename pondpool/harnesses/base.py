@@ -7,7 +7,7 @@ sources are gone.
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -16,6 +16,9 @@ from pondpool.harnesses.events import Event, Facts
 
 IMPORTED = -1
 """The precedence of a stream that came from an export. The harness's own files know best."""
+
+StreamKind = Literal["transcript", "prompts", "file", "label"]
+"""Records; a session's lines of a prompt history; a side file; or one that gives its title."""
 
 
 class Stream(Struct, frozen=True, kw_only=True):
@@ -29,6 +32,7 @@ class Stream(Struct, frozen=True, kw_only=True):
     and wins over what the records say."""
     precedence: int = 0
     """Where a session's streams hold the same message, the highest precedence wins."""
+    kind: StreamKind = "transcript"
 
 
 class FileStream(Stream, frozen=True, kw_only=True):
@@ -117,3 +121,26 @@ class Rebuilder(Protocol):
 
     def rebuild(self, records: Iterable[bytes]) -> bytes | None:
         """The file's bytes, which belong at the stream's name. None if the rows were no file."""
+
+
+class Export(Struct, frozen=True):
+    """A session as a JSON file, and the harness's command that loads it, given the file's path."""
+
+    data: bytes
+    command: tuple[str, ...]
+
+
+@runtime_checkable
+class Exporter(Protocol):
+    """A harness that keeps sessions in a database, and can load one from a file."""
+
+    def export(self, records: Iterable[bytes]) -> Export | None:
+        """None if the records make no session."""
+
+
+@runtime_checkable
+class Continuer(Protocol):
+    """A harness whose transcript may leave its earlier history in another's file."""
+
+    def continues(self, header: bytes) -> str | None:
+        """The id that the other file's name ends in, if this first record names one."""

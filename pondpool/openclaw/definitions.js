@@ -89,6 +89,10 @@ export const TOOLS = [
           "type": "string",
           "description": "Only the session that made this commit, by its hash."
         },
+        "machine": {
+          "type": "string",
+          "description": "Only sessions from the machine with this name."
+        },
         "written": {
           "type": "string",
           "description": "In place of query: code or text. Finds the edits that added it, oldest first, with the prompt and the reasoning behind each."
@@ -199,7 +203,7 @@ export const TOOLS = [
   },
   {
     "name": "pond_sql",
-    "description": "Run one read-only SELECT over past sessions, for counts and exact lookups (SQLite's dialect; DataFusion's where the backend is pond). Tables: sessions(session_id, parent_session_id, source_agent, created_at, project, title, repo, branch); messages(session_id, message_id, timestamp, role, source_agent, project, search_text, sender, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_cost_usd); parts(session_id, message_id, ordinal, type, provenance, tool_name, call_id, is_failure, variant_data); files(session_id, message_id, path, action); commits(session_id, message_id, timestamp, sha, branch, subject). information_schema.columns lists all. Times are UTC text, as 2026-03-02T09:00:05.000Z. Helpers: contains_tokens(search_text, 'all words'), json_get_string(variant_data, 'params', 'command') and its _int, _float and _bool forms, and FROM fts('messages', '{\"match\":{\"column\":\"search_text\",\"terms\":\"any words\"}}') with _score.",
+    "description": "Run one read-only SELECT over past sessions, for counts and exact lookups (SQLite's dialect; DataFusion's where the backend is pond). Tables: sessions(session_id, parent_session_id, source_agent, created_at, project, title, repo, branch, machine); messages(session_id, message_id, timestamp, role, source_agent, project, search_text, sender, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd, estimated_cost_usd); parts(session_id, message_id, ordinal, type, provenance, tool_name, call_id, is_failure, variant_data); files(session_id, message_id, path, action); commits(session_id, message_id, timestamp, sha, branch, subject). information_schema.columns lists all. Times are UTC text, as 2026-03-02T09:00:05.000Z. Helpers: contains_tokens(search_text, 'all words'), json_get_string(variant_data, 'params', 'command') and its _int, _float and _bool forms, and FROM fts('messages', '{\"match\":{\"column\":\"search_text\",\"terms\":\"any words\"}}') with _score.",
     "parameters": {
       "type": "object",
       "properties": {

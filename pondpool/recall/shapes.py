@@ -28,6 +28,8 @@ Json = dict[str, object]
 
 def resume_command(session: Session) -> str | None:
     """The harness's own command to carry on with this session. Subagents have none."""
+    if session.gone:
+        return None
     return registry.resume_command(
         session.source_agent, session.session_id, session.project, session.cwd
     )
@@ -49,6 +51,8 @@ def hits(answer: SearchAnswer, *, by_time: bool) -> Json:
             "sender": hit.sender,
             "labels": hit.labels,
             "asides": list(map(asdict, hit.asides)),
+            "machine": session.machine,
+            "gone": session.gone,
             "resume": resume_command(session),
         }
         for session, hit in found

@@ -37,6 +37,36 @@ class Links(Struct, frozen=True):
     """The `type` of a record that a restored file must start with."""
 
 
+class SideFiles(Struct, frozen=True):
+    """What a harness keeps of a session beside its transcript.
+
+    Paths start at the transcript's folder, and `{stem}` is its name without the ending.
+    """
+
+    folder: str | None = None
+    """The session's own folder. All that is below it belongs to the session,"""
+    apart: tuple[str, ...] = ()
+    """except files with these names, which belong to other sessions."""
+    label: str | None = None
+    """A file that the session's title comes from."""
+    outputs: str | None = None
+    """The name of the folder for tool output that is too large for the transcript."""
+    notice: str | None = None
+    """A pattern for the raw record that tells of such an output. Its group is the end of the path,
+    which is looked for in the transcript's folder and those above it, up to the root."""
+
+
+class PromptHistory(Struct, frozen=True):
+    """A JSONL file in the root that lists every session's prompts, and the keys of its lines."""
+
+    file: str
+    session: str
+    text: str
+    time: str
+    folder: str | None = None
+    pastes: str | None = None
+
+
 class HarnessInfo(Struct, frozen=True):
     """All that pondpool knows of a harness without importing its module."""
 
@@ -53,7 +83,22 @@ class HarnessInfo(Struct, frozen=True):
     """The arguments in which those tools name a file, beyond the common ones."""
     project_file: str | None = None
     """A file that it writes into each project. Known repositories that have one are roots too."""
+    side_files: SideFiles | None = None
+    prompts: PromptHistory | None = None
 
+
+_CLAUDE_FILES = SideFiles(
+    folder="{stem}",
+    apart=("agent-*.jsonl", "agent-*.meta.json"),
+    label="{stem}.meta.json",
+    outputs="tool-results",
+    notice=r'(?<!\\)"(?:<persisted-output>|<bash-stdout><persisted|Error: result )[^"]{0,300}?'
+    r'saved to[^"]{0,1000}?([\w-]+[/\\]+tool-results[/\\]+[\w.-]*\w)',
+)
+_OPENCODE_FILES = SideFiles(
+    outputs="tool-output",
+    notice=r'"outputPaths?":\[?"[^"]{0,1000}?(tool-output[/\\]+tool_\w+)"',
+)
 
 ALL = (
     HarnessInfo(
@@ -75,12 +120,17 @@ ALL = (
         ),
         tools={"multiedit": "edit", "notebookedit": "edit", "notebookread": "read"},
         path_keys=("notebook_path",),
+        side_files=_CLAUDE_FILES,
+        prompts=PromptHistory(
+            "history.jsonl", "sessionId", "display", "timestamp", "project", "pastedContents"
+        ),
     ),
     HarnessInfo(
         "codex",
         first_of("$CODEX_HOME", "~/.codex"),
         resume="codex resume {id}",
         aliases=("codex-cli",),
+        prompts=PromptHistory("history.jsonl", "session_id", "text", "ts"),
         links=Links(
             ("turn_id", "call_id", "forked_from_id", "ordinal"), ("payload",), "session_meta"
         ),
@@ -106,6 +156,7 @@ ALL = (
         "opencode",
         Roots(("OPENCODE_DB",), opencode_roots),
         resume="opencode --session {id}",
+        side_files=_OPENCODE_FILES,
         links=Links(
             ("parent_id", "parentID", "directory", "created", "time_created", "table"),
             containers=("session", "data", "time"),
@@ -183,6 +234,7 @@ ALL = (
             in_editors("globalStorage/kilocode.kilo-code"),
         ),
         resume="kilo --session {id}",
+        side_files=_OPENCODE_FILES,
     ),
     HarnessInfo("chatgpt-export", all_of()),
     HarnessInfo("claude-ai-export", all_of()),
@@ -192,7 +244,7 @@ ALL = (
         resume="hermes --resume {id}",
         tools={"terminal": "shell"},
     ),
-    HarnessInfo("nanoclaw", first_of("~/nanoclaw")),
+    HarnessInfo("nanoclaw", first_of("~/nanoclaw"), side_files=_CLAUDE_FILES),
     HarnessInfo("claude-desktop-app", in_apps("Claude/local-agent-mode-sessions")),
     HarnessInfo(
         "agy",

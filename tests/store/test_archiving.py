@@ -226,6 +226,8 @@ def test_a_deleted_source_stays_archived_and_is_marked(config, home):
 
 
 def test_only_changed_paths_are_read_when_they_are_named(config, home):
+    append(transcript(home, "first"), line("first", "first"))
+    sync(config)
     paths = [append(transcript(home, name), line(name, name)) for name in "ab"]
     assert sync(config, changed=[str(paths[0]), "/elsewhere"]).sessions == 1
     assert sync(config).sessions == 1

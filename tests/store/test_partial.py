@@ -7,8 +7,10 @@ import pytest
 
 from pondpool.contract.notes import PARTIAL
 from pondpool.engine.archive import database, locks
+from pondpool.engine.sync import sync
+from pondpool.engine.sync.scan import survey
 from pondpool.engine.sync.writer import Writer
-from tests.store.histories import answer, append, line, transcript, uid
+from tests.store.histories import answer, append, line, rows, transcript, uid
 from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool, pondpool_json
 
@@ -93,3 +95,26 @@ def test_commands_say_that_another_process_has_yet_to_import(config, home, recal
         found, shown = pondpool_json(*command), pondpool(*command)
     assert found["partial"]
     assert f"note: {found['notes'][0]}" in shown.stdout + shown.stderr
+
+
+def test_a_sync_of_changed_paths_fills_a_lost_archive_whole(config, home):
+    paths = [append(transcript(home, name), line(name, "Fire the kiln")) for name in "ab"]
+    sync(config)
+    database.remove(config.places.archive)
+    sync(config, changed=[str(paths[0])])
+    assert rows(config, "SELECT session_id FROM session ORDER BY 1") == [("a",), ("b",)]
+
+
+def test_an_archive_that_is_lost_after_the_scan_is_filled_whole(config, home, monkeypatch):
+    paths = [append(transcript(home, name), line(name, "Fire the kiln")) for name in "ab"]
+    sync(config)
+    append(paths[0], line("more", "And glaze", second=1))
+
+    def survey_and_lose(*arguments):
+        found = survey(*arguments)
+        database.remove(config.places.archive)
+        return found
+
+    monkeypatch.setattr("pondpool.engine.sync.run.survey", survey_and_lose)
+    sync(config, changed=[str(paths[0])])
+    assert rows(config, "SELECT session_id FROM session ORDER BY 1") == [("a",), ("b",)]

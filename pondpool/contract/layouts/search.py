@@ -105,8 +105,15 @@ def _listed(number: int, session: Session, actions: str | None) -> Iterator[str]
     size = counted(session.messages, "message")
     yield "\n" + rule(f"session [{number}] {span}", size, *_whose(session))
     facts = {"file": actions, "repo": session.repo, "branch": session.branch}
-    yield from remarks(None, [f"{name}: {value}" for name, value in facts.items() if value])
+    known = [f"{name}: {value}" for name, value in facts.items() if value]
+    yield from remarks(None, [*known, *filter(None, [absence(session)])])
     yield escape(one_line(session.title or "(no title)"))
+
+
+def absence(session: Session) -> str | None:
+    if session.machine:
+        return f"machine: {session.machine}"
+    return "source gone" if session.gone else None
 
 
 def _whose(session: Session) -> tuple[str, ...]:

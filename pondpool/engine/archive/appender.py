@@ -41,11 +41,11 @@ class Appender:
         while self._cut():
             pass
 
-    def close(self) -> None:
+    def close(self, *, has_lines: bool = True) -> None:
         """Store what is left. A last line with no line end waits, unless it is whole JSON."""
         self._check_alone()
         buffer = self._buffer
-        lines = buffer.rfind(b"\n") + 1
+        lines = buffer.rfind(b"\n") + 1 if has_lines else len(buffer)
         if _is_whole(bytes(buffer[lines:])):
             self._store(len(buffer), "sealed")
         elif lines:

@@ -53,6 +53,13 @@ def record(
 
     The caller adds the same digests to the archive in this transaction.
     """
+    archive.set_meta(_APPLIED + adopt(places, sessions, everywhere), 1)
+
+
+def adopt(
+    places: Places, sessions: Mapping[ArchivedSession, Set[bytes]], everywhere: Set[bytes]
+) -> str:
+    """Write an erasure file for the next batch to apply, and return its name."""
     erased = [
         Erased(archived.session_id, archived.harness, archived.agent, forgotten.pack(digests))
         for archived, digests in sessions.items()
@@ -64,7 +71,7 @@ def record(
     except OSError as error:
         message = f"cannot write in {printable(folder(places))} ({error.strerror})"
         raise RecallError("unavailable", f"{message}; make it writable, with room") from error
-    archive.set_meta(_APPLIED + name, 1)
+    return name
 
 
 def pending(places: Places, archive: Archive) -> set[str]:

@@ -97,6 +97,11 @@ def message_digests(message: Message) -> tuple[bytes, bytes]:
     )
 
 
+def file_digest(name: str) -> bytes:
+    """What names a side file, whatever it holds."""
+    return _digest(b"file", name)
+
+
 UNTITLED = _digest(b"untitled")
 """Stands for the title and options that a session's source gives outside its records."""
 HEIR = _digest(b"heir")

@@ -20,16 +20,17 @@ from pondpool.harnesses.events import Facts
 _UNKNOWN_SIZE = -1
 _LETTERS = {type(None): "-", int: "i", float: "f", str: "t", bytes: "b"}
 _SHAPES = {
-    "session": re.compile("itttii"),
-    "stream": re.compile("iittit"),
-    "generation": re.compile("iib[b-][t-]i[b-]"),
+    "session": re.compile("itttiit?"),
+    "stream": re.compile("iittit(t[t-])?"),
+    "generation": re.compile("iib[b-][t-]i[b-](ti)?"),
     "block": re.compile("itibiib"),
     "unit": re.compile("itbti[fi-][t-]"),
     "forgotten": re.compile("ib"),
     "piece": re.compile("iii"),
     "pattern": re.compile("t[b-]"),
 }
-"""A page does not name its table, but no two tables have the same column types."""
+"""A page does not name its table, but no two tables have the same column types. A row that was
+written in format 1 lacks the later columns."""
 
 _SECOND_COPIES = {
     "session (id, session_id, harness, agent)": (
@@ -56,7 +57,7 @@ _DROP_ORPHANS = """
     DELETE FROM forgotten WHERE session AND session NOT IN (SELECT id FROM session)
 """
 _READ_ALL_AGAIN = """
-    UPDATE generation SET cursor = NULL;
+    UPDATE generation SET cursor = NULL, followed = 0;
     UPDATE unit SET stamp = '', failures = 0, retry_at = NULL, problems = NULL;
     UPDATE session SET revision = 1;
     REPLACE INTO meta VALUES ('revision', 1)
@@ -91,11 +92,14 @@ class Losses(Struct):
 def copy_readable(damaged: Path, catalog: Path, into: Archive) -> Losses:
     """Fill an empty archive. The catalog, if it can be read, says where blocks belong."""
     with into.db, closing(Pages(damaged)) as pages:
+        columns = {
+            table: [row[1] for row in into.rows(f"PRAGMA table_info({table})")] for table in _SHAPES
+        }
         for row_id, values in pages.rows():
             row = values if row_id is None else [row_id, *values[1:]]
             shape = "".join(_LETTERS[type(value)] for value in row)
             for table in (name for name, pattern in _SHAPES.items() if pattern.fullmatch(shape)):
-                _insert(into, table, row)
+                _insert(into, f"{table} ({', '.join(columns[table][: len(row)])})", row)
         for table, query in _SECOND_COPIES.items():
             for row in _readable(damaged, f"SELECT {query}"):
                 _insert(into, table, row)
@@ -107,7 +111,7 @@ def copy_readable(damaged: Path, catalog: Path, into: Archive) -> Losses:
         losses.lacks_digests = _lacks_digests(into)
         losses.emptied = [
             session
-            for (session,) in into.rows("SELECT DISTINCT session FROM stream")
+            for (session,) in into.rows("SELECT DISTINCT session FROM stream WHERE lack IS NULL")
             if not into.generations(session)
         ]
     return losses

@@ -3,6 +3,7 @@
 
 -- identity: random; what derives from another identity is void.
 -- revision: counts the changes to sessions.
+-- machine:  the name of the machine that keeps this archive.
 -- erasure:  set while forgotten text may linger in a log or an index.
 CREATE TABLE meta (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
@@ -13,6 +14,7 @@ CREATE TABLE session (
     agent TEXT NOT NULL,                  -- '' where the harness has no agents
     revision INTEGER NOT NULL DEFAULT 0,  -- of its last change
     epoch INTEGER NOT NULL DEFAULT 0,     -- grows when what was derived from it must be redone
+    machine TEXT NOT NULL DEFAULT '',     -- where it came from; '' for this one
     UNIQUE (session_id, harness, agent)
 ) STRICT;
 CREATE INDEX session_by_revision ON session (revision);
@@ -25,6 +27,10 @@ CREATE TABLE stream (
     name TEXT NOT NULL,
     precedence INTEGER NOT NULL,
     facts TEXT NOT NULL,                  -- what the source knew outside the records
+    -- transcript: records. prompts: its lines of the harness's prompt history.
+    -- file: a side file, of any content. label: a side file that its title comes from.
+    kind TEXT NOT NULL DEFAULT 'transcript',
+    lack TEXT,                            -- why a side file could not be archived
     UNIQUE (session, format, name)
 ) STRICT;
 
@@ -36,7 +42,9 @@ CREATE TABLE generation (
     origin BLOB,                          -- a file's path below its harness's root; NULL for rows
     cursor TEXT,                          -- where reading resumes
     size INTEGER NOT NULL DEFAULT 0,      -- the source's bytes in its blocks
-    unfinished BLOB                       -- a last line that is still being written; zstd
+    unfinished BLOB,                      -- a last line that is still being written; zstd
+    machine TEXT NOT NULL DEFAULT '',     -- where `location` is; '' for this one
+    followed INTEGER NOT NULL DEFAULT 0   -- the bytes already looked through for side files' names
 ) STRICT;
 CREATE INDEX generation_by_stream ON generation (stream);
 
@@ -51,6 +59,7 @@ CREATE TABLE piece (
 CREATE TABLE block (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     -- open: whole lines, and more may be added. sealed: whole lines.
+    -- A side file's last block may end anywhere.
     -- fragment: part of one line that is too long to parse.
     kind TEXT NOT NULL CHECK (kind IN ('open', 'sealed', 'fragment')),
     size INTEGER NOT NULL,                -- of the source's bytes,

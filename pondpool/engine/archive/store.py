@@ -1,10 +1,12 @@
 """The archive's tables. Whoever writes holds the write lock and a transaction."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
+import apsw
 import msgspec
 from msgspec import Struct
 
@@ -13,8 +15,8 @@ from pondpool.contract.ids import sessions_named
 from pondpool.contract.reports import Problem
 from pondpool.engine.archive.blocks import Block, Codec, Kind, digest
 from pondpool.engine.archive.database import Damaged, Database, Layout
-from pondpool.engine.archive.migrations import FORMAT, MIGRATIONS
-from pondpool.harnesses.base import IMPORTED
+from pondpool.engine.archive.migrations import FORMAT, MIGRATIONS, VIEWS
+from pondpool.harnesses.base import IMPORTED, StreamKind
 from pondpool.harnesses.events import Facts
 
 LAYOUT = Layout(
@@ -30,11 +32,22 @@ _BLOCKS = """
     SELECT b.id, p.number, b.kind, b.size, b.digest, b.scrubbed, b.damaged
     FROM piece p JOIN block b ON b.id = p.block WHERE p.generation = ?
 """
+_GENERATIONS = """
+    SELECT g.id, s.id, s.format, s.name, s.precedence, g.location, g.origin, g.cursor, g.size,
+           s.kind, g.machine, g.followed
+    FROM stream s JOIN generation g ON g.stream = s.id
+"""
 _ROW_STREAMS = """
     SELECT s.session_id, s.agent, t.name, g.location, s.id, t.facts, g.cursor
     FROM sighting v CROSS JOIN session s ON s.id = v.session
     CROSS JOIN stream t ON t.session = s.id CROSS JOIN generation g ON g.stream = t.id
-    WHERE v.unit = ? AND t.format = ? AND g.origin IS NULL ORDER BY g.id
+    WHERE v.unit = ? AND t.format = ? AND g.origin IS NULL AND g.machine = '' ORDER BY g.id
+"""
+_PROMPT_STREAMS = """
+    SELECT s.session_id, s.agent, t.name, g.location, s.id, t.facts, g.cursor
+    FROM stream t CROSS JOIN session s ON s.id = t.session
+    CROSS JOIN generation g ON g.stream = t.id
+    WHERE t.kind = 'prompts' AND t.format = ? AND g.machine = '' ORDER BY g.id
 """
 
 
@@ -46,6 +59,8 @@ class ArchivedSession(Struct, frozen=True):
     harness: str
     agent: str
     epoch: int
+    machine: str = ""
+    """Where it came from, unless that is this machine."""
 
     @property
     def qualified(self) -> str:
@@ -64,15 +79,34 @@ class Generation(Struct, frozen=True):
     origin: bytes | None
     cursor: str | None
     size: int
+    kind: StreamKind
+    machine: str
+    """Where `location` is, unless that is this machine."""
+    followed: int
 
     @property
-    def rank(self) -> tuple[int, int]:
+    def is_side_file(self) -> bool:
+        return self.kind in ("file", "label")
+
+    @property
+    def rank(self) -> tuple[int, bool, int]:
         """Of two generations that hold the same message, the higher wins."""
-        return self.precedence, self.id
+        return self.precedence, not self.machine, self.id
 
     @property
     def where(self) -> str:
-        return printable(self.location)
+        return f"{self.machine}:" * bool(self.machine) + printable(self.location)
+
+
+def current(generations: Iterable[Generation]) -> dict[int, Generation]:
+    """Map each stream to its latest generation. If machines differ, the one that got furthest."""
+    latest = {(each.stream, each.machine): each for each in generations}
+    by_size = sorted(latest.values(), key=lambda each: (each.size, each.rank))
+    return {each.stream: each for each in by_size}
+
+
+def host_name() -> str:
+    return printable(os.uname().nodename).partition(".")[0] or "localhost"
 
 
 def printable(path: bytes | str | Path) -> str:
@@ -97,11 +131,23 @@ class Archive(Database):
             return None
         archive = cls(path)
         if archive.format() in LAYOUT.migrations:
-            cls(path, writable=True).close()
+            try:
+                cls(path, writable=True).close()
+            except apsw.ReadOnlyError:  # it can still be backed up, and restored from
+                archive.read_as_current()
         if archive.format():
             return archive
         archive.close()
         return None
+
+    def read_as_current(self) -> None:
+        """Have this connection see an older format as today's. The file stays as it is."""
+        self.db.execute(f"PRAGMA temp_store = MEMORY; {VIEWS.get(self.format(), '')}")
+
+    @property
+    def machine(self) -> str:
+        """This machine's name. It is kept, since a laptop's host name follows its network."""
+        return self.meta("machine") or host_name()
 
     @property
     def revision(self) -> int:
@@ -119,7 +165,8 @@ class Archive(Database):
         self.touch(session)
 
     def sessions(self, where: str = "1", *bindings: str | int) -> list[ArchivedSession]:
-        sql = f"SELECT id, session_id, harness, agent, epoch FROM session WHERE {where} ORDER BY id"
+        columns = "id, session_id, harness, agent, epoch, machine"
+        sql = f"SELECT {columns} FROM session WHERE {where} ORDER BY id"
         return [ArchivedSession(*row) for row in self.db.execute(sql, bindings)]
 
     def session(self, row: int) -> ArchivedSession:
@@ -153,16 +200,23 @@ class Archive(Database):
         return row, msgspec.json.decode(facts, type=Facts)
 
     def put_stream(
-        self, session: int, format: str, name: str, precedence: int, facts: Facts
+        self,
+        session: int,
+        format: str,
+        name: str,
+        precedence: int,
+        facts: Facts,
+        kind: StreamKind = "transcript",
     ) -> int:
         """Add a stream or replace its facts, and return its row id."""
         self.touch(session)
         sql = (
-            "INSERT INTO stream (session, format, name, precedence, facts) VALUES (?, ?, ?, ?, ?)"
-            " ON CONFLICT DO UPDATE SET facts = excluded.facts RETURNING id"
+            "INSERT INTO stream (session, format, name, precedence, facts, kind)"
+            " VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET facts = excluded.facts, kind = excluded.kind RETURNING id"
         )
         encoded = msgspec.json.encode(facts).decode()
-        return int(self.value(sql, session, format, name, precedence, encoded))
+        return int(self.value(sql, session, format, name, precedence, encoded, kind))
 
     def repos(self) -> list[str]:
         sql = "SELECT DISTINCT facts ->> 'repo' AS repo FROM stream WHERE repo IS NOT NULL"
@@ -170,7 +224,7 @@ class Archive(Database):
 
     def stream_facts(self, session: int) -> list[Facts]:
         """Return what the harness knew of each of a session's streams, least trusted first."""
-        sql = "SELECT facts FROM stream WHERE session = ? ORDER BY precedence, id"
+        sql = "SELECT facts FROM stream WHERE session = ? AND facts != '{}' ORDER BY precedence, id"
         rows = self.db.execute(sql, (session,))
         return [msgspec.json.decode(facts, type=Facts) for (facts,) in rows]
 
@@ -202,6 +256,10 @@ class Archive(Database):
         """Map the names of each row stream in a unit to its session, facts and latest cursor."""
         return {row[:4]: row[4:] for row in self.rows(_ROW_STREAMS, unit, format)}
 
+    def prompt_streams(self, format: str) -> dict[tuple[Any, ...], tuple[int, str, str]]:
+        """Likewise for a prompt history, which is no sighting: it outlasts its sessions."""
+        return {row[:4]: row[4:] for row in self.rows(_PROMPT_STREAMS, format)}
+
     def add_sighting(self, session: int, unit: int) -> None:
         self.db.execute("INSERT OR IGNORE INTO sighting VALUES (?, ?)", (session, unit))
         if self.db.changes():
@@ -219,19 +277,32 @@ class Archive(Database):
     def is_deleted(self, session: int) -> bool:
         """Whether its harness had it here, and no longer does. An import says nothing of that."""
         sql = """
-            SELECT EXISTS (SELECT 1 FROM stream WHERE session = ?1 AND precedence != ?2)
-            AND NOT EXISTS (SELECT 1 FROM sighting WHERE session = ?1)
+            SELECT 1 FROM stream t LEFT JOIN generation g ON g.stream = t.id
+            JOIN session s ON s.id = t.session WHERE s.id = ? AND t.precedence != ?
+            AND t.kind IN ('transcript', 'prompts') AND coalesce(g.machine, s.machine) = '' LIMIT 1
         """
-        return bool(self.value(sql, session, IMPORTED))
+        return not self.is_sighted(session) and bool(self.value(sql, session, IMPORTED))
+
+    def is_sighted(self, session: int) -> bool:
+        return bool(self.value("SELECT 1 FROM sighting WHERE session = ? LIMIT 1", session))
+
+    def has_husks(self, session: int) -> bool:
+        """Whether any record of the session's transcripts has been forgotten."""
+        sql = """
+            SELECT 1 FROM stream t CROSS JOIN generation g ON g.stream = t.id
+            CROSS JOIN piece p ON p.generation = g.id CROSS JOIN block b ON b.id = p.block
+            WHERE t.session = ? AND t.kind = 'transcript' AND b.scrubbed LIMIT 1
+        """
+        is_touched = self.value("SELECT 1 FROM forgotten LIMIT 1")
+        return bool(is_touched and self.value(sql, session))
 
     def generations(self, session: int) -> list[Generation]:
         """List the generations of all of a session's streams, oldest first."""
-        rows = self.db.execute(
-            "SELECT g.id, s.id, s.format, s.name, s.precedence, g.location, g.origin, g.cursor,"
-            " g.size FROM stream s JOIN generation g ON g.stream = s.id WHERE s.session = ?"
-            " ORDER BY g.id",
-            (session,),
-        )
+        rows = self.rows(f"{_GENERATIONS} WHERE s.session = ? ORDER BY g.id", session)
+        return [Generation(*row) for row in rows]
+
+    def generations_of(self, stream: int) -> list[Generation]:
+        rows = self.rows(f"{_GENERATIONS} WHERE s.id = ? ORDER BY g.id", stream)
         return [Generation(*row) for row in rows]
 
     def add_generation(self, stream: int, like: int | None = None, blocks: int = 0) -> int:
@@ -250,8 +321,10 @@ class Archive(Database):
     def set_cursor(
         self, generation: int, location: bytes, origin: bytes | None, cursor: str
     ) -> None:
-        sql = "UPDATE generation SET location = ?, origin = ?, cursor = ? WHERE id = ?"
-        self.db.execute(sql, (location, origin, cursor, generation))
+        self.db.execute(
+            "UPDATE generation SET location = ?, origin = ?, cursor = ?, machine = '' WHERE id = ?",
+            (location, origin, cursor, generation),
+        )
 
     def size(self, generation: int) -> int:
         return int(self.value("SELECT size FROM generation WHERE id = ?", generation))
@@ -268,6 +341,17 @@ class Archive(Database):
         """List the last `count` blocks of a generation, from the end backwards."""
         sql = f"{_BLOCKS} ORDER BY p.number DESC LIMIT ?"
         return [Block(*row) for row in self.db.execute(sql, (generation, count))]
+
+    def unfollowed(self, generation: Generation) -> list[Block]:
+        """List the last blocks of a generation, as far back as its `followed` bytes."""
+        found, left = [], generation.size - generation.followed
+        with closing(self.db.cursor()) as cursor:
+            for row in cursor.execute(f"{_BLOCKS} ORDER BY p.number DESC", (generation.id,)):
+                if left <= 0:
+                    break
+                found.append(Block(*row))
+                left -= found[-1].size
+        return found
 
     def read(self, block: int) -> bytes:
         return self.codec.unpack(self.frame(block))

@@ -4,6 +4,7 @@ This is the only way from records to rows. A first import, an append, a rebuild 
 come through here, so they cannot disagree.
 """
 
+from collections.abc import Sequence
 from functools import cache, reduce
 
 from msgspec import Struct, field
@@ -16,11 +17,13 @@ from pondpool.engine.archive.database import Damaged, Database
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog import sessions, totals
 from pondpool.engine.catalog.message_writer import MessageWriter, SessionContext
+from pondpool.engine.catalog.prompts import Prompts
 from pondpool.engine.catalog.records import MOST_PROBLEMS, Record, RecordReader, skipped_record
 from pondpool.engine.catalog.redact import RowRedactor, merge
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
 from pondpool.engine.catalog.scrub import Scrubber
 from pondpool.engine.catalog.sessions import GenerationProgress, SessionState
+from pondpool.engine.catalog.side_files import NamedLate, SideFiles
 from pondpool.engine.catalog.texts import Texts
 from pondpool.harnesses.events import Event, Facts, Message
 
@@ -90,8 +93,21 @@ class _Derivation:
         sql = "SELECT session, skipped, state FROM derivation WHERE archived = ?"
         self._row, self._skipped, state = self._catalog.db.execute(sql, (archived.id,)).get
         self._state = SessionState.decode(state)
-        self._generations = {each.id: each for each in self._archive.generations(archived.id)}
+        every = self._archive.generations(archived.id)
+        self._all_generations = {each.id: each for each in every}
+        self._generations = {each.id: each for each in every if each.kind == "transcript"}
         self._scrubber = Scrubber(self._archive, archived, deriver.forgotten)
+        self._files = SideFiles(self._archive, archived, self._state, self._scrubber)
+        self._prompts = Prompts(
+            self._archive,
+            self._catalog,
+            deriver.texts,
+            deriver.redactor,
+            archived,
+            every,
+            self._state,
+            self._scrubber,
+        )
         self._context: SessionContext | None = None
 
     def advance(self, limit: int) -> None:
@@ -99,11 +115,20 @@ class _Derivation:
         if state.epoch != self._archived.epoch:
             state.epoch, state.began = self._archived.epoch, {}
             return self._start_over()
+        withdrawn = state.tail.rows
+        if not (self._files.are_as_entered() and self._prompts.withdraw(self._row)):
+            return self._start_over()
+        self._deriver.tally.messages -= withdrawn
         in_order = sorted(self._generations.values(), key=lambda g: state.began.get(g.id, _NEVER))
         try:
             is_done = all(self._derive(generation, limit) for generation in in_order)
-        except _OutOfOrder:
+        except (_OutOfOrder, NamedLate):
             return self._start_over()
+        if is_done and not self._files.erase_unnamed():
+            return self._start_over()
+        is_done = is_done and self._derive_the_rest(limit)
+        for where, fault in self._files.faults[:_NAMED_PER_SESSION]:
+            self._report(where, 0, fault)
         facts = self._facts()
         if self._scrubber.learn(self._catalog, facts):
             self._deriver.queue_changes()
@@ -117,6 +142,7 @@ class _Derivation:
             return self._start_over()
         if self._row:
             sessions.update(self._catalog, self._row, facts, state)
+            sessions.locate(self._catalog, self._row, self._archive, self._archived)
             self._deriver.changed_rows.add(self._row)
         is_adopted = bool(facts.parent_key and not facts.parent_session_id)
         self._catalog.db.execute(
@@ -135,7 +161,7 @@ class _Derivation:
     def _facts(self) -> Facts:
         """Merge the session's facts. Those from outside the records outweigh those in them."""
         progress = self._state.progress
-        by_rank = sorted(progress, key=lambda number: self._generations[number].rank)
+        by_rank = sorted(progress, key=lambda number: self._all_generations[number].rank)
         outside = map(self._deriver.redactor.facts, self._archive.stream_facts(self._archived.id))
         facts = reduce(merge, [*(progress[number].facts for number in by_rank), *outside], Facts())
         return (
@@ -171,7 +197,7 @@ class _Derivation:
         except Damaged:
             self._catalog.set_meta(UNREPORTED_DAMAGE, 1)
             fault = "the archive's copy is damaged here; run `pondpool verify`"
-            self._skip(generation, Record(reader.bookmark().line + 1, b"", fault=fault))
+            self._skip(generation.where, Record(reader.bookmark().line + 1, b"", fault=fault))
             reader.records(block.closed(), b"")
             return reader
         before = reader.bookmark() if self._scrubber else None
@@ -185,7 +211,7 @@ class _Derivation:
             events += record.events
             tally.bytes += len(record.data) + 1
             if record.fault:
-                self._skip(generation, record)
+                self._skip(generation.where, record)
         tally.records += len(records)
         self._enter(generation, block, data, events)
         return reader
@@ -211,12 +237,53 @@ class _Derivation:
                 raise _OutOfOrder
         if not events or not (first or self._row):
             return
+        context = self._context = self._context or self._open_context()
+        for run, output_bytes in self._files.completed(events):
+            # A large output gets a `text` row of its own, so its neighbours stay cheap to read.
+            progress.text = 0 if output_bytes else progress.text
+            branch = self._write(context, generation, run, block, data, branch)
+            progress.text = 0 if output_bytes else progress.text
+            deriver.tally.bytes += output_bytes
+
+    def _derive_the_rest(self, limit: int) -> bool:
+        """Add what no transcript holds: other side files, and then prompts."""
+        for generation, message in self._files.unnamed():
+            block = next(self._archive.blocks(generation.id))
+            self._append(generation, [message], block, self._archive.read(block.id))
+            self._deriver.tally.bytes += generation.size
+            if self._deriver.tally.bytes >= limit:
+                return False
+        for generation, messages, block, data in self._prompts.unheld(self._row):
+            self._append(generation, messages, block, data)
+        return True
+
+    def _append(
+        self, generation: Generation, events: Sequence[Event], block: Block, data: bytes
+    ) -> None:
+        progress = self._state.progress.setdefault(generation.id, GenerationProgress())
+        progress.stretch, progress.text = self._state.stretches, 0
         self._context = self._context or self._open_context()
+        context = replace(self._context, generations=self._all_generations, twins={})
+        self._write(context, generation, events, block, data)
+
+    def _write(
+        self,
+        context: SessionContext,
+        generation: Generation,
+        events: Sequence[Event],
+        block: Block,
+        data: bytes,
+        branch: str | None = None,
+    ) -> str | None:
+        """Write events that begin on `branch`, and return the branch on which they end."""
+        state, deriver = self._state, self._deriver
         before = state.messages
-        MessageWriter(self._context, generation, events, branch).enter(block.id, data)
+        writer = MessageWriter(context, generation, events, branch)
+        writer.enter(block.id, data)
         if added := state.messages - before:
             deriver.tally.messages += added
             deriver.tally.sessions.add(self._archived.id)
+        return writer.branch
 
     def _open_context(self) -> SessionContext:
         deriver, state, archived = self._deriver, self._state, self._archived
@@ -235,13 +302,15 @@ class _Derivation:
             db, deriver.texts, deriver.redactor, self._row, state, generations, is_fork
         )
 
-    def _skip(self, generation: Generation, record: Record) -> None:
-        tally, clean = self._deriver.tally, self._deriver.redactor.text
-        tally.skipped += 1
+    def _skip(self, where: str, record: Record) -> None:
+        self._deriver.tally.skipped += 1
         self._skipped += 1
-        if self._skipped > _NAMED_PER_SESSION:
-            return
-        found = (clean(generation.where), record.line, clean(record.fault or "")[:300])
+        if self._skipped <= _NAMED_PER_SESSION:
+            self._report(where, record.line, record.fault or "")
+
+    def _report(self, where: str, line: int, fault: str) -> None:
+        tally, clean = self._deriver.tally, self._deriver.redactor.text
+        found = (clean(where), line, clean(fault)[:300])
         self._catalog.db.execute(
             "INSERT INTO skipped VALUES (?, ?, ?, ?)", (self._archived.id, *found)
         )

@@ -61,7 +61,7 @@ class MessageWriter:
         branch: str | None,
     ) -> None:
         """`branch` is the one that was checked out before these events."""
-        self._branch = branch
+        self.branch = branch
         self._context = context
         self._generation = generation
         self._progress = progress = context.state.progress[generation.id]
@@ -100,7 +100,7 @@ class MessageWriter:
         elif isinstance(event, Spend):
             self._spend(event)
         elif isinstance(event, Facts) and event.branch:
-            self._branch = self._context.redactor.name(event.branch)
+            self.branch = self._context.redactor.name(event.branch)
         elif isinstance(event, Total):
             self._total(event)
         elif isinstance(event, Rewind):
@@ -191,7 +191,7 @@ class MessageWriter:
             model=message.model and name(message.model),
             text_id=self._text,
             slot=len(self._slots),
-            branch=old.branch if old else self._branch,
+            branch=old.branch if old else self.branch,
         )
         self._slots.append(msgspec.Raw(texts.encode_parts(parts)))
         self._parts[row.slot] = parts

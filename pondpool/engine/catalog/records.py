@@ -13,14 +13,17 @@ from pondpool.engine.archive.forgotten import HUSK, without_title
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.shared_lines import split_line
 from pondpool.harnesses import FORMATS, load_harness
-from pondpool.harnesses.base import BrokenRecord
+from pondpool.harnesses.base import BrokenRecord, Parser
 from pondpool.harnesses.events import Event, Facts, Message, Spend
+from pondpool.harnesses.prompt_history import PromptParser
 
 MOST_PROBLEMS = 50
 NO_MEMORY = "too large for the memory at hand; allow more, then run `pondpool verify --rebuild`"
 
 
 def skipped_record(harness: str, location: str, line: int, reason: str) -> Problem:
+    if not line:  # a side file, whose reason says what became of it
+        return Problem(harness, location, reason, line)
     return Problem(harness, location, f"{reason}; the record is archived but not searchable", line)
 
 
@@ -68,8 +71,12 @@ class RecordReader:
         if generation.format not in FORMATS:
             cause = f"the archive holds {generation.format} sessions"
             raise RecallError("unavailable", f"{cause}; upgrade pondpool to read them")
-        self._parser = load_harness(generation.format).parser(
-            archived.session_id, generation.name, start.parser
+        self._parser: Parser = (
+            PromptParser(generation.format, archived.session_id)
+            if generation.kind == "prompts"
+            else load_harness(generation.format).parser(
+                archived.session_id, generation.name, start.parser
+            )
         )
         self._number, self._offset = start.number, start.offset
         self._line, self._is_mid_line = start.line, start.is_mid_line

@@ -12,7 +12,7 @@ from pondpool.engine.archive.store import Archive
 
 LAYOUT = Layout(
     name="catalog",
-    format=6,
+    format=7,
     application_id=int.from_bytes(b"ppCA"),
     schema=Path(__file__).with_name("schema.sql"),
     cache_kib=32_768,
@@ -21,7 +21,7 @@ LAYOUT = Layout(
 UNREPORTED_DAMAGE = "unreported damage"
 """This key is in `meta` once a damaged block is skipped, until `verify` mends or reports it."""
 
-DERIVATION = 6
+DERIVATION = 7
 """Raise this when the same records would now give other rows. Every catalog is then rebuilt."""
 
 

@@ -33,7 +33,10 @@ CREATE TABLE session (
     messages INTEGER NOT NULL DEFAULT 0,
     spoken INTEGER NOT NULL DEFAULT 0,    -- messages with a `text` or `file` part
     stretches INTEGER NOT NULL DEFAULT 1,
-    options TEXT NOT NULL DEFAULT '{}'
+    options TEXT NOT NULL DEFAULT '{}',
+    machine TEXT NOT NULL DEFAULT '',     -- the name of the one that it came from,
+    elsewhere INTEGER NOT NULL DEFAULT 0, -- and whether that is another
+    gone INTEGER NOT NULL DEFAULT 0       -- its harness does not have it here, and cannot resume it
 ) STRICT;
 CREATE INDEX session_by_id ON session (session_id);
 CREATE INDEX session_by_parent ON session (parent_session_id) WHERE parent_session_id IS NOT NULL;

@@ -1,9 +1,10 @@
 """Keep what was forgotten out of one session as it is derived, however late a copy arrives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pondpool.engine.archive import forgotten
 from pondpool.engine.archive.database import Database
+from pondpool.engine.archive.side_files import SideFile
 from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.engine.catalog.records import Bookmark, Record
 from pondpool.harnesses.events import REVIEW, Facts, Message
@@ -34,14 +35,27 @@ class Scrubber:
     def __bool__(self) -> bool:
         return bool(self._own or self._everywhere)
 
-    def scrub(self, data: bytes, start: Bookmark, records: Sequence[Record]) -> bytes | None:
+    def scrub(
+        self,
+        data: bytes,
+        start: Bookmark,
+        records: Sequence[Record],
+        also: Callable[[Record], bool] = lambda _: False,
+    ) -> bytes | None:
         """Return the block with husks in place of forgotten records, or None if it has none."""
-        doomed = {record.data for record in records if self._is_doomed(record)}
+        doomed = {record.data for record in records if self._is_doomed(record) or also(record)}
         if not doomed:
             return None
         lines = data[start.offset :].split(b"\n")
         kept = (forgotten.husk(line) if line in doomed else line for line in lines)
         return data[: start.offset] + b"\n".join(kept)
+
+    def is_marked(self, text: str, *, anywhere: bool) -> bool:
+        """Whether the text starts as a forgotten one did, in this session or in any."""
+        return any(forgotten.is_marked(marks, text) for marks in self._marks(is_heir=anywhere))
+
+    def has_erased(self, file: SideFile) -> bool:
+        return file.is_among(self._own) or file.digest in self._everywhere
 
     def learn(self, catalog: Database, facts: Facts) -> bool:
         """Record how the session is related to forgotten ones. True means: derive it again."""
@@ -51,7 +65,7 @@ class Scrubber:
         news = self._kinship(facts)
         is_heir = forgotten.HEIR in news or forgotten.HEIR in self._own
         for title in filter(None, (each.title for each in archive.stream_facts(archived.id))):
-            if any(forgotten.is_marked(marks, title) for marks in self._marks(is_heir=is_heir)):
+            if self.is_marked(title, anywhere=is_heir):
                 news.add(forgotten.UNTITLED)
         news -= self._own
         if not (news or self._new_names):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from pondpool.engine.archive.database import Database
-from pondpool.engine.archive.store import ArchivedSession
+from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.engine.catalog.records import Bookmark
 from pondpool.harnesses.events import Facts
 from pondpool.policy import keys
@@ -29,6 +29,28 @@ class GenerationProgress(Struct, array_like=True):
     """The row of the latest assistant message."""
     text: int = 0
     """The `text` row of the open block."""
+
+
+class EnteredFile(Struct, array_like=True):
+    """How a side file was taken into the catalog."""
+
+    version: tuple[int, int, str | None]
+    time: int | None = None
+    """That of its own message, if it has one."""
+    was_reported: bool = False
+
+
+class Tail(Struct, array_like=True):
+    """What is known of a session's lines of the prompt history."""
+
+    held: dict[str, bool] = field(default_factory=dict)
+    """For each prompt, whether the transcript holds it."""
+    compared: int = 0
+    """How many of the transcript's messages the others were compared with."""
+    rows: int = 0
+    """How many messages, at the session's end, those others make."""
+    before: tuple[int | None, int | None, str | None] = (None, None, None)
+    """The session's first time, last time and first prompt without them."""
 
 
 class SessionState(Struct, array_like=True):
@@ -54,6 +76,10 @@ class SessionState(Struct, array_like=True):
     """The streams whose `Cut` has been made."""
     committing: dict[str, str] = field(default_factory=dict)
     """The `git commit` calls that await their results."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    """The name of each saved output that a message tells of, with the id of that message."""
+    files: dict[str, EnteredFile] = field(default_factory=dict)
+    tail: Tail = field(default_factory=Tail)
 
     @classmethod
     def decode(cls, data: bytes | None) -> Self:
@@ -131,6 +157,15 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
             msgspec.json.encode(list(state.branches)).decode(),
             row,
         ),
+    )
+
+
+def locate(catalog: Database, row: int, archive: Archive, archived: ArchivedSession) -> None:
+    """Note where the session came from, and whether its harness has it here."""
+    is_absent = not archive.is_sighted(archived.id)
+    catalog.db.execute(
+        "UPDATE session SET machine = ?, elsewhere = ?, gone = deleted OR ? WHERE id = ?",
+        (archived.machine or archive.machine, bool(archived.machine), is_absent, row),
     )
 
 

@@ -1,9 +1,10 @@
 """The catalog's rows, in the contract's terms."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import apsw
+from msgspec.structs import replace
 
 from pondpool.contract.rows import Role, Session, Turn
 from pondpool.engine.catalog.reader import as_list
@@ -36,7 +37,7 @@ class MessageRow(NamedTuple):
 MESSAGES = f"SELECT {', '.join(MessageRow._fields)} FROM message"
 _SESSIONS = (
     "SELECT id, session_id, source_agent, project, title, repo, branch, cwd, created_at,"
-    " updated_at, spoken FROM session"
+    " updated_at, spoken, iif(elsewhere, machine, NULL), gone FROM session"
 )
 
 
@@ -46,9 +47,13 @@ def labels(rewound: int, approved: int | None) -> tuple[str, ...]:
 
 
 def session_row(db: apsw.Connection, row_id: int) -> Session:
-    return Session(*db.execute(f"{_SESSIONS} WHERE id = ?", (row_id,)).get[1:])
+    return _session(db.execute(f"{_SESSIONS} WHERE id = ?", (row_id,)).get)
 
 
 def session_rows(db: apsw.Connection, row_ids: Iterable[int]) -> dict[int, Session]:
     sql = f"{_SESSIONS} WHERE id IN (SELECT value FROM json_each(?))"
-    return {row_id: Session(*columns) for row_id, *columns in db.execute(sql, (as_list(row_ids),))}
+    return {row[0]: _session(row) for row in db.execute(sql, (as_list(row_ids),))}
+
+
+def _session(row: Sequence[Any]) -> Session:
+    return replace(Session(*row[1:-1]), gone=bool(row[-1]))

@@ -81,6 +81,7 @@ BY_SESSION: dict[str, SessionFilter] = {
     "session_id": _where("session_id = ?"),
     "source_agent": _where("instr(source_agent || '/', rtrim(?, '/') || '/') = 1"),
     "repo": lambda db, repo: projects.in_repo(repo, projects.places(db)),
+    "machine": _where("machine = ? COLLATE NOCASE"),
     "file": file_uses,
     "branch": _where("branch = ?1 OR ?1 IN (SELECT value FROM json_each(branches))"),
     "commit": lambda db, sha: (row for (row,) in db.execute(_COMMITTERS, (sha.strip().lower(),))),

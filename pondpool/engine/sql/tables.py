@@ -245,6 +245,7 @@ SESSIONS = PublicTable(
         _time("s", "updated_at"),
         *_plain("s", "TEXT", "title", "cwd", "repo", "branch"),
         *_plain("s", "INTEGER", "deleted"),
+        *_plain("s", "TEXT", "machine"),
     ),
 )
 

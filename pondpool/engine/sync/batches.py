@@ -11,7 +11,7 @@ from pondpool.contract.reports import Progress, SyncReport
 from pondpool.engine.archive.appender import Overtaken
 from pondpool.engine.archive.store import Archive
 from pondpool.engine.sync.import_unit import UnitImport
-from pondpool.engine.sync.scan import Scan, is_due, last_reads, low_disk
+from pondpool.engine.sync.scan import Scan, is_due, last_reads, low_disk, survey
 from pondpool.engine.sync.writer import BATCH_BYTES, Batch, Writer
 
 _BATCH_SECONDS = 1.0
@@ -76,6 +76,7 @@ class BatchedImport:
         """Archive one batch's worth of the jobs that are left."""
         if self._reading and self._reading[0] is not batch.archive:  # it was replaced meanwhile
             self._stop_reading()
+        self._follow(batch.archive)
         stored, limit = 0, self._batch_bytes(batch.archive)
         end = time.monotonic() + _BATCH_SECONDS
         while self._jobs:
@@ -92,6 +93,13 @@ class BatchedImport:
         for harness, path in self._scan.vanished:  # last, so that a moved file is never missed
             batch.archive.drop_unit(harness, path)
         self._scan.vanished.clear()
+
+    def _follow(self, archive: Archive) -> None:
+        """Scan again if the archive was replaced: the new one lacks what had seemed done."""
+        before, self._scan.archive = self._scan.archive, archive.meta("identity")
+        if before not in (None, self._scan.archive):
+            self._jobs.extend((job, job.size) for job in survey(self._config, archive, None).jobs)
+            self._total = self._left = sum(size for _, size in self._jobs)
 
     def _read(self, batch: Batch) -> Generator[int, None, None]:
         job, _ = self._jobs[0]

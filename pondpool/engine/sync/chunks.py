@@ -60,10 +60,10 @@ def from_rows(records: Iterable[bytes]) -> ByteReader:
     return ByteReader(record + b"\n" for record in records)
 
 
-def from_file(file: IO[bytes], start: int = 0) -> ByteReader:
+def from_file(file: IO[bytes], start: int = 0, *, as_it_is: bool = False) -> ByteReader:
     """Read a file, decompressed if need be. `start` must be 0 for a compressed one."""
     file.seek(start)
-    if is_compressed(Path(file.name)):
+    if is_compressed(Path(file.name)) and not as_it_is:
         return ByteReader(_unpacked(file))
     return ByteReader(iter(lambda: file.read(8 * io.DEFAULT_BUFFER_SIZE), b""))
 

@@ -22,14 +22,21 @@ COMPARED_WHOLE_BYTES = 1024 * 1024
 """Up to this size, a file that grows is checked for edits throughout."""
 
 
+def file_cursor(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
 class StreamCopier:
     """Copies one stream. Its methods yield the count of bytes stored, wherever a batch may end."""
 
-    def __init__(self, archive: Archive, session: int, stream: int) -> None:
+    def __init__(
+        self, archive: Archive, session: int, stream: int, *, is_side_file: bool = False
+    ) -> None:
         self._archive = archive
         self._session = session
         self._stream = stream
-        self._generations = [g for g in archive.generations(session) if g.stream == stream]
+        self._is_side_file = is_side_file
+        self._generations = archive.generations_of(stream)
 
     def copy_rows(self, stream: RowStream) -> Iterator[int]:
         """Copy a database's rows in one batch, since they have a cursor only at their end."""
@@ -59,7 +66,7 @@ class StreamCopier:
         with blamed_on_source():
             try:
                 now = stream.path.stat()
-                cursor = f"{now.st_ino} {now.st_size} {now.st_mtime_ns}"
+                cursor = file_cursor(now)
                 if (self._generations and not now.st_size) or (own and own.cursor == cursor):
                     return
                 file = stream.path.open("rb", buffering=0)
@@ -67,7 +74,7 @@ class StreamCopier:
                 return
         with file:
             if own and self._has_only_grown(own, file, now):
-                target, chunks = own.id, from_file(file, own.size)
+                target, chunks = own.id, self._read(file, own.size)
             elif found := self._match_file(file, own):
                 target, chunks = found
             else:
@@ -80,8 +87,12 @@ class StreamCopier:
                 raise BadContent("its lines end in CR alone; convert them to LF to have it read")
             self._archive.set_cursor(target, location, origin, cursor)
 
+    def _read(self, file: IO[bytes], start: int = 0) -> ByteReader:
+        return from_file(file, start, as_it_is=self._is_side_file)
+
     def _latest_at(self, location: bytes) -> Generation | None:
-        return next((g for g in reversed(self._generations) if g.location == location), None)
+        here = (g for g in reversed(self._generations) if not g.machine)
+        return next((g for g in here if g.location == location), None)
 
     def _has_only_grown(self, own: Generation, file: IO[bytes], now: os.stat_result) -> bool:
         """Compare the first block and the last two, so that an append costs no full read."""
@@ -102,14 +113,14 @@ class StreamCopier:
 
     def _match_file(self, file: IO[bytes], own: Generation | None) -> tuple[int, ByteReader] | None:
         """Find a file's generation. A moved or compressed file continues its former one."""
-        latest = {generation.location: generation for generation in self._generations}
+        latest = {generation.where: generation for generation in self._generations}
         others = [own] if own else list(latest.values())
         last = others.pop() if others else None
         for other in others:
-            chunks = from_file(file)
+            chunks = self._read(file)
             if self._agreement(chunks, other)[1]:
                 return other.id, chunks
-        chunks = from_file(file)
+        chunks = self._read(file)
         target = self._place(chunks, last, is_own=own is not None)
         return None if target is None else (target, chunks)
 
@@ -167,7 +178,7 @@ class StreamCopier:
             yield stored
 
     def _close(self, appender: Appender, generation: int) -> None:
-        appender.close()
+        appender.close(has_lines=not self._is_side_file)
         line = self._archive.unfinished(generation)
         if line and forgotten.record_digest(line) in forgotten.load(self._archive, self._session):
             self._archive.set_unfinished(generation, b"")

@@ -39,7 +39,7 @@ def import_pond_export(config: Config, file: Path, progress: Progress) -> list[S
 def _held(config: Config) -> set[tuple[str, str]]:
     if not (archive := Archive.existing(config.places.archive)):
         return set()
-    own = "SELECT session FROM stream WHERE name != ?"
+    own = "SELECT session FROM stream WHERE name != ? AND kind = 'transcript'"
     with closing(archive):
         rows = archive.rows(f"SELECT harness, session_id FROM session WHERE id IN ({own})", STREAM)
         return {(harness, session_id) for harness, session_id in rows}

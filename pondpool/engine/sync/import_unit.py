@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 import msgspec
@@ -17,8 +18,11 @@ from pondpool.engine.projects import is_excluded
 from pondpool.engine.sync.chunks import blamed_on_source
 from pondpool.engine.sync.copy import StreamCopier
 from pondpool.engine.sync.scan import ImportJob, excluding
+from pondpool.engine.sync.side_files import SideFileImport
+from pondpool.harnesses import prompt_history
 from pondpool.harnesses.base import BadContent, FileStream, RowStream, SourceError, Unit
 from pondpool.harnesses.events import Facts
+from pondpool.registry import SIDE_FILES
 
 _FIRST_RETRY_SECONDS = 5
 _LAST_RETRY_SECONDS = 3600
@@ -37,6 +41,8 @@ class UnitImport:
         self._redact = redact
         self._stamp = job.unit.stamp
         self._sessions: set[int] = set()
+        self._changed: set[int] = set()
+        self._is_history = job.unit.path == prompt_history.file(job.harness.name, job.root)
         self._is_worth_retrying = False
         """Whether a problem might be gone at a later try, though the source stays as it is."""
         self.problems: list[Problem] = []
@@ -46,7 +52,7 @@ class UnitImport:
         job = self._job
         unit, failures = self._archive.begin_unit(job.harness.name, os.fsencode(job.unit.path))
         is_partial = job.unit.recent_only and bool(self._archive.sighted_in(unit))
-        last_rows = {} if is_partial else self._archive.row_streams(unit, job.harness.name)
+        last_rows = {} if is_partial else self._last_rows(unit)
         for stream in self._streams(replace(job.unit, recent_only=is_partial)):
             try:
                 if not (isinstance(stream, RowStream) and self._is_unchanged(stream, last_rows)):
@@ -56,17 +62,30 @@ class UnitImport:
                 self._note(Problem(job.harness.name, printable(where), str(error)), error)
         if not (self.problems or is_partial) and self._stamp == job.unit.stamp:
             self._archive.keep_sightings(unit, self._sessions)
+        if job.harness.name in SIDE_FILES and not self._is_history:
+            side_files = SideFileImport(self._archive, job, self._note)
+            yield from side_files.run(unit, self._sessions, self._changed)
         delay = min(_FIRST_RETRY_SECONDS << min(failures, 20), _LAST_RETRY_SECONDS)
         retry_at = time.time() + delay if self._is_worth_retrying else None
         self._archive.end_unit(unit, self._stamp, self.problems, retry_at)
+
+    def _last_rows(self, unit: int) -> Mapping[tuple[Any, ...], Any]:
+        name = self._job.harness.name
+        if self._is_history:
+            return self._archive.prompt_streams(name)
+        return self._archive.row_streams(unit, name)
 
     def _streams(self, unit: Unit) -> Iterator[FileStream | RowStream]:
         job = self._job
         try:
             with blamed_on_source():
-                for found in job.harness.streams(job.root, unit):
+                for found in (
+                    prompt_history.streams(job.harness.name, unit.path)
+                    if self._is_history
+                    else job.harness.streams(job.root, unit)
+                ):
                     if isinstance(found, Problem):
-                        self._note(found)
+                        self._note(found, BadContent() if self._is_history else None)
                     else:
                         yield found
         except SourceError as error:
@@ -90,7 +109,7 @@ class UnitImport:
 
     def _import_stream(self, stream: FileStream | RowStream, unit: int) -> Iterator[int]:
         archive, job = self._archive, self._job
-        if is_excluded(self._config, stream.facts):
+        if is_excluded(self._config, stream.facts) or self._may_be_excluded(stream):
             self._stamp = excluding(self._config, job.unit.stamp)
             return
         with blamed_on_source():  # refuse names and facts that are not Unicode
@@ -98,12 +117,24 @@ class UnitImport:
         harness = (stream.facts.source_agent or job.harness.name).partition("/")[0]
         session = archive.ensure_session(stream.session_id, harness, stream.facts.agent_id or "")
         self._sessions.add(session)
-        archive.add_sighting(session, unit)
+        self._changed.add(session)
+        if stream.kind == "transcript":
+            archive.add_sighting(session, unit)
         copier = StreamCopier(archive, session, self._stream(session, stream))
         if isinstance(stream, FileStream):
             yield from copier.copy_file(stream, job.root)
         else:
             yield from copier.copy_rows(stream)
+
+    def _may_be_excluded(self, stream: FileStream | RowStream) -> bool:
+        """A prompt may not say where it was typed. Only its session's transcript can clear it."""
+        if stream.kind != "prompts" or not self._config.archive.exclude_projects:
+            return False
+        names = stream.session_id, self._job.harness.name
+        known = self._archive.sessions("session_id = ? AND harness = ?", *names)
+        told = (facts for each in known for facts in self._archive.stream_facts(each.id))
+        facts = reduce(merge, told, stream.facts)
+        return not facts.project or is_excluded(self._config, facts)
 
     def _stream(self, session: int, stream: FileStream | RowStream) -> int:
         """Store what the harness knows of the stream, and return the stream's row id."""
@@ -114,7 +145,7 @@ class UnitImport:
             facts = forgotten.without_title(facts)
         if row and msgspec.json.encode(facts) == msgspec.json.encode(stored):
             return row
-        return self._archive.put_stream(*names, stream.precedence, facts)
+        return self._archive.put_stream(*names, stream.precedence, facts, stream.kind)
 
     def _note(self, problem: Problem, cause: SourceError | None = None) -> None:
         self._is_worth_retrying |= not isinstance(cause, BadContent)

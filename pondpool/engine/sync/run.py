@@ -44,10 +44,12 @@ def sync(
         had_archive = config.places.catalog.exists()  # a catalog is made only after its archive
         archive = Archive.existing(config.places.archive)
         with closing(archive) if archive else nullcontext():
-            found = survey(config, archive, changed)
+            is_current = _is_current(config, archive)
+            # What else a new archive lacks, or an import that was cut short, no path tells.
+            found = survey(config, archive, changed if archive and is_current else None)
             if had_archive and archive is None:
                 found.problems.append(Problem("archive", printable(config.places.archive), _LOST))
-            is_idle = not (found.jobs or found.vanished) and _is_current(config, archive)
+            is_idle = is_current and not (found.jobs or found.vanished)
         if is_idle:
             report = SyncReport(problems=tuple(found.problems))
         else:

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from pondpool.config import Config
 from pondpool.contract.reports import Problem, Watch
 from pondpool.engine.archive.store import Archive, printable
-from pondpool.harnesses import load_harness
+from pondpool.harnesses import load_harness, prompt_history, side_files
 from pondpool.harnesses.base import Harness, Unit
 from pondpool.policy.scope import source_matches
 from pondpool.registry import HARNESSES
@@ -50,6 +50,8 @@ class Scan(Struct):
     jobs: list[ImportJob] = field(default_factory=list)
     vanished: list[tuple[str, bytes]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    archive: str | None = None
+    """The identity of the archive that the sources were compared with."""
 
 
 def harnesses(config: Config) -> list[str]:
@@ -86,6 +88,7 @@ def excluding(config: Config, stamp: str) -> str:
 
 def survey(config: Config, archive: Archive | None, changed: Sequence[str] | None) -> Scan:
     found = Scan(problems=_unknown_sources(config) if changed is None else [])
+    found.archive = archive.meta("identity") if archive else None
     paths = None if changed is None else [Path(path) for path in changed]
     for name in harnesses(config):
         listed = {
@@ -165,11 +168,17 @@ def _unknown_sources(config: Config) -> list[Problem]:
 
 
 def _units(harness: Harness, root: Path, paths: list[Path] | None, found: Scan) -> Iterator[Unit]:
+    is_active = paths is None
     try:
-        yield from harness.units(root, paths)
+        for unit in side_files.stamped(harness.name, harness.units(root, paths)):
+            is_active = True
+            yield unit
     except OSError as error:
         message = f"cannot be listed ({error.strerror}); check its permissions"
         found.problems.append(Problem(harness.name, printable(error.filename or root), message))
+    # The history is not watched. It is read along with a transcript, which holds the same prompt.
+    if is_active:
+        yield from prompt_history.units(harness.name, root)
 
 
 def _is_gone(path: bytes | Path) -> bool:

@@ -129,6 +129,7 @@ class Writer:
         catalog = self._fitting_catalog(archive, redactor.fingerprint)
         archive.db.execute("BEGIN IMMEDIATE")
         patterns.store(archive, in_force)
+        archive.db.execute("INSERT OR IGNORE INTO meta VALUES ('machine', ?)", (archive.machine,))
         erasures.reconcile(self._places, archive)
         catalog.db.execute("BEGIN IMMEDIATE")
         return Batch(archive, catalog, redactor)

@@ -72,6 +72,7 @@ def _copy(config: Config, archive: Archive, target: Path) -> int:
                 copy.execute(
                     "UPDATE meta SET value = lower(hex(randomblob(16))) WHERE name = 'identity'"
                 )
+                copy.execute("INSERT OR IGNORE INTO meta VALUES ('machine', ?)", (archive.machine,))
                 sessions: int = copy.execute("SELECT count(*) FROM session").get
     except (OSError, apsw.FullError, apsw.IOError, apsw.CantOpenError) as error:
         cause = getattr(error, "strerror", None) or error

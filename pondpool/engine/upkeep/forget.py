@@ -24,8 +24,10 @@ from pondpool.engine.upkeep.drafts import clear_abandoned
 from pondpool.engine.upkeep.kin import Family
 from pondpool.engine.upkeep.selection import ForgetRule, Needle, Probe, Selection, select
 from pondpool.harnesses.events import Facts, Message
+from pondpool.harnesses.prompt_history import UNATTRIBUTED
 
 _REPEATS = "repeats the text; --matching erases those too"
+_ELSEWHERE = "on another machine; its archive erases this when it imports a backup of this one"
 _MESSAGES = """
     SELECT d.archived, m.message_id, m.timestamp, m.role, coalesce(m.copy_of, m.id)
     FROM message m JOIN derivation d ON d.session = m.session
@@ -81,6 +83,7 @@ def plan(config: Config, request: ForgetRequest) -> ForgetPlan:
             made = ForgetPlan([found for found in family.selections.values() if found.digests])
             for found in made.selections:
                 made.everywhere |= family.gone(found) | found.marks
+                found.messages -= found.prompts - _shown_prompts(catalog, found)
             if made.selections:
                 made.remains = _remains(config, archive, made) + _quotations(family)
                 is_everywhere = request.matching and not (request.session or request.project)
@@ -102,12 +105,21 @@ def carry_out(config: Config, made: ForgetPlan) -> list[Leftover]:
             for selection in made.selections:
                 _record(batch.archive, selection)
             forgotten.add(batch.archive, forgotten.EVERY_SESSION, made.everywhere)
+            for archived in batch.archive.sessions("session_id GLOB ?", f"*{UNATTRIBUTED}"):
+                batch.archive.redo(archived.id)  # their prompts may repeat any session's
             batch.archive.set_meta("erasure", "all")
         writer.settle()
         if batch.archive.meta("erasure"):
             note = "a reader is still in the databases' logs; the next sync empties them"
             return [Leftover("log", printable(data), note)]
     return []
+
+
+def _shown_prompts(catalog: Catalog, found: Selection) -> set[str]:
+    """Find the prompts that count as messages, since no transcript holds them."""
+    sql = f"{_MESSAGES} WHERE d.archived = ?"
+    rows = catalog.db.execute(sql, (found.archived.id,)) if found.prompts else ()
+    return found.prompts.intersection(row[1] for row in rows)
 
 
 def _record(archive: Archive, selection: Selection) -> None:
@@ -172,14 +184,14 @@ def _message_rules(
 
 def _remains(config: Config, archive: Archive, made: ForgetPlan) -> list[Leftover]:
     locations = dict.fromkeys(
-        generation.location
+        (generation.where, generation.machine, generation.location)
         for selection in made.selections
         for generation in archive.generations(selection.archived.id)
     )
     remains = [
-        Leftover("source", printable(location), "the harness's own copy")
-        for location in locations
-        if os.path.lexists(location)
+        Leftover("source", where, _ELSEWHERE if machine else "the harness's own copy")
+        for where, machine, location in locations
+        if machine or os.path.lexists(location)
     ]
     remains += [
         Leftover("backup", printable(path), "made before now" if path.exists() else "since moved")

@@ -90,7 +90,8 @@ class Family:
         found = self.selections.get(elder, Selection(elder))
         if found.is_whole:
             return
-        for generation in self._archive.generations(elder.id):
+        generations = self._archive.generations(elder.id)
+        for generation in (each for each in generations if each.kind == "transcript"):
             for record in all_records(self._archive, elder, generation):
                 if not (
                     found.digests and forgotten.holds(found.digests, record.data, record.events)

@@ -1,5 +1,6 @@
 """Work out which of a session's records `forget` erases. Nothing is written here."""
 
+import json
 import re
 import unicodedata
 from collections import deque
@@ -7,15 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, field
 
-from pondpool.engine.archive import forgotten
+from pondpool.engine.archive import forgotten, side_files
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.records import Record, all_records
+from pondpool.engine.catalog.side_files import as_message
 from pondpool.harnesses.events import Event, Facts, Message
 
 _PROBE_CHARS = 60
 _MOST_PROBES = 20
 _SHORTEST_IN_WORD = 8
 _SHORTEST_IN_NOISE = 10
+_EDGE_BYTES = 16_384
+_JSON_ESCAPES = re.compile(r'(?:\\["\\/nrt]|\\u[0-9a-fA-F]{4})+')
 _ESCAPED_LETTER = re.compile(rb"\\u00(?:3[0-9]|[4-7])")
 _NOISE = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 """This matches images and signatures in base64, where any short text turns up by chance."""
@@ -45,6 +49,16 @@ class Needle:
         is_no_field = is_long and forgotten.is_telling(self._text)
         texts = forgotten.texts(record, with_numbers=is_long, with_keys=is_no_field)
         return any(map(self.is_in, texts))
+
+    def is_in_file(self, data: bytes) -> bool:
+        if not self.may_be_in(data):
+            return False
+        text = data.decode(errors="replace")
+        return self.is_in(text) or self.is_in(_JSON_ESCAPES.sub(_unescaped, text))
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return str(json.loads(f'"{escapes[0]}"'))
 
 
 class Probe(Needle):
@@ -106,6 +120,8 @@ class Selection(Struct):
     origins: set[str] = field(default_factory=set)
     """The ids that these messages have in the session from which they were copied."""
     messages: set[str] = field(default_factory=set)
+    prompts: set[str] = field(default_factory=set)
+    """Those of `messages` that are lines of a prompt history, and may repeat others."""
     records: int = 0
     unfinished: list[int] = field(default_factory=list)
     """Generations whose unfinished last line goes."""
@@ -128,7 +144,7 @@ class _Selector:
         self._archive = archive
         self._archived = archived
         self._rule = rule
-        self._generations = archive.generations(archived.id)
+        self._generations = [g for g in archive.generations(archived.id) if not g.is_side_file]
         self._found = Selection(archived, is_whole=rule.takes_all)
         self._telling: list[Needle] = [rule.needle] if rule.needle else []
         self._common: list[Needle] = []
@@ -139,6 +155,7 @@ class _Selector:
         if not rule.needle or rule.copies or any(map(self._may_hold_needle, self._generations)):
             for generation in self._generations:
                 self._pick(generation)
+        self._pick_files()
         if rule.before is not None and found.messages and not self._keeps_any:
             return select(self._archive, self._archived, ForgetRule())
         if not rule.takes_all and (found.digests or rule.inherited.marks):
@@ -180,6 +197,8 @@ class _Selector:
         for record, messages in self._records(generation):
             if rule.takes_all or self._is_picked(record, messages):
                 self._take(record, messages)
+                if generation.kind == "prompts":
+                    self._found.prompts.update(message.message_id for message in messages)
                 self._found.digests.update(waiting)
                 waiting.clear()
             elif messages:
@@ -190,6 +209,35 @@ class _Selector:
             if record.line == previous.line:
                 self._pick_across(previous, record)
             previous = record
+
+    def _pick_files(self) -> None:
+        """Pick side files for their own sake. Others go with the records, as those are derived."""
+        for file in side_files.of(self._archive, self._archived.id):
+            self._pick_file(file)
+
+    def _pick_file(self, file: side_files.SideFile) -> None:
+        rule, found = self._rule, self._found
+        digest, message = file.digest, as_message(self._archived, file, "", 0)
+        is_hit = any(map(self._holds_needle, file.generations)) or bool(
+            rule.picks and rule.picks(message)
+        )
+        if is_hit or rule.takes_all or digest in (rule.copies or ()):
+            found.digests.add(digest)
+            found.records += 1
+        if is_hit and file.kind == "file":
+            found.messages.add(message.message_id)
+        if is_hit and file.is_output:  # a fork has a copy
+            found.copies.add(digest)
+
+    def _holds_needle(self, file: Generation) -> bool:
+        """Look in a side file, which may be plain text or JSON."""
+        needle, edge = self._rule.needle, b""
+        for block in self._archive.blocks(file.id) if needle else ():
+            data = edge + self._archive.salvage(block)
+            if needle and needle.is_in_file(data):
+                return True
+            edge = data[-_EDGE_BYTES:]
+        return False
 
     def _pick_across(self, first: Record, second: Record) -> None:
         """Pick both fragments of a long line if the text straddles them."""
@@ -251,8 +299,10 @@ class _Selector:
                 is_harness = all(
                     each.is_relayed or p.kind == "injected" for each in messages for p in each.parts
                 )
+                if is_prompt := generation.kind == "prompts":
+                    found.prompts |= ids
                 if forgotten.holds(known, record.data, record.events) or (
-                    is_harness and _any_in(self._telling, record.data)
+                    (is_harness or is_prompt) and _any_in(self._telling, record.data)
                 ):
                     found.digests.add(forgotten.record_digest(record.data))
                     found.copies.update(forgotten.copy_digests(messages))
@@ -261,7 +311,7 @@ class _Selector:
                     found.records += 1
                     continue
                 found.kept_copies.update(forgotten.copy_digests(messages))
-                if _any_in(self._telling + self._common, record.data):
+                if not is_prompt and _any_in(self._telling + self._common, record.data):
                     found.quoting |= ids
                     if not messages:
                         found.mentions.append(f"line {record.line}")

@@ -186,7 +186,7 @@ def _edited(config: Config) -> list[int]:
         return []
     with closing(archive):
         latest = archive.rows(
-            "SELECT max(id), location FROM generation WHERE origin IS NOT NULL"
+            "SELECT max(id), location FROM generation WHERE origin IS NOT NULL AND machine = ''"
             " GROUP BY location HAVING size > ?",
             COMPARED_WHOLE_BYTES,
         )

@@ -67,6 +67,10 @@ class Codex(JsonlHarness):
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return CodexParser(session_id, state, is_sequel=f"{session_id}_" in name)
 
+    def continues(self, header: bytes) -> str | None:
+        meta = mapping(embedded(header).get("payload"))
+        return name(mapping(meta.get("history_base")).get("thread_id"))
+
 
 HARNESS = Codex()
 

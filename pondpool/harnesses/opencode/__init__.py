@@ -6,10 +6,11 @@ from pathlib import Path
 
 from pondpool.contract.reports import Watch
 from pondpool.files import well_formed
-from pondpool.harnesses.base import Parser, RowStream, Unit
+from pondpool.harnesses.base import Export, Parser, RowStream, Unit
 from pondpool.harnesses.databases import SIDE_FILES, database_stamp, open_database
 from pondpool.harnesses.discovery import entries, place
 from pondpool.harnesses.opencode.database import check_nothing_is_missed, database_sessions
+from pondpool.harnesses.opencode.export import export
 from pondpool.harnesses.opencode.parser import OpenCodeParser
 from pondpool.harnesses.opencode.records import Session, read_changes
 from pondpool.harnesses.opencode.tree import TreeSession, tree_units
@@ -52,6 +53,9 @@ class OpenCode:
 
     def parser(self, session_id: str, name: str, state: bytes | None) -> Parser:
         return OpenCodeParser(session_id, state)
+
+    def export(self, records: Iterable[bytes]) -> Export | None:
+        return export(records)
 
     def _databases(self, root: Path) -> list[Path]:
         if root.is_file():
