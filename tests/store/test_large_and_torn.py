@@ -87,7 +87,9 @@ def test_a_change_to_opencodes_database_reads_only_active_sessions(config, home,
     read = []
     stored = database.StoredSession
     monkeypatch.setattr(database, "_RECENT_ROWS", 10)
-    monkeypatch.setattr(database, "StoredSession", lambda *a: read.append(a[1]["id"]) or stored(*a))
+    monkeypatch.setattr(
+        database, "StoredSession", lambda *a, **k: read.append(a[1]["id"]) or stored(*a, **k)
+    )
     store.put("m1", "user", {"type": "text", "text": "new"}, at=1)
     store.run(
         "UPDATE part SET time_updated = 2, data = ? WHERE id = 'x1'", '{"type":"text","text":"b"}'

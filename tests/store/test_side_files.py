@@ -67,6 +67,7 @@ def test_it_all_comes_back_even_from_a_salvaged_archive(whole, config, tmp_path)
     assert tree(whole) == before
     assert restored.files[0].endswith("/s1.jsonl")
     assert sync(config).messages == 0
+    assert restore(config, "s1/agent-a1", whole).files == ()
 
 
 def test_restore_leaves_what_is_there_but_refuses_over_a_transcript(whole, config, home):

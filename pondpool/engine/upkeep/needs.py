@@ -6,13 +6,17 @@ from contextlib import closing
 from pondpool.config import Config
 from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.engine.catalog.reader import Catalog
-from pondpool.harnesses import load_harness
+from pondpool.harnesses import FORMATS, load_harness
 from pondpool.harnesses.base import Continuer
 
 _SUBAGENTS = """
     SELECT d.archived FROM session s JOIN derivation d ON d.session = s.id
     WHERE s.parent_session_id = ? AND s.harness = ? AND coalesce(s.agent_id, '') = ?
       AND s.source_agent GLOB '*/subagent' AND NOT d.adopted
+"""
+_IS_NEEDED = """
+    SELECT count(*) FROM session WHERE harness = ?2
+    AND ((session_id = ?1 AND source_agent GLOB '*/subagent') OR (?3 AND parent_session_id = ?1))
 """
 _HOLDERS = """
     harness = ?1
@@ -43,6 +47,16 @@ def needed_with(
             if not holders:
                 missing.append(f"{base}: {each.session_id} continues it, but it was never archived")
     return found[1:], missing
+
+
+def comes_along(config: Config, archived: ArchivedSession) -> bool:
+    """Whether another session may need this one: it is a subagent, or one that a fork continues."""
+    is_continued = archived.harness in FORMATS and isinstance(
+        load_harness(archived.harness), Continuer
+    )
+    with closing(Catalog(config)) as catalog, catalog.snapshot():
+        names = archived.session_id, archived.harness, is_continued
+        return bool(catalog.db.execute(_IS_NEEDED, names).get)
 
 
 def _has_transcript(archive: Archive, archived: ArchivedSession) -> bool:

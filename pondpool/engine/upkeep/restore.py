@@ -24,7 +24,7 @@ from pondpool.engine.archive.store import (
     unknown_session,
 )
 from pondpool.engine.upkeep.drafts import new_file
-from pondpool.engine.upkeep.needs import needed_with
+from pondpool.engine.upkeep.needs import comes_along, needed_with
 from pondpool.files import private_folder
 from pondpool.harnesses import load_harness
 from pondpool.harnesses.base import Exporter, Rebuilder
@@ -83,6 +83,9 @@ def _restore(
     relatives, missing = needed_with(config, archive, archived)
     family = [archived, *(each for each in relatives if not _is_forgotten(archive, each))]
     own, *others = (list(_files(archive, each, folder, all_generations)) for each in family)
+    # A script may restore every session in turn, and so one that a relative has just brought.
+    is_brought = any(os.path.lexists(file.path) for file in own) and comes_along(config, archived)
+    own = list(map(_in_place, own)) if is_brought else own
     last = [file for file in own if file.is_transcript]
     if taken := next((file.path for file in last if os.path.lexists(file.path)), None):
         message = f"{printable(taken)} exists, so nothing was written; use another --to"
@@ -114,6 +117,15 @@ def _is_forgotten(archive: Archive, archived: ArchivedSession) -> bool:
     contents = (data for generation in generations for data in archive.contents(generation.id))
     kept = without_husks(contents, keep_headers=False)
     return bool(load(archive, archived.id)) and not any(map(bytes.strip, kept))
+
+
+def _in_place(file: _File) -> _File:
+    """A transcript that is there already, to the byte, is kept like any other file."""
+    data = b"".join(file.data)
+    is_same = (
+        os.access(file.path, os.R_OK) and file.path.is_file() and file.path.read_bytes() == data
+    )
+    return _File(file.path, [data], file.is_transcript and not is_same, file.load)
 
 
 def _is_there(path: Path) -> bool:
