@@ -19,7 +19,7 @@ test: $(VENV)/.development  ## Run the tests
 
 test-extras: $(VENV)/.development  ## Download what some of those tests skip without
 	$(NPM) tests/service/typescript
-	PONDPOOL_HOME=$(MODEL_HOME) PONDPOOL_POND_MODE=builtin $(BIN)/pondpool model
+	PONDPOOL_HOME=$(MODEL_HOME) PONDPOOL_POND_MODE=builtin $(BIN)/pondpool model --no-embed
 
 test-bench: $(VENV)/.development  ## Run each benchmark at a tiny size, for its answers alone
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m bench

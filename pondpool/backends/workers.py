@@ -24,6 +24,7 @@ _EMBEDDER_IDLE_SECONDS = 60
 _STALL_SECONDS = 15
 _NICE_STALL_SECONDS = 300  # a busy machine may leave a nice process without CPU for long
 _MEANING_PATIENCE_SECONDS = 10
+_UNASKED_PATIENCE_SECONDS = 2  # where the caller named no mode
 _BULK_MESSAGES = 200
 _BY_WORDS = "This searched by words only: search by meaning did not answer. Try again for both."
 
@@ -94,7 +95,8 @@ class WorkersBackend:
 
     async def _search_by_meaning(self, request: SearchRequest, scope: Scope, client: str) -> Answer:
         """An answer by words is better than none. The embedder goes on loading for the next."""
-        with trio.move_on_after(_MEANING_PATIENCE_SECONDS):
+        patience = _MEANING_PATIENCE_SECONDS if request.mode else _UNASKED_PATIENCE_SECONDS
+        with trio.move_on_after(patience):
             try:
                 return await self.run_on("embedder", request, scope, client)
             except RecallError as error:

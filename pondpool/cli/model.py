@@ -1,26 +1,34 @@
-"""`pondpool model`: get ready for search by meaning."""
+"""`pondpool model`: set up search by meaning."""
 
 import click
+import tomlkit
 
 from pondpool.backends.choice import require_builtin
 from pondpool.cli.common import echo, echo_json, json_option, show_progress
+from pondpool.cli.hosts.plan import rewrite
 from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import Config, load_config
 from pondpool.contract.errors import RecallError
 from pondpool.engine.engine import Engine
 from pondpool.engine.vectors import download
+from pondpool.files import read_text
+from pondpool.service.status import all_running
 
 _SLICE_SECONDS = 2
 
 
 @click.command()
-@click.option("--embed", is_flag=True, help="Embed the whole archive now, in the foreground.")
+@click.option(
+    "--embed/--no-embed",
+    default=True,
+    help="Embed the archive now (default), or leave that to a running pondpool.",
+)
 @json_option
 def command(embed: bool, as_json: bool) -> None:
-    """Download the model for search by meaning.
+    """Set up search by meaning: download the model, switch it on and embed the archive.
 
     This is the only download that pondpool makes. The setting vector.model names another model,
-    on the Hugging Face hub or in a folder.
+    on the Hugging Face hub or in a folder. Embedding may be stopped, and goes on where it was.
     """
     config = load_config()
     require_builtin(config, "model")
@@ -32,16 +40,29 @@ def command(embed: bool, as_json: bool) -> None:
         echo(f"Downloading {name}", err=True)
         download.download(config)
     download.load(config)
+    if not config.vector.enabled:
+        config = _switched_on(config)
     if embed:
         _embed(config)
     if as_json:
         echo_json({"model": name, "folder": folder, "enabled": config.vector.enabled})
         return
     echo(f"The model {name} is ready, in {folder}.")
-    if not config.vector.enabled:
-        echo(f"To use it, set `enabled = true` under [vector] in {config.places.config_file}.")
-    elif not embed:
-        echo("A running pondpool embeds the archive in the background; --embed does it now.")
+    if config.vector.enabled:
+        echo('Searches now go by meaning and words together; mode "fts" goes by words alone.')
+    else:
+        echo("A PONDPOOL_VECTOR_ENABLED in the environment keeps it off; unset that.")
+
+
+def _switched_on(config: Config) -> Config:
+    file = config.places.config_file
+    settings = tomlkit.parse(read_text(file) if file.exists() else "")
+    settings.setdefault("vector", {})["enabled"] = True
+    rewrite(file, tomlkit.dumps(settings))
+    echo(f"Set vector.enabled = true in {file}.", err=True)
+    for running in all_running(config):
+        echo(f"Restart pondpool {running.kind} (pid {running.pid}) for it to take part.", err=True)
+    return load_config()
 
 
 def _embed(config: Config) -> None:

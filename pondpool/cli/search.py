@@ -21,7 +21,7 @@ _USUAL = 10
 @click.option(
     "--mode",
     type=click.Choice(["fts", "vector", "hybrid"]),
-    help="By words (default), by meaning, or both.",
+    help="By words, by meaning, or both.  [default: hybrid after `pondpool model`, else fts]",
 )
 @click.option("--sort", "--sort-by", "sort_by", type=click.Choice(["relevance", "recency"]))
 @click.option(

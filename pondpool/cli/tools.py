@@ -1,6 +1,8 @@
 """The tools as commands use them: their filters as options, and a way to call them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import click
@@ -10,7 +12,7 @@ from pondpool import registry
 from pondpool.cli.common import echo
 from pondpool.cli.sync import bring_up_to_date
 from pondpool.config import load_config
-from pondpool.contract import times
+from pondpool.contract import jobs, times
 from pondpool.contract.errors import RecallError
 from pondpool.contract.operations import Filter, Tool
 from pondpool.contract.requests import EVERY, FILTERS, SearchRequest
@@ -18,7 +20,7 @@ from pondpool.contract.rows import Noted, SearchAnswer, SessionList
 from pondpool.contract.scope import NO_CHATS, Scope
 from pondpool.oneshot import run_once
 from pondpool.policy.scope import narrow, operator_scope, source_matches
-from pondpool.recall import Client, check
+from pondpool.recall import Client, Pipeline, check
 
 Command = TypeVar("Command", bound=Callable[..., None])
 N = TypeVar("N", bound=Noted)
@@ -44,7 +46,17 @@ class Ask:
             raise click.UsageError(error.message) from None
         if self._notes is None:
             self._notes = bring_up_to_date(config)
-        return run_once(config, lambda pipeline: pipeline.rows(request, client), self._notes)
+        return run_once(config, partial(self._answer, request), self._notes)
+
+    async def _answer(self, request: Tool[N], pipeline: Pipeline) -> N:
+        is_search = isinstance(request, SearchRequest) and request.needs_vectors
+        if is_search and self._config.vector.enabled:
+            from pondpool.service.status import all_running
+
+            if not all_running(self._config):  # so nothing else embeds the latest messages
+                with suppress(RecallError, OSError):  # the answer's notes say what is missing
+                    await pipeline.backend.run(jobs.Embed())
+        return await pipeline.rows(request, self._client)
 
 
 def ask(tool: type[Tool[N]], arguments: Mapping[str, Any], agent: str | None = None) -> N:

@@ -50,9 +50,9 @@ class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
         ),
     ] = ""
     mode: Annotated[
-        Literal["fts", "vector", "hybrid"],
-        Parameter("fts (default) matches words; vector and hybrid match meaning, where enabled."),
-    ] = "fts"
+        Literal["fts", "vector", "hybrid"] | None,
+        Parameter("fts matches words, vector meaning, hybrid both. Default: the best available."),
+    ] = None
     sort_by: Annotated[Literal["relevance", "recency"], Parameter("Default: relevance.")] = (
         "relevance"
     )
@@ -183,7 +183,9 @@ class SearchRequest(Tool[SearchAnswer | SessionList | Report], frozen=True):
 
     @property
     def needs_vectors(self) -> bool:
-        return self.mode != "fts" and bool(self.query)
+        """Whether it goes by meaning, where that is switched on."""
+        wanted = self.mode != "fts" if self.mode else self.sort_by == "relevance"
+        return wanted and bool(self.query)
 
 
 FILTERS = tuple(each for each in parameters(SearchRequest) if isinstance(each, Filter))

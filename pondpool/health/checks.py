@@ -135,7 +135,7 @@ def _index(config: Config) -> Iterator[Finding]:
 
 def _model(config: Config) -> Iterator[Finding]:
     if not config.vector.enabled:
-        yield Finding("ok", "search by meaning is off")
+        yield Finding("ok", download.offer())
         return
     download.load(config)
     yield Finding("ok", f"{download.model_name(config)} loads")

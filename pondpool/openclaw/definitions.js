@@ -15,7 +15,7 @@ export const TOOLS = [
         },
         "mode": {
           "type": "string",
-          "description": "fts (default) matches words; vector and hybrid match meaning, where enabled.",
+          "description": "fts matches words, vector meaning, hybrid both. Default: the best available.",
           "enum": [
             "fts",
             "vector",

@@ -82,13 +82,31 @@ def test_tool_output_has_no_vector_and_yet_holds_its_own(pets):
 
 def test_meaning_finds_what_words_cannot(pets):
     assert pondpool_json("model", "--embed")["enabled"]
-    assert pets.sessions("sick dog") == []
+    assert pets.sessions("sick dog", mode="fts") == []
     for mode in ("vector", "hybrid"):
         assert pets.ids("sick dog", mode=mode)[0] == "dog-m1"
         assert pets.sessions("unpaid bill", mode=mode)[0] == "tax"
         assert pets.search("sick dog", mode=mode).notes == ()
     assert pets.ids("sick dog", mode="vector", role="assistant")[0] == "dog-m2"
     assert "dog-m1" not in pets.ids("sick dog -puppy", mode="vector")
+
+
+def test_one_command_sets_it_up_and_makes_it_the_default(archive, model):
+    file = archive.config.places.config_file
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f'# mine\n[vector]\nmodel = "{model}"\n')
+    archive.add("dog", "We took the puppy to the vet.")
+    assert archive.search("sick dog").notes == ()
+    assert "`pondpool model`" in " ".join(pondpool("doctor").stdout.split())
+    pondpool("model")
+    assert file.read_text() == f'# mine\n[vector]\nmodel = "{model}"\nenabled = true\n'
+    archive.add("tax", "The invoice is overdue.")  # with no service, a command embeds it
+    answer = pondpool_json("search", "unpaid bill")
+    assert (answer["hits"][0]["session_id"], answer["partial"]) == ("tax", False)
+    switched_on = Archive(archive.home, load_config())
+    assert switched_on.sessions("sick dog")[0] == "dog"
+    assert switched_on.sessions("sick dog", mode="fts") == []
+    assert switched_on.sessions("sick dog", sort_by="recency") == []
 
 
 def test_filling_resumes_past_a_torn_write_and_says_what_is_missing(pets):

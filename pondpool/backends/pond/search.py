@@ -104,7 +104,7 @@ class Search:
             return None
         arguments = {
             "query": request.query,
-            "mode": request.mode,
+            "mode": request.mode or "fts",
             "sort_by": request.sort_by,
             "limit": request.limit,
             "from_date": None if request.since is None else as_iso(request.since)[:10],

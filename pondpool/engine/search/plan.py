@@ -147,15 +147,14 @@ class _Scale:
         self._parsed = parsed
         self._subset = subset
 
-    def weigh(self, keyword: Keyword, share: float = 1, *, admits: bool = True) -> Word:
+    def weigh(self, keyword: Keyword, share: float = 1) -> Word:
         subset = self._subset
         said, work = held = subset.held(keyword)
-        extra = min(weights.MAX_EXTRA, weights.EXTRA_PER_TERM * (len(keyword.terms) - 1))
         overall = rarity(said.count + work.count, subset.size)
         if self._parsed.pasted:  # its names are what changes from one time to the next
-            weight = share * (1 + extra) * overall
-            return Word(keyword, (weight, weight), held, admits=admits)
-        share *= weights.NAME if _NAME.search(keyword.text) else 1 + extra
+            return Word(keyword, (share * overall, share * overall), held)
+        if _NAME.search(keyword.text):
+            share *= weights.NAME
         is_one_term = len(keyword.terms) == 1
         if is_one_term and keyword.terms[0] in self._parsed.framing:
             share *= weights.FRAMING
@@ -165,7 +164,7 @@ class _Scale:
         # `181` may be rare in speech, and yet number a line in every listing.
         in_speech = rarity(said.count, subset.spoken_size)
         in_work = weights.WORK * (min(overall, in_speech) if said.count else overall)
-        return Word(keyword, (share * in_speech, share * in_work), held, often, admits)
+        return Word(keyword, (share * in_speech, share * in_work), held, often)
 
 
 def _found(
@@ -173,21 +172,18 @@ def _found(
 ) -> list[Word]:
     words: list[Word] = []
     tries = _MOST_CORRECTIONS
-    is_alone = len(keywords) == 1
     waiting = [(keyword, 1.0) for keyword in reversed(keywords)]
     while waiting and len(words) < MOST_KEYWORDS:
         keyword, share = waiting.pop()
         if subset.count(keyword):
             words.append(scale.weigh(keyword, share))
-            if not is_alone:  # alone, it is in every match, and its parts with it
-                words += (scale.weigh(part, weights.PART, admits=False) for part in keyword.parts)
             continue
         if _SHORT_HASH.fullmatch(keyword.text):
             words.append(scale.weigh(Keyword(keyword.text, keyword.forms, prefix=keyword.text)))
             continue
         if tries and len(keyword.terms) == 1 and keyword in keywords:  # not a part of one
             tries -= 1
-            if better := spelling.respelt(keyword, subset, is_alone=is_alone):
+            if better := spelling.respelt(keyword, subset, is_alone=len(keywords) == 1):
                 corrections[keyword.text] = better
                 words.append(scale.weigh(better, weights.CORRECTED))
                 continue
@@ -225,7 +221,7 @@ def _as_written(keyword: Keyword, shown: Sequence[str]) -> str:
 
 def _strongest(words: list[Word]) -> list[Word]:
     """Keep each word once, in the query's order. Of a pasted page, keep the weightiest."""
-    ranked = sorted(words, key=lambda word: (not word.admits, -word.weight))
+    ranked = sorted(words, key=lambda word: -word.weight)
     best: dict[object, Word] = {}
     for word in ranked:
         best.setdefault((word.keyword.terms, word.keyword.prefix), word)

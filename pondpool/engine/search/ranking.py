@@ -126,11 +126,8 @@ def score_turns(
     """Score each match by its words and its date and, times `context`, by all else."""
     is_hybrid = any(match.meaning for match in matches)
     for match in matches:
-        said, work = match.said, match.work
-        if said >= work:
-            match.score = said + weights.OTHER_FIELD * work + context * credit.get(match.turn, 0)
-        else:
-            match.score = work + weights.OTHER_FIELD * said
+        lent = context * credit.get(match.turn, 0)
+        match.score = match.said + lent if match.said >= match.work else match.work
     best = max((match.score for match in matches), default=0) or 1
     for match in matches:
         by_words = match.score / best

@@ -120,14 +120,17 @@ class SearchRun:
         ranked, rows = self._rank_in_context(matches, {echo.stretch for echo in echoes})
         if echoes:
             ranking.put_last(ranked, {echo.id for echo in echoes})
-        stretches = self._stretches.of({match.stretch for match in ranked})
-        headings = selection.Headings(
-            {key: facts.name_chars for key, facts in stretches.items()},
-            {row.id: len(row.message_id) for row in rows.values()},
-        )
+        headings = None if self._request.whole else self._headings(ranked, rows)
         is_one_word = len(self._plan.words) == 1 and self._request.mode == "fts"
         choose = selection.by_place if is_one_word else selection.by_worth
         return choose(ranking.best_first(ranked), self._request.limit, headings), rows
+
+    def _headings(self, ranked: list[MessageMatch], rows: Rows) -> selection.Headings:
+        stretches = self._stretches.of({match.stretch for match in ranked})
+        return selection.Headings(
+            {key: facts.name_chars for key, facts in stretches.items()},
+            {row.id: len(row.message_id) for row in rows.values()},
+        )
 
     def _replies(self, credit: Mapping[int, float]) -> list[MessageMatch]:
         """Fetch turns with none of a question's words, which their neighbours' credit lifts."""

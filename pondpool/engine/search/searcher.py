@@ -32,8 +32,7 @@ Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
 
 _INDEX_BEHIND = partial_note("the search index is not up to date; run `pondpool sync`")
 _EMBEDDINGS_OFF = (
-    "Embeddings are off, so this searched by words. To search by meaning, run `pondpool model`"
-    " and set vector.enabled = true."
+    "Embeddings are off, so this searched by words. To search by meaning, run `pondpool model`."
 )
 
 
@@ -107,11 +106,12 @@ class Searcher:
         turn = own_turn.current_turn(self._catalog, visible, request, now)
         subset = self._subsets.get(view, visible, request, turn, stretches)
         meaning = None
-        if request.mode != "fts":
-            meaning, said = nearest(subset) if nearest else (None, [_EMBEDDINGS_OFF])
+        if nearest:
+            meaning, said = nearest(subset)
             notes += said
-        if meaning is None:
-            request = replace(request, mode="fts")
+        elif request.mode in ("vector", "hybrid"):
+            notes.append(_EMBEDDINGS_OFF)
+        request = replace(request, mode="fts" if meaning is None else request.mode or "hybrid")
         folder = request.asking_folder
         repo = self._subsets.repo_of(view, folder) if folder else None
         return SearchRun(self._catalog, subset, request, now, repo).answer(meaning or {}, notes)

@@ -44,13 +44,16 @@ def most_hits(limit: int) -> int:
     return max(_USUAL_HITS, limit)
 
 
-def by_worth(ranked: Sequence[MessageMatch], limit: int, headings: Headings) -> list[Shown]:
-    """Name the likely stretches, then show the best hits at length, then name more stretches."""
+def by_worth(ranked: Sequence[MessageMatch], limit: int, headings: Headings | None) -> list[Shown]:
+    """Name the likely stretches, then show the best hits at length, then name more stretches.
+
+    Without `headings` the answer is a person's, for whom a further stretch costs next to nothing.
+    """
     leaders = _leaders(ranked, limit)
     answer = _Answer(limit, headings)
     for place, match in enumerate(leaders.values()):
         is_close = match.score >= _CLOSE * ranked[0].score
-        if is_close or place < _LEAST_GROUPS or limit > _USUAL_HITS:
+        if is_close or place < _LEAST_GROUPS or limit > _USUAL_HITS or headings is None:
             answer.name(match)
     readable = sorted((match for match in ranked if match.stretch in leaders), key=_reading_order)
     for place, match in enumerate(readable[: most_hits(limit)]):
@@ -62,7 +65,7 @@ def by_worth(ranked: Sequence[MessageMatch], limit: int, headings: Headings) -> 
     return answer.in_order(ranked)
 
 
-def by_place(ranked: Sequence[MessageMatch], limit: int, headings: Headings) -> list[Shown]:
+def by_place(ranked: Sequence[MessageMatch], limit: int, headings: Headings | None) -> list[Shown]:
     """Name every stretch, and add hits only in the room that is left. One word asks for this."""
     leaders = _leaders(ranked, limit)
     answer = _Answer(limit, headings)
@@ -89,7 +92,7 @@ def in_turn(ordered: Sequence[MessageMatch], limit: int) -> list[Shown]:
 class _Answer:
     """The hits that are chosen so far, and the room that they leave."""
 
-    def __init__(self, limit: int, headings: Headings) -> None:
+    def __init__(self, limit: int, headings: Headings | None) -> None:
         self._headings = headings
         self._room = _ROOM_PER_HIT * most_hits(limit)
         self._chars: dict[int, int] = {}
@@ -125,6 +128,8 @@ class _Answer:
         """Tell what it would add to show that much of a match."""
         if match.id in self._chars:
             return _text_cost(match, chars) - _text_cost(match, self._chars[match.id])
+        if self._headings is None:
+            return _text_cost(match, chars)
         whose = self._headings.stretches[match.stretch]
         group = 0 if match.stretch in self._stretches else _GROUP_FRAME + whose
         hit = _HIT_FRAME + whose + self._headings.messages[match.id]

@@ -8,9 +8,6 @@ RARITY_POWER = 0.8
 SUBJECT = 1.5  # times the share of a word's messages that repeat it
 FRAMING = 0.4  # a word that only makes a question of the rest
 NAME = 2.0  # an identifier, a path or a number, which nobody types by chance
-EXTRA_PER_TERM = 0.25  # any other keyword of several terms, for each term past the first
-MAX_EXTRA = 1.0
-PART = 0.3  # a part of an identifier that was also found whole
 CORRECTED = 0.7
 
 # Messages.
@@ -19,7 +16,6 @@ OFTEN = 0.6  # more, for a word that the message repeats
 PAIR = 0.3  # two words of the query that stand close together
 PAIR_GAP = 2
 PASTED_RUN = 1.5  # three words of a pasted text in a row
-OTHER_FIELD = 0.3  # of a message that matches both in speech and in work, the lesser
 
 # Surroundings.
 NEIGHBOURS = {-2: 0.2, -1: 0.2, 1: 0.2, 2: 0.2}  # what a match lends, by distance in turns

@@ -22,6 +22,7 @@ _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
+_GET_EXTRA = "in pondpool's checkout, pip install '.[vector]'"
 
 
 def model_name(config: Config) -> str:
@@ -54,11 +55,21 @@ def why_absent(config: Config) -> str:
 
 
 def require_extra() -> None:
-    if not all(map(importlib.util.find_spec, _EXTRA)):
-        raise RecallError(
-            "unavailable",
-            "search by meaning needs an extra: in pondpool's checkout, pip install '.[vector]'",
-        )
+    if not _has_extra():
+        raise RecallError("unavailable", f"search by meaning needs an extra: {_GET_EXTRA}")
+
+
+def offer() -> str:
+    """Tell someone who has it off what search by meaning is worth, and how to get it."""
+    first = "" if _has_extra() else f" (first, {_GET_EXTRA})"
+    return (
+        "search by meaning is off. It finds more of what you ask in other words: `pondpool model`"
+        f" downloads a small model and switches it on{first}"
+    )
+
+
+def _has_extra() -> bool:
+    return all(map(importlib.util.find_spec, _EXTRA))
 
 
 def load(config: Config) -> "Model":

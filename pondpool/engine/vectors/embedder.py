@@ -29,7 +29,7 @@ _SEARCHES_PER_MAPPING = 3
 
 _PARTIAL = partial_note(
     "some messages are not embedded yet, and only their words can find them. A running pondpool"
-    " fills them in; `pondpool model --embed` does it now"
+    " fills them in; `pondpool model` does it now"
 )
 
 
@@ -89,9 +89,9 @@ class Embedder:
     def _nearest(self, query: str, subset: Subset) -> tuple[Mapping[int, float] | None, list[str]]:
         try:
             model, scanner = self._load()
+            state = self._state(model.fingerprint)
         except RecallError as error:
             return None, [f"This searched by words only: {error.message}."]
-        state = self._state(model.fingerprint)
         embedded = state.message if state else 0
         notes = [_PARTIAL] if subset.view.count(subset.spoken(embedded)) else []
         if state is None:
