@@ -9,7 +9,7 @@ export EMBEDDING_MODEL ?= $(wildcard $(MODEL_HOME)/cache/models/*)
 # Compiling the sources anew at each start would cost every command its speed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-extras test-bench test-plugin test-host test-pond test-conformance lint proof lock clean
+.PHONY: run test test-extras test-bench test-plugin test-host test-clients test-pond test-conformance lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 	@$(BIN)/pondpool demo
@@ -30,6 +30,9 @@ test-plugin:  ## Check the plugin's types, and run its own tests
 
 test-host: $(VENV)/.development  ## Test the plugin in both real OpenClaw releases
 	$(BIN)/python -m tests.host $(HOST_FLAGS)
+
+test-clients: $(VENV)/.development  ## Test with the real coding agents, on loopback alone
+	$(BIN)/python -m tests.clients
 
 test-pond: $(VENV)/.development  ## Test against the real pond, which must be on PATH
 	@command -v pond >/dev/null || { echo "pond is not on PATH; see docs/pond.md"; exit 1; }

@@ -91,7 +91,8 @@ def output_in(declared: SideFiles, result: str) -> str | None:
     """Give the name of the file to which a tool's result says that the whole of it was saved."""
     if not declared.outputs or declared.outputs not in result:
         return None
-    told = re.search(rf"saved to.{{0,1000}}?[/\\]{declared.outputs}[/\\]+([\w.-]*\w)", result)
+    folder = declared.outputs + r"[/\\]+\w+" * declared.depth
+    told = re.search(rf"saved to.{{0,1000}}?[/\\]{folder}[/\\]+([\w.-]*\w)(?![\w.-]*[/\\])", result)
     return told[1] if told else None
 
 

@@ -51,6 +51,8 @@ class SideFiles(Struct, frozen=True):
     """A file that the session's title comes from."""
     outputs: str | None = None
     """The name of the folder for tool output that is too large for the transcript."""
+    depth: int = 0
+    """How many folders lie between that one and an output."""
     notice: str | None = None
     """A pattern for the raw record that tells of such an output. Its group is the end of the path,
     which is looked for in the transcript's folder and those above it, up to the root."""
@@ -98,6 +100,11 @@ _CLAUDE_FILES = SideFiles(
 _OPENCODE_FILES = SideFiles(
     outputs="tool-output",
     notice=r'"outputPaths?":\[?"[^"]{0,1000}?(tool-output[/\\]+tool_\w+)"',
+)
+_QWEN_FILES = SideFiles(
+    outputs="tmp",
+    depth=1,
+    notice=r'"outputFiles?":\[?"[^"]{0,1000}?(tmp[/\\]+[0-9a-f]{64}[/\\]+[\w.-]*\w)"',
 )
 
 ALL = (
@@ -182,6 +189,7 @@ ALL = (
         "qwen-code",
         first_of("$QWEN_RUNTIME_DIR", "$QWEN_HOME", "~/.qwen"),
         resume="qwen --resume {id}",
+        side_files=_QWEN_FILES,
     ),
     HarnessInfo(
         "cursor",

@@ -1,9 +1,11 @@
 """Every token that a harness records counts once."""
 
+import json
 from itertools import permutations
 
 import pytest
 
+from pondpool.engine.upkeep.stats import stats
 from tests.sources.reading import parse, totals, write_lines
 from tests.sources.samples import (
     MILLISECONDS,
@@ -20,7 +22,7 @@ from tests.sources.samples import (
     turn,
     uses,
 )
-from tests.support.history import result
+from tests.support.history import copy_data, result
 from tests.support.recall import LocalRecall
 
 BY_MODEL = (
@@ -134,3 +136,22 @@ def test_a_codex_fork_does_not_count_the_report_that_it_starts_from():
 
 def test_a_pi_tool_that_asked_a_model():
     assert totals([parse("pi", pi(paid(result("c1", "delegate", "Seven."))))]) == [100, 5, 30, 7]
+
+
+@pytest.mark.parametrize(
+    ("client", "unrecorded"),
+    [("claude-code", None), ("codex", "title"), ("opencode", "title"), ("pi", "summary")],
+)
+def test_real_clients_files_hold_the_tokens_that_were_served(
+    shared, home, config, client, unrecorded
+):
+    """Unlike the sessions of `make test-clients`, these were also held in a terminal."""
+    [folder] = (shared / "clients").glob(f"{client}-[0-9]*")
+    copy_data(folder / "home", home)
+    served = json.loads((folder / "expected.json").read_text())["tokens_served"]
+    kinds = ("input", "output", "cache_read", "cache_write")
+    sums = ", ".join(f"sum({kind}_tokens)" for kind in kinds)
+    assert LocalRecall(config).rows(f"SELECT {sums} FROM messages") == [
+        tuple(served["all"][kind] - served.get(unrecorded, {}).get(kind, 0) for kind in kinds)
+    ]
+    assert stats(config).problems == ()

@@ -67,7 +67,7 @@ CODEX = Client(
     "Codex",
     lambda: Setting(_codex() / "config.toml", ("mcp_servers", NAME)),
     lambda: _codex() / "skills",
-    defaults={"required": True},
+    defaults={"required": True, "startup_timeout_sec": 60},
     remark="With `required`, Codex waits for the tools, and does not start without them: "
     "run `pondpool uninstall codex` before you remove pondpool.",
 )

@@ -43,7 +43,9 @@ class SideFile(Struct, frozen=True):
     def is_output(self) -> bool:
         """Whether it lies where its harness saves large tool output."""
         declared = SIDE_FILES.get(self.format)
-        return bool(declared and self.name.split("/")[-2:-1] == [declared.outputs])
+        if declared is None:
+            return False
+        return self.name.split("/")[: -1 - declared.depth][-1:] == [declared.outputs]
 
     def is_among(self, digests: Container[bytes]) -> bool:
         """Whether a session's erasures take this file."""
