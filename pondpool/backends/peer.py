@@ -14,6 +14,7 @@ from pondpool.contract.reports import ArchiveStats, SyncReport
 from pondpool.contract.requests import SearchRequest, SqlRequest
 from pondpool.contract.rows import MessageView
 from pondpool.contract.scope import RELAY_META, Relay, Scope
+from pondpool.contract.usage import UsageRequest
 from pondpool.policy.redaction import Redactor
 
 SERVER_NAME = "pondpool"
@@ -28,6 +29,8 @@ class Peer:
 
     async def run(self, operation: Operation[Any], scope: Scope) -> Any:
         match operation:
+            case UsageRequest():
+                raise RecallError("invalid", "usage is summed at pond.url; run this there")
             case Tool():
                 return await self._relay(operation, scope)
             case jobs.Sync():

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -20,9 +21,14 @@ _OLD_AND_NEW = (
     ("oldText", "newText"),
     ("oldString", "newString"),
     ("old_source", "new_source"),
+    ("old_str", "new_str"),
+    ("old_text", "new_text"),
+    ("TargetContent", "ReplacementContent"),
 )
-_EDITOR = re.compile(r"edit|write|patch|create|delete", re.IGNORECASE)
+_CONTENT_KEYS = ("content", "contents", "file_text", "CodeContent", "code_edit", "code", "diff")
+_EDITOR = re.compile(r"edit|write|patch|create|delete|replace|insert|diff$", re.IGNORECASE)
 _PATCHED_FILE = re.compile(r"^ ?\*\*\* (?:Add|Update|Delete) File: (.+)\n?", re.MULTILINE)
+_SCRIPTED = re.compile(r'tools\.exec_command\(\{\s*"?cmd"?: ?("(?:[^"\\]|\\.)*+")')
 _HUNK_START = re.compile(r"^@@.*\n", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"<<-? ?(['\"]?)(\w+)\1[^\n]*\n")
 _WRITTEN_TO = re.compile(r"""\b(?:cat\b[^|;&>]{0,80}>>? ?|tee (?:-a )?)["']?([^\s"'<>|;&]+)""")
@@ -47,11 +53,17 @@ def decoded(given: object) -> Arguments:
 
 
 def command_in(arguments: Arguments) -> str | None:
-    match arguments.get("command") or arguments.get("cmd"):
+    match arguments.get("command") or arguments.get("cmd") or arguments.get("CommandLine"):
         case str(script) | [_, "-c" | "-lc", str(script)]:
             return script
         case [*words]:
             return shlex.join(map(str, words))
+    if isinstance(several := arguments.get("commands"), list):
+        return "\n".join(map(str, several))
+    # Codex may call its tools from a script. One that runs a single command stands for it.
+    literals = _SCRIPTED.findall(given) if isinstance(given := arguments.get("input"), str) else []
+    with suppress(ValueError):
+        return msgspec.json.decode(literals[0], type=str) if len(literals) == 1 else None
     return None
 
 
@@ -64,10 +76,11 @@ def subject_of(arguments: Arguments) -> str:
     command = command_in(arguments)
     if patched := _PATCHED_FILE.findall(_patch_in(arguments)):
         return ", ".join(patched)
+    path = path_in(arguments)
     if command is not None:
-        return command
+        return f"{command} {path}" if path and command.isidentifier() else command
     told = next((arguments[key] for key in _TELLING_KEYS if key in arguments), None)
-    if path := path_in(arguments):
+    if path:
         return f"{told} in {path}" if "pattern" in arguments else path
     if told is None:
         told = arguments["input"] if arguments.keys() == {"input"} else arguments
@@ -90,7 +103,10 @@ def changes_in(tool: str, arguments: Arguments) -> list[Change]:
         for old, new in _OLD_AND_NEW
         if isinstance(edit, dict) and new in edit
     ]
-    return replaced or [Change(path, "", str(arguments.get("content") or ""))]
+    if replaced or arguments.get("command") == "view":
+        return replaced
+    content = next((arguments[key] for key in _CONTENT_KEYS if key in arguments), None)
+    return [Change(path, "", str(content or ""))]
 
 
 def _patch_in(arguments: Arguments) -> str:

@@ -16,7 +16,7 @@ _COMMAND_CHARS = 2000
 _SUBJECT_CHARS = 240
 _ERROR_CHARS = 200
 _OUTPUT_CHARS = 4000
-_MOST_COMPARED = 2000  # lines: comparing takes time that grows with their square
+_MOST_COMPARED = 1000  # lines: comparing takes time that grows with their square
 
 
 def as_call(step: Step, *, edits: bool = False, bodies: bool = False) -> Call:

@@ -10,6 +10,7 @@ Made = tuple[str, str | None, str]
 """A commit's hash as it was printed, its branch, and its subject."""
 
 _SUBJECT_CHARS = 200
+_HEADING_CHARS = 400
 _COMMAND_CHARS = 2000
 _MOST_OPEN = 8
 _HASH_END = re.compile(r"\] (?<=[0-9a-f]{7}\] )")  # starting with a literal makes the search fast
@@ -44,7 +45,8 @@ def _runs_commands(tool: str) -> bool:
 
 def _announced(output: str) -> Iterator[Made]:
     for end in _HASH_END.finditer(output):
-        if found := _ANNOUNCED.match(output, output.rfind("\n", 0, end.start()) + 1):
+        start = output.rfind("\n", max(end.start() - _HEADING_CHARS, 0), end.start()) + 1
+        if (start or end.start() < _HEADING_CHARS) and (found := _ANNOUNCED.match(output, start)):
             branch = None if found[1] == "detached HEAD" else found[1]
             yield found[2], branch, found[3].strip()[:_SUBJECT_CHARS]
 

@@ -11,7 +11,6 @@ from pondpool.work.arguments import (
     changes_in,
     command_in,
     decoded,
-    path_in,
     subject_of,
 )
 from pondpool.work.scripts import Script, may_check, read_script
@@ -54,7 +53,7 @@ class Step:
     def command(self) -> str | None:
         """The shell script that it ran. A patch that came by way of the shell is none."""
         command = command_in(self.arguments)
-        return command if command == self.subject and not path_in(self.arguments) else None
+        return command if command == self.subject else None
 
     @cached_property
     def script(self) -> Script | None:

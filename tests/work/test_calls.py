@@ -124,6 +124,8 @@ def test_a_refusal_is_no_failure(session, config):
     [
         ("shell", {"command": ["bash", "-lc", "ls | wc"]}, "ls | wc", []),
         ("shell", {"command": ["rg", "two words"]}, "rg 'two words'", []),
+        ("exec", 'text(await tools.exec_command({"cmd":"ls \\"a b\\""}));', 'ls "a b"', []),
+        ("str_replace_editor", {"command": "view", "path": "a"}, "view a", []),
         ("Grep", {"pattern": "kiln", "path": "src"}, "kiln in src", []),
         ("apply_patch", PATCH, "a.py", [Change("a.py", "keep\nold", "keep\nnew")]),
         (

@@ -90,3 +90,7 @@ def test_a_total_never_stands_bare_over_tokens_with_no_price(home, config):
     priced = usage(replace(config, prices={"Test-Model": Price(input=2, output=9)})).total
     assert (priced.cost_usd, priced.estimated_cost_usd, priced.unpriced_tokens) == (0.02, 2, 0)
     assert money.cost(priced) == "~$2.02"
+
+
+def test_a_router_has_no_price_of_its_own():
+    assert Prices({}).tariff("auto", 0) is None

@@ -30,7 +30,8 @@ _HONOURED: dict[type[Tool[Any]], dict[str, tuple[str, ...] | None]] = {
 
 
 def refuse_the_impossible(request: Tool[Any]) -> None:
-    honoured = _HONOURED.get(type(request), {})
+    if (honoured := _HONOURED.get(type(request))) is None:
+        raise RecallError("invalid", f"the backend is pond, which has no {request.name}")
     defaults = {field.name: field.default for field in fields(request)}
     asked = []
     for parameter in parameters(type(request)):

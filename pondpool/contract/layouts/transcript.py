@@ -11,7 +11,8 @@ from pondpool.contract.times import for_marker
 
 _MOST_SUBAGENTS = 25
 _PAGE_KEY = (
-    "key: a message is role | time | message id; -> is a tool call. pond_get_message expands one."
+    "key: a message is role | time | message id; -> is a tool call, but those between messages "
+    "are left out. pond_get_message expands one."
 )
 _KEYS = {
     "none": _PAGE_KEY,

@@ -62,7 +62,7 @@ class Prices:
 
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = {model.lower(): Tariff(((inf, price),)) for model, price in own.items()}
-        self._listed: dict[int, tuple[ModelPrice, Tariff]] = {}
+        self._listed: dict[int, tuple[ModelPrice, Tariff | None]] = {}
         """By the identity of the library's price, which has no hash and is kept alive here."""
 
     def tariff(self, model: str | None, time: int) -> Tariff | None:
@@ -99,13 +99,15 @@ def _look_up(model: str) -> "ModelInfo | None":
     return None
 
 
-def _as_tariff(listed: "ModelPrice") -> Tariff:
+def _as_tariff(listed: "ModelPrice") -> Tariff | None:
+    if listed.input_mtok is None:  # as for a router, whose price is that of the model it picks
+        return None
     rates = {name: getattr(listed, f"{name}_mtok") for name in Price.__struct_fields__}
     steps = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
 
     def price(context: float) -> Price:
         given = {name: _rate(rate, context) for name, rate in rates.items() if rate is not None}
-        return Price(**{"input": 0, "output": 0, **given})
+        return Price(**{"output": 0, **given})
 
     return Tariff(tuple((most, price(most)) for most in (*sorted(steps), inf)))
 
