@@ -17,7 +17,7 @@ from pondpool.contract.ids import short_id
 from pondpool.contract.layouts import calls
 from pondpool.contract.layouts.escape import counted, one_line
 from pondpool.contract.layouts.search import absence
-from pondpool.contract.layouts.transcript import part_line
+from pondpool.contract.layouts.transcript import own_lines, part_line
 from pondpool.contract.rows import (
     Call,
     Hit,
@@ -119,7 +119,7 @@ def turn_lines(turn: Turn, tools: ToolDetail = "none") -> Iterator[str]:
         yield screen.prose(turn.text, "  ")
     if turn.chars_after:
         yield dim(f"  [+{turn.chars_after} more chars: see `pondpool message`]")
-    for part in turn.summaries:
+    for part in own_lines(turn, tools):
         preview = "" if part.kind == "file" else one_line(part.text)
         yield _after(dim(for_terminal(part_line(part))), part.text if _is_call(part) else preview)
     yield from work_lines(turn.calls, tools)

@@ -47,6 +47,10 @@ class Part(Row, frozen=True):
     is_failure: bool = False
 
 
+SHELL_ESCAPE = Part("injected", "!")
+"""Goes before a command that the user ran, and that asks nothing of the agent."""
+
+
 def speech(parts: Iterable[Part]) -> str:
     return "\n".join(part.text for part in parts if part.kind == "text")
 
@@ -177,7 +181,7 @@ class Turn(Row, frozen=True):
     sender: str | None = None
     labels: tuple[str, ...] = ()
     calls: tuple[Call, ...] = ()
-    """Those from this message up to the next turn. With them, `summaries` has files alone."""
+    """Those from this message up to the next turn. They repeat any in `summaries`."""
 
 
 class SessionPage(Noted, frozen=True, tag="session"):

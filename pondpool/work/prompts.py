@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pondpool.contract.rows import Part, speech
+from pondpool.contract.rows import SHELL_ESCAPE, Part, speech
 
 _RULE = re.compile(
     r"\b(?:do not|don['’]?t|never|always|must|avoid|instead|no longer|rather than|without"
@@ -50,8 +50,8 @@ def is_plan(text: str) -> bool:
 
 
 def is_slight(text: str) -> bool:
-    """Whether a prompt, such as `hello` or `/model`, says nothing of what the session is for."""
-    return len(text) < 40 and _SLIGHT.fullmatch(text.strip()) is not None
+    """Whether a prompt, such as `hi`, `/model` or `!ls`, says nothing of the session's aim."""
+    return text.startswith("!") or (len(text) < 40 and _SLIGHT.fullmatch(text.strip()) is not None)
 
 
 def asked(parts: Sequence[Part]) -> str:
@@ -59,9 +59,15 @@ def asked(parts: Sequence[Part]) -> str:
     text = speech(parts).strip()
     if handover := _HANDOVER.match(text):
         return text[handover.end() :]
+    if text and any(map(_is_shell_escape, parts)):
+        return f"!{text}"
     commands = (_SLASH_COMMAND.search(part.text[:500]) for part in parts if part.kind == "injected")
     command = next(filter(None, commands), None)
     return f"{command[1]} {text}" if command and text else text
+
+
+def _is_shell_escape(part: Part) -> bool:
+    return part == SHELL_ESCAPE or (part.kind == "tool_result" and part.call_id is None)
 
 
 def topic(parts: Sequence[Part]) -> str:

@@ -59,6 +59,7 @@ def test_a_brief_says_where_the_work_stood(firing, config):
         ([PLAN], "Mend the probe"),
         (["/mode", "yes", "Why did it stall?", "And then?"], "Why did it stall?"),
         (["<command-name>/review</command-name><command-args>158</command-args>"], "/review 158"),
+        (["<bash-input>git status</bash-input>", "Fire it"], "Fire it"),
         (["hello", "ok"], "hello"),
         (["修复窑炉", "Thanks a lot"], "修复窑炉"),
     ],

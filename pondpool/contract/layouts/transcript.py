@@ -6,7 +6,7 @@ from pondpool.contract.layouts.calls import call_lines, headed, run_line
 from pondpool.contract.layouts.escape import counted, escape, field, one_line, rule
 from pondpool.contract.notes import note_lines
 from pondpool.contract.paging import SUMMARISED, length
-from pondpool.contract.rows import Call, MessageView, Part, Session, SessionPage, Turn
+from pondpool.contract.rows import Call, MessageView, Part, Session, SessionPage, ToolDetail, Turn
 from pondpool.contract.times import for_marker
 
 _MOST_SUBAGENTS = 25
@@ -42,7 +42,7 @@ def page(answer: SessionPage, scope: str, *, outline: bool, next_call: Call | No
         )
     lines += _work(answer.lead, answer.tools)
     for number, turn in enumerate(turns, 1):
-        lines += _outlined(number, turn) if outline else _turn(number, turn)
+        lines += _outlined(number, turn) if outline else _turn(number, turn, answer.tools)
         lines += _work(turn.calls, answer.tools)
     if next_call:
         lines.append(_more_calls(answer, field(next_call.message_id)))
@@ -61,7 +61,7 @@ def page(answer: SessionPage, scope: str, *, outline: bool, next_call: Call | No
     return "\n".join(lines)
 
 
-def _work(calls: Sequence[Call], tools: str) -> Iterator[str]:
+def _work(calls: Sequence[Call], tools: ToolDetail) -> Iterator[str]:
     if tools == "calls":
         for call in calls:
             yield from call_lines(call)
@@ -146,6 +146,11 @@ def _in_full(part: Part) -> Iterator[str]:
         yield escape(indent + part.text.replace("\n", "\n" + indent))
 
 
+def own_lines(turn: Turn, tools: ToolDetail) -> list[Part]:
+    """The parts of a turn that get a line each. Where calls are shown, they stand for the rest."""
+    return [part for part in turn.summaries if tools == "none" or part.kind == "file"]
+
+
 def remarks(sender: str | None, labels: Iterable[str]) -> Iterator[str]:
     if said := "; ".join([f"from {sender}", *labels] if sender else labels):
         yield f"  [note: {field(said)}]"
@@ -156,7 +161,7 @@ def _heading(mark: str, turn: Turn) -> Iterator[str]:
     yield from remarks(turn.sender, turn.labels)
 
 
-def _turn(number: int, turn: Turn) -> Iterator[str]:
+def _turn(number: int, turn: Turn, tools: ToolDetail = "none") -> Iterator[str]:
     yield from _heading(f"[{number}]", turn)
     if turn.text:
         yield escape(turn.text)
@@ -165,7 +170,7 @@ def _turn(number: int, turn: Turn) -> Iterator[str]:
             f"... {turn.chars_after} more chars; "
             f"pond_get_message with id={field(turn.message_id)} reads it whole"
         )
-    for part in turn.summaries:
+    for part in own_lines(turn, tools):
         preview = part.text if part.kind == "tool_call" else one_line(part.text)
         yield headed(part_line(part), "" if part.kind == "file" else preview)
 

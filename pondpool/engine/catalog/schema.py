@@ -21,7 +21,7 @@ LAYOUT = Layout(
 UNREPORTED_DAMAGE = "unreported damage"
 """This key is in `meta` once a damaged block is skipped, until `verify` mends or reports it."""
 
-DERIVATION = 7
+DERIVATION = 8
 """Raise this when the same records would now give other rows. Every catalog is then rebuilt."""
 
 

@@ -71,7 +71,7 @@ class Reader:
         room, chars = paging.room(request), paging.turn_chars(request)
         found = self._from(session, start, backwards, shown, request.limit)
         for message in found:
-            turns.append(paging.as_turn(message.heading, self._said(message, request), chars))
+            turns.append(paging.as_turn(message.heading, self._parts(message), chars))
             if (room := room - len(turns[-1].text)) < 0:
                 break
 
@@ -174,13 +174,6 @@ class Reader:
 
     def _parts(self, message: MessageRow) -> tuple[Part, ...]:
         return self._catalog.parts(message.text_id, message.slot)
-
-    def _said(self, message: MessageRow, request: SessionRequest) -> tuple[Part, ...]:
-        """The parts that a turn lists. Tool work is among them only where no call shows it."""
-        parts = self._parts(message)
-        if request.outline or request.tools == "none":
-            return parts
-        return tuple(part for part in parts if part.kind not in _TOOL_PARTS)
 
     def _from(
         self, session: int, start: int, backwards: bool, condition: str, limit: int

@@ -2,7 +2,7 @@
 
 import re
 
-from pondpool.contract.rows import Part
+from pondpool.contract.rows import SHELL_ESCAPE, Part
 from pondpool.harnesses.values import as_text, mapping
 from pondpool.harnesses.wrappers import Tags
 
@@ -51,6 +51,8 @@ def typed(text: str) -> list[Part]:
         return [Part("injected", text)]
     if text.startswith(("<bash-stdout>", "<bash-stderr>")):  # of a command run with `!`
         return [Part("tool_result", "\n".join(filter(None, re.split(_SHELL_TAG, text))), "Bash")]
+    if text.startswith("<bash-input>"):
+        return [SHELL_ESCAPE, *_TAGS.split(text)]
     if "</pasted_content" in text:
         text = re.sub(_PASTE_TAG, "", text).strip()
     if text.startswith("[Request interrupted"):

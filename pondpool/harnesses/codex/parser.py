@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from pondpool.config.repos import remote_name
-from pondpool.contract.rows import Part, Role
+from pondpool.contract.rows import SHELL_ESCAPE, Part, Role
 from pondpool.harnesses.base import BrokenRecord
 from pondpool.harnesses.codex.items import by_origin, cwd_in, is_header, mail_parts, prompt_parts
 from pondpool.harnesses.codex.output import outcome, script_outcome, user_command
@@ -252,7 +252,9 @@ class CodexParser(JsonParser):
             self._emit("system", piece("injected", result_text(content)))
         elif role == "user" and (ran := user_command(content)):
             command, output, failed = ran
-            self._emit("user", piece("text", command), written=prompt_parts(content))
+            self._emit(
+                "user", [SHELL_ESCAPE, *piece("text", command)], written=prompt_parts(content)
+            )
             result = Part("tool_result", output, "shell", None, failed)
             self._emit("tool", [result], message_id=digest(self._item_id(), "output"))
         elif role == "user":
