@@ -1,13 +1,16 @@
 from datetime import UTC, datetime, timedelta
 
 import genai_prices
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pondpool.config.settings import Price
+from pondpool.contract import jobs
 from pondpool.contract.layouts import money
+from pondpool.contract.scope import EVERYTHING
 from pondpool.contract.usage import UsageRequest
 from pondpool.engine.usage.prices import Prices, Tokens, cost_of
 from pondpool.recall import Client, check
@@ -94,3 +97,12 @@ def test_a_total_never_stands_bare_over_tokens_with_no_price(home, config):
 
 def test_a_router_has_no_price_of_its_own():
     assert Prices({}).tariff("auto", 0) is None
+
+
+def test_usage_crosses_a_workers_pipe(home, config):
+    Coding(home, "short").say("a", input_tokens=1000)
+    request = check(config, UsageRequest, {"by": "session", "branch": "main"}, Client())
+    sent, scope = jobs.from_arguments(request.name, jobs.as_arguments(request, EVERYTHING))
+    answer = LocalRecall(config).engine.run(sent, scope)
+    assert sent == request
+    assert jobs.answer_in({"answer": msgspec.to_builtins(answer)}, request) == answer

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.history import assistant, result, user, write_session
+from tests.support.history import assistant, reset, result, said, user, write_session
 from tests.support.recall import LocalRecall
 from tests.support.shell import pondpool, pondpool_json
 from tests.work.coding import START, Coding
@@ -89,3 +89,34 @@ def test_why_traces_a_commit_made_by_hand(author, tmp_path):
     assert all(text in shown for text in ("Compensate", "reads low", "cold junction", author.id))
     assert "has 2 lines" in pondpool("why", "the sonde.py:3", cwd=repo, expect=2).stderr
     assert "no such commit" in pondpool("why", "--", "--all", cwd=repo, expect=2).stderr
+
+
+def test_another_persons_stretch_of_a_session_stays_hidden(home, config):
+    def work(word, sha):
+        write = assistant(
+            call=(word, "write", {"path": f"/{word}.py", "content": f"{word} {LINE}"})
+        )
+        test = assistant(call=(sha, "exec", {"command": f"make test {word}"}))
+        output = result(sha, "exec", f"[main {sha}] {word}\nerror: {word}", failed=True)
+        return [write, result(word, "write", "ok"), test, output]
+
+    theirs = [
+        said("Never tell of my biopsy", "501"),
+        *work("biopsy", "1a2b3c4"),
+        assistant("biopsy"),
+    ]
+    reset(write_session(home, "shared", theirs))
+    write_session(home, "shared", [said("A heron, please", "502"), *work("heron", "5d6e7f8")])
+    recall = LocalRecall(config)
+    caller = {"session_key": "agent:main:main", "session_id": "shared", "sender_id": "502"}
+    for tool, arguments in (
+        ("pond_get_session", {"id": "shared", "brief": True}),
+        ("pond_get_session", {"id": "shared", "tools": "calls"}),
+        ("pond_get_session", {"id": "shared", "from": "end"}),
+        ("pond_search", {"brief": True}),
+        ("pond_search", {"written": LINE}),
+    ):
+        reply = recall.call(tool, arguments, caller)
+        assert "heron" in reply.text
+        assert "biopsy" not in repr(reply.answer)
+    assert recall.call("pond_search", {"commit": "1a2b3c4"}, caller).answer.total == 0
