@@ -189,7 +189,7 @@ def test_an_old_message_with_the_very_phrase_is_not_lost(archive, monkeypatch, m
     archive.add("old", "hello", "our deploy policy: never on a Friday")
     for number in range(20):
         archive.add(f"s{number}", *["policy check ran before the nightly deploy went out"] * 20)
-    for question in ("what is our deploy policy", "remind me of the deploy policy we agreed on?"):
+    for question in ("what is our deploy policy", "does the deploy policy cover holidays?"):
         assert "old-m2" in archive.ids(question)
 
 

@@ -19,6 +19,7 @@ _MOST_PAIRS = 6
 _MOST_RUNS = 12
 _RUN_TERMS = 3
 _MOST_CORRECTIONS = 3
+_COMMON = 200  # messages: more than a search ranks
 _NAME = re.compile(r"[\d_./]|[a-z][A-Z]")
 _SHORT_HASH = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 
@@ -87,8 +88,6 @@ class QueryPlan(Struct, frozen=True):
     notes: list[str]
     corrections: dict[str, Keyword]
     """The keyword that is searched for in place of each mistyped word."""
-    context: float
-    """How much all counts that is not a message's own words. A copied text needs little of it."""
 
     def remarks(self, shown: Sequence[str]) -> list[str]:
         """Tell how the query was read. `shown` has the words that matched in the hits."""
@@ -120,18 +119,13 @@ def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
     corrections: dict[str, Keyword] = {}
     words += _found(keywords, subset, scale, corrections)
     words = _strongest([word for word in words if word.total])
-    context = 1.0
-    if (verbatim := parsed.verbatim) and words and subset.count(verbatim):
+    runs = _pasted_runs(parsed.pasted, words) if parsed.pasted else _pairs(words)
+    if phrase := _held_phrase(parsed, words, runs, subset):
         # Its own rarity counts too: a phrase of common words may still be in one message alone.
-        own = scale.weigh(verbatim)
+        own = scale.weigh(phrase)
         said, work = (sum(word.weight_in(f) for word in (*words, own)) for f in TEXT_FIELDS)
-        words.append(Word(verbatim, (said, work), own.held, admits=False))
-        context = weights.VERBATIM_CONTEXT
-    if parsed.pasted:
-        runs, context = _pasted_runs(parsed.pasted, words), weights.PASTED_CONTEXT
-    else:
-        runs = _pairs(words)
-    return QueryPlan(words, runs, senders, must, never, notes, corrections, context)
+        words.append(Word(phrase, (said, work), own.held, admits=False))
+    return QueryPlan(words, runs, senders, must, never, notes, corrections)
 
 
 def rarity(count: int, among: int) -> float:
@@ -192,11 +186,22 @@ def _found(
     return words
 
 
+def _held_phrase(
+    parsed: ParsedQuery, words: list[Word], runs: list[Run], subset: Subset
+) -> Keyword | None:
+    """Find the query as one phrase or, if it has only a few common words, the best run of them."""
+    phrases = [parsed.verbatim] if parsed.verbatim and words else []
+    if runs and len(words) <= _RUN_TERMS and all(word.total > _COMMON for word in words):
+        text = " ".join(word.keyword.text for word in runs[0].words)
+        phrases.append(Keyword(text, (runs[0].terms,)))
+    return next(filter(subset.count, phrases), None)
+
+
 def _pairs(words: list[Word]) -> list[Run]:
     """Pair the words that follow one another in the query, stop words aside."""
     pairs = [
         Run(left.keyword.terms + right.keyword.terms, weights.PAIR_GAP, (left, right), weights.PAIR)
-        for left, right in pairwise(word for word in words if word.admits)
+        for left, right in pairwise(words)
         if all(len(word.keyword.terms) == 1 and not word.keyword.prefix for word in (left, right))
     ]
     return sorted(pairs, key=lambda run: -sum(word.weight for word in run.words))[:_MOST_PAIRS]

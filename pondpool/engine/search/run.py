@@ -45,6 +45,7 @@ class SearchRun:
         self._parsed = parse(request.query)
         if self._parsed.excluded:
             self._parsed = parse(request.query, typed_flags(request.query, catalog, subset, now))
+        self._context = weights.PASTED_CONTEXT if self._parsed.pasted else 1
         self._span = named_span(request.query, now)
         self._plan = make_plan(self._parsed, subset)
         self._candidates = Candidates(subset, self._plan, now)
@@ -116,7 +117,7 @@ class SearchRun:
         matches = ranking.without_copies(matches + self._replies(credit))
         if self._request.mode == "hybrid":
             ranking.share_meaning(matches)
-        ranking.score_turns(matches, credit, self._span, self._plan.context)
+        ranking.score_turns(matches, credit, self._span, self._context)
         ranked, rows = self._rank_in_context(matches, {echo.stretch for echo in echoes})
         if echoes:
             ranking.put_last(ranked, {echo.id for echo in echoes})
@@ -153,7 +154,7 @@ class SearchRun:
         top = max(match.score for match in matches) or 1
         kept: list[MessageMatch] = []
         for key, evidence in self._evidence(titles).items():
-            aptness = ranking.aptness(groups[key], evidence, top) ** self._plan.context
+            aptness = ranking.aptness(groups[key], evidence, top) ** self._context
             factor = aptness * ranking.preference(stretches[key])
             for match in groups[key][: 2 * selection.most_hits(limit)]:
                 match.score *= factor

@@ -41,10 +41,7 @@ TOPIC_LENGTH = 0.75
 LENGTH_DECAY = 0.35  # a long one has more chances to match by accident
 LONG_CHARS = 10_000  # of speech
 LONGEST_CHARS = 60_000  # past which it loses no more
-
-# What is left of the neighbours', the meaning's and the stretch's say, for a text that was copied.
-VERBATIM_CONTEXT = 0.6  # some message has the query as one phrase
-PASTED_CONTEXT = 0.3
+PASTED_CONTEXT = 0.3  # what is left of these, of neighbours and of meaning, for a pasted query
 
 # Factors on the whole.
 OWN_REPO = 2.0
