@@ -1,7 +1,6 @@
 """What commands share. They report a failure by raising `RecallError` or `ConfigError`."""
 
 import json
-import re
 import signal
 import sys
 import time
@@ -11,18 +10,17 @@ from contextlib import ExitStack, contextmanager
 import click
 import msgspec
 
+from pondpool.contract.layouts.escape import ACTIVE, spelled_out
 from pondpool.contract.reports import Progress
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _QUIET_SECONDS = 0.3
-# Control characters, and the overrides that reorder text on screen.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def for_terminal(text: str) -> str:
     """Spell out the characters that a terminal would obey."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return spelled_out(text)
 
 
 def echo(text: str, *, err: bool = False) -> None:
@@ -34,7 +32,7 @@ def echo_json(value: object) -> None:
         text = msgspec.json.encode(value, enc_hook=str).decode()
     except UnicodeEncodeError:  # a path that is not UTF-8, whose odd bytes are escaped below
         text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
-    escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    escaped = ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     click.echo(escaped.encode())  # as bytes: JSON is UTF-8 in any locale
 
 

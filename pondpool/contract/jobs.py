@@ -13,6 +13,7 @@ from pondpool.contract.rows import Transcript
 from pondpool.contract.scope import Caller, Guest, Scope, Share
 from pondpool.contract.tools import TOOLS
 from pondpool.contract.usage import UsageRequest
+from pondpool.contract.views import VIEWS
 
 A = TypeVar("A")
 
@@ -103,7 +104,7 @@ class Measure(Operation[ArchiveStats], frozen=True):
 
 
 _JOBS = (Transcribe, FindKey, FindShare, FindMissing, Sync, ListWatches, Embed, Measure)
-_ALL: list[type[Operation[Any]]] = [*TOOLS, UsageRequest, *_JOBS]
+_ALL: list[type[Operation[Any]]] = [*TOOLS, UsageRequest, *VIEWS, *_JOBS]
 WORKER_OPERATIONS = {kind.name: kind for kind in _ALL}
 
 

@@ -23,6 +23,7 @@ from pondpool.contract.requests import (
 from pondpool.contract.rows import Answer, SearchAnswer, SessionList, Table, Usage
 from pondpool.contract.scope import Caller, Scope
 from pondpool.contract.usage import UsageRequest
+from pondpool.contract.views import View
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from pondpool.engine.search import Searcher
     from pondpool.engine.usage.prices import Prices
     from pondpool.engine.vectors.embedder import Embedder
+    from pondpool.engine.views import Views
 
 A = TypeVar("A")
 
@@ -86,11 +88,17 @@ class Engine:
                 from pondpool.engine.upkeep.stats import stats
 
                 return stats(self._config)
+        return self._in_snapshot(operation, scope)
+
+    def _in_snapshot(self, operation: Operation[Any], scope: Scope) -> object:
         with self._snapshot(scope) as ids, noting_absence(caveats := self._caveats()):
             if isinstance(operation, jobs.Transcribe):
                 return Reader(self._catalog, ids, self._memo).transcript(operation.session_id)
             if isinstance(operation, UsageRequest):
                 return with_notes(self._usage(operation, scope, ids), *caveats)
+            if isinstance(operation, View):
+                whole = Ids(self._catalog, self._visible.sessions(scope), scope.label, {})
+                return with_notes(self._views.answer(operation, whole), *caveats)
             answer = ids.narrowed(self._read(operation, scope, ids))
             return with_notes(answer, *caveats)
 
@@ -206,6 +214,12 @@ class Engine:
         from pondpool.engine.usage.prices import Prices
 
         return Prices(self._config.prices)
+
+    @cached_property
+    def _views(self) -> "Views":
+        from pondpool.engine.views import Views
+
+        return Views(self._catalog, lambda: self._prices)
 
     @cached_property
     def _searcher(self) -> "Searcher":

@@ -1,4 +1,4 @@
-"""The private socket, on which `status` and `top` ask how things are and bridges speak MCP."""
+"""The private socket, on which commands ask how things are or for a link, and bridges speak MCP."""
 
 import json
 import logging
@@ -16,10 +16,11 @@ from pondpool import __version__
 from pondpool.bridge import sockets
 from pondpool.config import Config, ConfigError, load_config
 from pondpool.config.settings import Log, Serve
+from pondpool.contract.scope import Scope
 from pondpool.files import private_folder, xdg_folder
 from pondpool.policy.scope import Flags
 from pondpool.service.app import Client, Recall
-from pondpool.service.status import Running, run_folder
+from pondpool.service.status import Link, Running, run_folder
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ def open_control_socket(config: Config, kind: str) -> Iterator[list[trio.SocketL
 async def serve_peer(
     recall: Recall,
     describe: Callable[[], Running],
+    link: Callable[[str | None, Scope], str | None],
     bridge_until: trio.Event | None,
     stream: trio.SocketStream,
 ) -> None:
@@ -61,6 +63,12 @@ async def serve_peer(
         match await _read_opening(stream):
             case {"format": sockets.FORMAT, "want": "status"}:
                 await stream.send_all(msgspec.json.encode(describe()) + b"\n")
+            case {"format": sockets.FORMAT, "want": "link", "token": token, "within": within}:
+                try:
+                    offer = Link(link(token, msgspec.convert(within, Scope)))
+                except (ConfigError, msgspec.ValidationError) as error:
+                    offer = Link(None, str(error))
+                await stream.send_all(msgspec.json.encode(offer) + b"\n")
             case {"format": sockets.FORMAT, "want": "mcp", **opening} if bridge_until is not None:
                 client = _admit(recall.config, opening)
                 await stream.send_all(msgspec.json.encode({"accepted": bool(client)}) + b"\n")

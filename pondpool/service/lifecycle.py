@@ -14,12 +14,14 @@ import trio
 from pondpool import __version__
 from pondpool.config import Config, ConfigError
 from pondpool.contract.errors import RecallError
+from pondpool.contract.scope import EVERYTHING, Scope
 from pondpool.files import well_formed
 from pondpool.pool import PoolError
 from pondpool.pool.pool import open_tasks
 from pondpool.service.app import Recall, open_recall
 from pondpool.service.control import open_control_socket, serve_peer
 from pondpool.service.logs import configure_logs, origin
+from pondpool.service.passes import Pass, Passes
 from pondpool.service.status import Running, Usage, Worker, usage_of
 from pondpool.service.tasks import Bell, open_background
 from pondpool.service.tokens import Tokens
@@ -40,7 +42,7 @@ async def run_service(
     SIGHUP switches to the config that `reload` gives. Without one, it stops the service.
     """
     configure_logs(config.log)
-    tokens = Tokens.load(config) if kind == "serve" else Tokens()
+    tokens = Tokens.load(config) if kind in ("serve", "web") else Tokens()
     with (
         trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals,
         open_control_socket(config, kind) as control,
@@ -51,7 +53,7 @@ async def run_service(
             if reload:
                 background.start_soon(service.reload_on_request, reload)
             bridge_until = service.stopping if kind == "serve" else None
-            answer_peer = partial(serve_peer, recall, service.describe, bridge_until)
+            answer_peer = partial(serve_peer, recall, service.describe, service.link, bridge_until)
             with service.draining:
                 async with open_tasks() as peers:
                     peers.start_soon(service.serve, control, answer_peer)
@@ -66,6 +68,7 @@ class Service:
         self.kind = kind
         self.recall = recall
         self.tokens = tokens
+        self.passes = Passes()
         self.url: str | None = None
         self.reload_error: str | None = None
         self.started = trio.current_time()
@@ -129,6 +132,14 @@ class Service:
                 await self.stopping.wait()
         await self.stopping.wait()
         _notify_systemd("STOPPING=1")
+
+    def link(self, token: str | None = None, within: Scope = EVERYTHING) -> str | None:
+        """An address that lets one browser in, with a named token's scope. None: no viewer."""
+        if self.url is None or self.kind not in ("serve", "web"):
+            return None
+        code = self.passes.new_code(Pass(self.tokens.secret_of(token), within))
+        url = self.url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+        return f"{url}/enter?code={code}"
 
     def describe(self) -> Running:
         recall, totals = self.recall, self.recall.metrics.totals

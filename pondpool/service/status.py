@@ -1,6 +1,7 @@
 """What each running pondpool says of itself, and how to ask them all. Needs no trio."""
 
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -8,8 +9,9 @@ import psutil
 from msgspec import Struct
 
 from pondpool.bridge import sockets
-from pondpool.config import Config
+from pondpool.config import Config, ConfigError
 from pondpool.contract.reports import ArchiveStats
+from pondpool.contract.scope import Scope
 
 _ANSWER_SECONDS = 3.0
 
@@ -50,7 +52,7 @@ class Running(Struct, frozen=True):
     """The report of one running pondpool."""
 
     kind: str
-    """`serve`, `mcp` or `gateway`."""
+    """`serve`, `web`, `mcp` or `gateway`."""
     pid: int
     responding: bool = True
     version: str = ""
@@ -84,6 +86,13 @@ class Running(Struct, frozen=True):
         return self.rss_bytes + sum(worker.rss_bytes or 0 for worker in self.workers)
 
 
+class Link(Struct, frozen=True):
+    """A running pondpool's answer to a request for a link to its viewer."""
+
+    url: str | None
+    refusal: str | None = None
+
+
 def run_folder(config: Config) -> str:
     return str(config.places.state / "run")
 
@@ -99,3 +108,19 @@ def all_running(config: Config) -> list[Running]:
             except msgspec.DecodeError:
                 found.append(Running(*sockets.owner(path), responding=False))
     return found
+
+
+def viewer_link(config: Config, token: str | None, within: Scope) -> str | None:
+    """Ask for a link to the viewer of a running pondpool, if one has a viewer."""
+    opening = {"format": sockets.FORMAT, "want": "link", "token": token, "within": within}
+    folder = run_folder(config)
+    for path in sockets.listed(folder, "serve") + sockets.listed(folder, "web"):
+        if peer := sockets.connect(path, _ANSWER_SECONDS):
+            with peer, suppress(msgspec.DecodeError):
+                answer = sockets.ask(peer, msgspec.json.encode(opening).decode())
+                link = msgspec.json.decode(answer, type=Link)
+                if link.refusal:
+                    raise ConfigError(link.refusal)
+                if link.url:
+                    return link.url
+    return None

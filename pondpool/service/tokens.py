@@ -16,6 +16,8 @@ from pondpool.policy.scope import operator_scope
 
 VARIABLE = "PONDPOOL_TOKEN"
 
+_MAIN = "the main token"
+
 
 class Grant(Struct, frozen=True):
     """What one token allows."""
@@ -52,13 +54,22 @@ class Tokens:
         matches = [grant for secret, grant in self._known if hmac.compare_digest(presented, secret)]
         return matches[0] if matches else None
 
+    def secret_of(self, name: str | None) -> bytes:
+        """The secret of an entry of `serve.tokens`, or else the main one. It must reach tools."""
+        for secret, grant in self._known:
+            if grant.name == (_MAIN if name is None else f"serve.tokens.{name}"):
+                if grant.scope is None:
+                    raise ConfigError(f"{grant.name} is for /metrics alone")
+                return secret
+        raise ConfigError(f"there is no serve.tokens.{name}; add it to the config, and reload")
+
 
 def main_token_place(config: Config) -> str:
     return f"${VARIABLE}" if os.environ.get(VARIABLE) else str(config.places.state / "token")
 
 
 def _secrets(config: Config) -> Iterator[tuple[bytes, Grant]]:
-    main = Grant("the main token", EVERYTHING)
+    main = Grant(_MAIN, EVERYTHING)
     if given := os.environ.get(VARIABLE):
         yield _checked(os.fsencode(given), VARIABLE), main
     else:

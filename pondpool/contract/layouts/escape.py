@@ -14,6 +14,14 @@ _MARKER = (
 _IMITATION = re.compile(rf"[{_BREAKS}](?:[ \t]*+(?=\\*+(?:{_MARKER}))|(?=\\*+(?:key|note): ))")
 _NOT_IN_FIELDS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
+ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""Control characters, and the overrides that reorder text on screen."""
+
+
+def spelled_out(text: str) -> str:
+    """Write as escapes the characters that a screen would obey or hide."""
+    return ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
 
 def escape(text: str) -> str:
     """Put a backslash before each line that looks like a marker, or like an escaped one."""

@@ -55,6 +55,11 @@ class Briefs:
         shown = " ".join(each.text for each in (brief.goal, latest) if each)
         return replace(brief, latest=latest, rules=tuple(rules.rules(asked, shown)))
 
+    def short(self, row: int) -> Brief:
+        """A brief without rules or the latest prompt, for which every prompt would be read."""
+        work = SessionWork(self._catalog, self._ids, row, "NOT rewound")
+        return self._short(session_row(self._db, row), work)
+
     def report(self, request: SearchRequest, listing: SessionList) -> Report:
         """Cover the newest of the listed sessions. A subagent's work is told by its parent."""
         is_named = request.session_id or "/" in (request.source_agent or "")

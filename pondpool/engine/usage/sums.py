@@ -32,8 +32,10 @@ _QUARTERS = f"""
            max(input_tokens + cache_read_tokens + cache_write_tokens),
            sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens),
            coalesce(sum(cache_write_1h_tokens), 0)
-    {_PASSING} GROUP BY {_KEYS}
+    {_PASSING}
 """
+_ALL_QUARTERS = f"{_QUARTERS} GROUP BY {_KEYS}"
+_OWN_QUARTERS = f"{_QUARTERS} AND session = :session GROUP BY {_KEYS}"
 _RESPONSES = f"""
     SELECT role, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
            coalesce(cache_write_1h_tokens, 0)
@@ -55,8 +57,12 @@ class _Quarter(NamedTuple):
     largest_context: int
     tokens: Tokens
 
+    @classmethod
+    def of(cls, row: Any) -> "_Quarter":
+        return cls._make((*row[:8], Tokens._make(row[8:])))
 
-class _Tally(Struct):
+
+class Tally(Struct):
     """The figures of `Spent`, while they are being added up."""
 
     responses: int = 0
@@ -82,6 +88,21 @@ class _Tally(Struct):
         elif not quarter.is_recorded:
             self.unpriced_tokens += tokens.context + tokens.output
 
+    def merge(self, other: "Tally") -> None:
+        self.responses += other.responses
+        self.input += other.input
+        self.output += other.output
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.unpriced_tokens += other.unpriced_tokens
+        if other.cost_usd is not None:
+            self.cost_usd = (self.cost_usd or 0) + other.cost_usd
+        if other.estimated_cost_usd is not None:
+            self.estimated_cost_usd = (self.estimated_cost_usd or 0) + other.estimated_cost_usd
+
+    def spent(self, key: str) -> Spent:
+        return Spent(key, *astuple(self))
+
 
 class UsageSum:
     """One request's sums, over the sessions that its scope and its filters leave."""
@@ -100,15 +121,15 @@ class UsageSum:
     def answer(self, sessions: frozenset[int] | None) -> Usage:
         by = self._request.by
         key_of = self._keys(by)
-        groups: dict[str | int, _Tally] = defaultdict(_Tally)
-        total, unpriced = _Tally(), set[str]()
+        groups: dict[str | int, Tally] = defaultdict(Tally)
+        total, unpriced = Tally(), set[str]()
         for quarter in self._quarters(sessions):
             estimate = None if quarter.is_recorded else self._estimate(quarter)
             groups[key_of(quarter)].add(quarter, estimate)
             total.add(quarter, estimate)
             if estimate is None and not quarter.is_recorded and any(quarter.tokens):
                 unpriced.add(quarter.model or "unknown")
-        rows = [(key, Spent(str(key), *astuple(tally))) for key, tally in groups.items()]
+        rows = [(key, tally.spent(str(key))) for key, tally in groups.items()]
         rows.sort(key=lambda row: (-row[1].dollars, -row[1].tokens, row[1].key))
         kept = dict(rows[: self._request.top])
         if by == "session":
@@ -117,16 +138,24 @@ class UsageSum:
         return Usage(
             by=by,
             rows=tuple(kept[key] for key in (sorted(kept) if by in BY_TIME else kept)),
-            total=Spent("total", *astuple(total)),
+            total=total.spent("total"),
             rows_left_out=len(rows) - len(kept),
             unpriced_models=tuple(sorted(unpriced)),
         )
 
+    def quarters_of(self, session: int) -> Iterator[tuple[int, str, Tally]]:
+        """One session's sums, each with the time at which its quarter starts, and its model."""
+        rows = self._db.execute(_OWN_QUARTERS, {**self._bounds, "session": session})
+        for quarter in map(_Quarter.of, rows):
+            tally = Tally()
+            tally.add(quarter, None if quarter.is_recorded else self._estimate(quarter))
+            yield quarter.number * _QUARTER_MS, quarter.model or "unknown", tally
+
     def _quarters(self, sessions: frozenset[int] | None) -> Iterator[_Quarter]:
-        rows: Any = self._db.execute(_QUARTERS, self._bounds)
+        rows: Any = self._db.execute(_ALL_QUARTERS, self._bounds)
         for row in rows:
             if sessions is None or row[0] in sessions:
-                yield _Quarter._make((*row[:8], Tokens._make(row[8:])))
+                yield _Quarter.of(row)
 
     def _estimate(self, quarter: _Quarter) -> float | None:
         tariff = self._prices.tariff(quarter.model, quarter.number * _QUARTER_MS)
