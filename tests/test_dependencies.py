@@ -9,7 +9,7 @@ from pathlib import Path
 import apsw
 
 TOP = Path(__file__).parents[1]
-DISTRIBUTIONS = {"re2": "google-re2"}
+DISTRIBUTIONS = {"re2": "google-re2", "markdown_it": "markdown-it-py"}
 
 
 def imported():

@@ -12,7 +12,7 @@ import click
 import trio
 from msgspec.structs import replace
 
-from pondpool.cli import sample
+from pondpool.cli import sample, sample_work
 from pondpool.cli.common import echo
 from pondpool.config import Config, Places, load_config
 from pondpool.config.settings import Log
@@ -31,6 +31,7 @@ mode = "builtin"
 
 [archive.extra_roots]
 openclaw = ["sample"]
+claude-code = ["claude"]
 """
 
 
@@ -69,6 +70,7 @@ def _has_history(config: Config) -> bool:
 
 def _with_sample(config: Config, folder: Path) -> Config:
     sample.write_sample(folder / "sample")
+    sample_work.write_coding_sample(folder / "claude")
     environ = config.environment | {"PONDPOOL_HOME": str(folder)}
     Places.find(environ).config_file.write_text(_SAMPLE_SETTINGS)
     return replace(load_config(environ=environ), serve=config.serve, log=config.log)
@@ -88,8 +90,9 @@ async def _front(
 ) -> None:
     async def introduce() -> None:
         await _first_search(service.recall, query or await _latest_topic(service.recall))
-        url = url_of(listeners)
-        echo(f"\nMetrics  {url}/metrics")
+        url = service.url = url_of(listeners)
+        echo(f"\nViewer   {service.link()}")
+        echo(f"Metrics  {url}/metrics")
         echo(f"MCP      {url}/mcp, with the token in {main_token_place(service.recall.config)}")
         echo(f"Try      {own_command} search WORDS\n         {own_command} top")
         echo("\nServing. Ctrl-C stops.")

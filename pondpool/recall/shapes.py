@@ -22,6 +22,7 @@ from pondpool.contract.rows import (
     Usage,
 )
 from pondpool.contract.times import as_iso
+from pondpool.contract.views import Entry, Passage
 
 Json = dict[str, object]
 
@@ -74,6 +75,17 @@ def page(answer: SessionPage) -> Json:
         "earlier": answer.earlier,
         "later": answer.later,
         "subagents": list(map(_session, answer.subagents)),
+        **notes(answer),
+    }
+
+
+def passage(answer: Passage) -> Json:
+    return {
+        "session": _session(answer.session),
+        "messages": list(map(_entry, answer.entries)),
+        "parent": answer.parent and _session(answer.parent),
+        "subagents": list(map(_session, answer.subagents)),
+        "forks": list(map(_session, answer.forks)),
         **notes(answer),
     }
 
@@ -131,6 +143,15 @@ def _turn(turn: Turn) -> Json:
     fields = {**asdict(turn), "timestamp": as_iso(turn.timestamp)}
     fields["parts"] = [asdict(part) for part in fields.pop("summaries")]
     return {**fields, "calls": list(map(_call, turn.calls))}
+
+
+def _entry(entry: Entry) -> Json:
+    return {
+        **asdict(entry),
+        "timestamp": as_iso(entry.timestamp),
+        "parts": list(map(asdict, entry.parts)),
+        "calls": list(map(_call, entry.calls)),
+    }
 
 
 def _spent(row: Spent) -> Json:

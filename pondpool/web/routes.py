@@ -1,4 +1,4 @@
-"""The paths that pondpool serves, and the two fronts that serve them."""
+"""The paths that pondpool serves, and the fronts that serve them."""
 
 import logging
 import sys
@@ -22,7 +22,6 @@ from pondpool.service.mcp import Context, mcp_server
 from pondpool.service.metrics import CONTENT_TYPE
 from pondpool.service.tasks import open_background
 from pondpool.service.tokens import main_token_place
-from pondpool.web import pages
 from pondpool.web.access import check_host, grant_of, is_loopback, may_be_remote, service_of
 from pondpool.web.server import Refusal, Server, listen, url_of
 
@@ -57,6 +56,7 @@ async def readiness(request: Request) -> Response:
 
 
 _MONITORING = [Route("/metrics", metrics), Route("/healthz", health), Route("/readyz", readiness)]
+_MONITORING_ALONE = PlainTextResponse("pondpool serves /metrics, /healthz and /readyz\n", 404)
 
 
 async def serve_web(listeners: Sequence[trio.SocketListener], service: Service) -> None:
@@ -65,9 +65,15 @@ async def serve_web(listeners: Sequence[trio.SocketListener], service: Service) 
     routes = [Route("/mcp", mcp), *_MONITORING]
     token = main_token_place(service.recall.config)
     logger.info("serving %s/mcp, with the token in %s", url_of(listeners), token)
+    logger.info("`pondpool web` opens the viewer")
     async with mcp.manager.run(), open_background() as background:
         background.start_soon(service.report_to_systemd)
-        await _serve(service, listeners, routes)
+        await _serve(service, listeners, routes, _viewer)
+
+
+async def serve_viewer(listeners: Sequence[trio.SocketListener], service: Service) -> None:
+    """Be the front of `pondpool web`."""
+    await _serve(service, listeners, [], _viewer)
 
 
 async def serve_metrics(service: Service, port: int) -> None:
@@ -83,7 +89,14 @@ async def serve_metrics(service: Service, port: int) -> None:
             warned = True
             await trio.sleep(_REBIND_SECONDS)
     logger.info("metrics at %s/metrics", url_of(listeners))
-    await _serve(service, listeners, _MONITORING)
+    await _serve(service, listeners, _MONITORING, _MONITORING_ALONE)
+
+
+async def _viewer(scope: Scope, receive: Receive, send: Send) -> None:
+    """Jinja, Markdown and Pygments take memory, so they load when a page is first asked for."""
+    from pondpool.web.viewer import viewer
+
+    await viewer(scope, receive, send)
 
 
 class _McpEndpoint:
@@ -124,7 +137,10 @@ class _McpEndpoint:
 
 
 async def _serve(
-    service: Service, listeners: Sequence[trio.SocketListener], routes: Sequence[Route]
+    service: Service,
+    listeners: Sequence[trio.SocketListener],
+    routes: Sequence[Route],
+    rest: ASGIApp,
 ) -> None:
     counters = service.recall.metrics
 
@@ -151,9 +167,8 @@ async def _serve(
         await service.stopping.wait()
         server.close()
 
-    app = Starlette(
-        routes=routes, middleware=[Middleware(guard)], exception_handlers={404: pages.not_found}
-    )
+    app = Starlette(routes=routes, middleware=[Middleware(guard)])
+    app.router.default = rest
     app.state.service = service
     app.state.exposed = not all(is_loopback(each.socket.getsockname()[0]) for each in listeners)
     if app.state.exposed:

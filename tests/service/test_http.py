@@ -115,7 +115,7 @@ def test_metrics_need_a_fitting_token_behind_a_proxy(served):
 def test_health_and_wrong_addresses(served):
     assert served.http("GET", "/healthz") == (200, "ok\n")
     assert served.http("HEAD", "/readyz") == (200, "")
-    assert served.http("GET", "/")[0] == 404
+    assert served.http("GET", "/kiln")[0] == 404
     assert served.http("POST", "/metrics", "x")[0] == 405
     assert served.http("GET", "/mcp", authorization=f"Bearer {TOKEN}")[0] == 405
 

@@ -12,10 +12,7 @@ def test_a_browser_gets_a_page_in_which_text_stays_text(served):
 
 
 def test_other_clients_get_plain_text_and_a_last_slash_changes_nothing(served):
-    assert served.http("GET", "/") == (
-        404,
-        "pondpool serves /mcp, /metrics, /healthz and /readyz\n",
-    )
+    assert served.http("GET", "/kiln") == (404, "pondpool serves nothing at this path\n")
     assert served.http("GET", "/healthz/") == (200, "ok\n")
 
 
