@@ -100,6 +100,8 @@ class Connection(trio.abc.Channel[SessionMessage]):
         self._hangup = select.poll()
         self._hangup.register(outgoing_fd, select.POLLERR | select.POLLHUP)
         self._unanswered: list[str] = []  # as text, since the SDK takes 7 and "7" for one id
+        self._has_only_probed: bool | None = None  # None before the first request
+        self._late_handshake: types.JSONRPCRequest | None = None
 
     async def serve(self, stopping: trio.Event) -> None:
         """Return when the client leaves, or once it has its answers after `stopping`."""
@@ -115,9 +117,16 @@ class Connection(trio.abc.Channel[SessionMessage]):
         async with open_background() as background:
             background.start_soon(end_on_stop)
             background.start_soon(write)
-            await self._server.run(self, self, self._server.create_initialization_options())
+            options = self._server.create_initialization_options()
+            await self._server.run(self, self, options)
+            if self._late_handshake:
+                await self._server.run(self, self, options)
 
     async def receive(self) -> SessionMessage:
+        if handshake := self._late_handshake:
+            self._late_handshake = None
+            self._unanswered.append(str(handshake.id))
+            return SessionMessage(handshake)
         while line := await self._reader.read():
             await self._wait_until_owing(MAX_UNANSWERED)
             match message := decode(line, self._reader.limit):
@@ -126,7 +135,14 @@ class Connection(trio.abc.Channel[SessionMessage]):
                     for error in message:
                         self._writer.write(encode(error))
                     continue
+                case types.JSONRPCRequest(method="initialize") if self._has_only_probed:
+                    # The client gave up on its probe while we were starting. The SDK has by now
+                    # settled on the probe's protocol, so it must begin anew.
+                    self._has_only_probed, self._late_handshake = False, message
+                    break
                 case types.JSONRPCRequest():
+                    is_probe = message.method == "server/discover"
+                    self._has_only_probed = is_probe and self._has_only_probed is not False
                     self._unanswered.append(str(message.id))
                 case types.JSONRPCNotification(method="notifications/cancelled"):
                     self._settle((message.params or {}).get("requestId"))

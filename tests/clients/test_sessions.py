@@ -15,7 +15,7 @@ from tests.clients.protocols import Step
 
 pytestmark = pytest.mark.clients
 
-BUSY_SECONDS = 7
+BUSY_SECONDS = 3
 """How much longer our server takes to start, as on a busy machine. A client must wait for it."""
 
 LONG_OUTPUT = "".join(

@@ -87,6 +87,21 @@ def test_a_gateway_fails_closed_and_exports_metrics(history):
         assert mcp.http("POST", "/mcp")[0] == 404
 
 
+def test_a_client_that_gave_up_on_its_probe_can_still_shake_hands(history):
+    """Copilot CLI does so when the server is slow to start."""
+    meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    probe = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+    requests = [
+        {"jsonrpc": "2.0", "id": 0, "method": "server/discover", "params": probe},
+        {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": INITIALIZE},
+        call_message(2, "pond_search", {"query": "kiln"}),
+    ]
+    done = pondpool("mcp", input="\n".join(map(json.dumps, requests)))
+    answers = list(map(json.loads, done.stdout.splitlines()))
+    assert ["result" in answer for answer in answers] == [True] * 3
+    assert "cone six" in text_of(answers[2])
+
+
 def test_requests_piped_in_are_answered_before_it_ends(history):
     opening = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": INITIALIZE}
     requests = [opening, call_message(1, "pond_search", {"query": "kiln"})]
