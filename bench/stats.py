@@ -15,6 +15,14 @@ def percentile(values: Iterable[float], percent: float) -> float:
     return ordered[max(0, math.ceil(percent * len(ordered) / 100) - 1)]
 
 
+def interval(outcomes: Sequence[bool]) -> tuple[float, float]:
+    """Wilson's 95% interval for the share that are true."""
+    count, share, z = len(outcomes), sum(outcomes) / len(outcomes), 1.96
+    middle = share + z * z / (2 * count)
+    half = z * math.sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2)
+    return (middle - half) / (1 + z * z / count), (middle + half) / (1 + z * z / count)
+
+
 class Latency(Struct, frozen=True):
     count: int
     p50_ms: float

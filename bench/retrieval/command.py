@@ -13,20 +13,35 @@ from typing import Any
 import click
 import trio
 
-from bench.retrieval import labelled, locomo
+from bench.retrieval import coding, labelled, locomo
+from bench.retrieval.baseline import PlainBm25
+from bench.stats import interval
 from pondpool.config import load_config
 from pondpool.contract.rows import SearchAnswer
 from pondpool.service.app import open_recall
 
 Ask = tuple[str, Mapping[str, str] | None]
 """A query and its caller."""
-Outcome = tuple[SearchAnswer, int]
-"""An answer, and the bytes of its text."""
+Outcome = tuple[SearchAnswer, str]
+"""An answer, and its text."""
 
 
 @click.command()
 @click.option("--locomo", "dataset", type=click.Path(True, path_type=Path), help="locomo10.json.")
 @click.option("--sessions", type=click.Path(True, path_type=Path), help="The public sessions.")
+@click.option(
+    "--coding",
+    "history",
+    type=click.Path(True, path_type=Path),
+    help="A home folder with the sessions of entireio/cli.",
+)
+@click.option(
+    "--questions",
+    "more",
+    type=click.Path(True, path_type=Path),
+    multiple=True,
+    help="More questions about those sessions.",
+)
 @click.option("--model", type=click.Path(True, path_type=Path), help="Also score this model.")
 @click.option("--most", type=click.IntRange(1), help="Ask only this many, evenly spread.")
 @click.option(
@@ -37,13 +52,15 @@ Outcome = tuple[SearchAnswer, int]
 def main(
     dataset: Path | None,
     sessions: Path | None,
+    history: Path | None,
+    more: Sequence[Path],
     model: Path | None,
     most: int | None,
     burst: Path | None,
 ) -> None:
     """Score pond_search, with its default arguments, on LoCoMo and on coding sessions."""
-    if not (dataset or sessions or (burst and model)):
-        raise click.UsageError("give --locomo, --sessions, or --burst with --model")
+    if not (dataset or sessions or history or (burst and model)):
+        raise click.UsageError("give --locomo, --sessions, --coding, or --burst with --model")
     if burst and model:
         from bench.retrieval.burst import measure
 
@@ -59,6 +76,11 @@ def main(
         with _scratch(model) as environ:
             queries = _spread(labelled.write(sessions, Path(environ["HOME"])), most)
             _report_sessions(queries, _ask(environ, [(q.query, None) for q in queries], modes))
+    if history:
+        with _scratch(model) as environ:
+            coding.write(history, Path(environ["HOME"]))
+            sets = {name: _spread(each, most) for name, each in coding.questions(more).items()}
+            _report_coding(environ, sets, modes)
 
 
 def _spread(items: list[Any], most: int | None) -> list[Any]:
@@ -96,7 +118,7 @@ def _ask(
                     reply = await recall.call("pond_search", {"query": query, "mode": mode}, caller)
                     if not isinstance(reply.answer, SearchAnswer) or reply.truncated:
                         raise RuntimeError(f"{query!r} got: {reply.text[:300]}")
-                    outcomes[mode].append((reply.answer, len(reply.text.encode())))
+                    outcomes[mode].append((reply.answer, reply.text))
 
     trio.run(ask_all)
     return outcomes
@@ -107,8 +129,8 @@ def _report_locomo(questions: list[locomo.Question], outcomes: dict[str, list[Ou
     for mode, answered in outcomes.items():
         for name, first in (("last five", locomo.TUNED_ON), ("all ten", 0)):
             scores = [
-                (*locomo.score(question, answer), size)
-                for question, (answer, size) in zip(questions, answered, strict=True)
+                (*locomo.score(question, answer), len(text.encode()))
+                for question, (answer, text) in zip(questions, answered, strict=True)
                 if question.conversation >= first
             ]
             if scores:
@@ -123,13 +145,45 @@ def _report_sessions(queries: list[labelled.Query], outcomes: dict[str, list[Out
     for mode, answered in outcomes.items():
         for kind in (*dict.fromkeys(query.kind for query in queries), "all"):
             ranks = [
-                (labelled.rank(query, answer) or sys.maxsize, size)
-                for query, (answer, size) in zip(queries, answered, strict=True)
+                (labelled.rank(query, answer) or sys.maxsize, len(text.encode()))
+                for query, (answer, text) in zip(queries, answered, strict=True)
                 if kind in (query.kind, "all")
             ]
             within = (f"{100 * fmean(rank <= top for rank, _ in ranks):.0f}" for top in (1, 3))
             _row(kind, mode, len(ranks), *within, round(fmean(size for _, size in ranks)))
 
 
+def _report_coding(
+    environ: dict[str, str], sets: Mapping[str, list[coding.Question]], modes: Sequence[str]
+) -> None:
+    every = [question for questions in sets.values() for question in questions]
+    outcomes = _ask(environ, [(question.query, None) for question in every], modes)
+    baseline = PlainBm25(load_config(environ=environ))
+    found = {"FTS5 BM25": {q.query: (baseline.sessions(q.query), "") for q in every}}
+    for mode, answered in outcomes.items():
+        found[mode] = {
+            question.query: ([group.session.session_id for group in answer.groups], text)
+            for question, (answer, text) in zip(every, answered, strict=True)
+        }
+    for name, questions in sets.items():
+        _row(name, "mode", "questions", "Hit@1", "Hit@3", "evidence", "mean bytes")
+        for mode, answers in found.items():
+            for kind in (*dict.fromkeys(question.kind for question in questions), "all"):
+                asked = [(q, *answers[q.query]) for q in questions if kind in (q.kind, "all")]
+                cells = [
+                    _share([coding.is_within(q, sessions, top) for q, sessions, _ in asked])
+                    for top in (1, 3)
+                ]
+                if mode in modes:
+                    cells.append(_share([q.evidence in text for q, _, text in asked]))
+                    cells.append(f"{fmean(len(text.encode()) for *_, text in asked):.0f}")
+                _row(kind, mode, len(asked), *cells)
+
+
+def _share(outcomes: Sequence[bool]) -> str:
+    low, high = interval(outcomes)
+    return f"{100 * fmean(outcomes):.0f} ({100 * low:.0f}-{100 * high:.0f})"
+
+
 def _row(name: str, *cells: object) -> None:
-    click.echo(f"{name:<10}" + "".join(f"{cell!s:>15}" for cell in cells))
+    click.echo(f"{name:<16}" + "".join(f"{cell!s:>15}" for cell in cells))

@@ -14,7 +14,7 @@ from bench.corpus import Corpus, transcripts
 from bench.driver import Tally, ask, at_rate, in_bursts, sustainable_rate
 from bench.lineup import all_of
 from bench.questions import KINDS, Question, draw, read_questions
-from bench.stats import percentile
+from bench.stats import interval, percentile
 
 PING = Question("echo", expect="pong")
 
@@ -140,3 +140,7 @@ def test_a_bad_file_of_calls_is_explained(tmp_path, data, complaint):
     (path := tmp_path / "calls").write_bytes(data)
     with pytest.raises(click.ClickException, match=complaint):
         read_questions(path)
+
+
+def test_an_interval_is_wilsons():
+    assert interval([True] * 8 + [False] * 2) == pytest.approx((0.490, 0.943), abs=0.001)
