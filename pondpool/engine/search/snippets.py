@@ -15,7 +15,8 @@ _MOST_PLACES = 48  # for each word
 _MOST_TRIES = 400
 _OPENING_SHARE = 0.5  # of the best passage's weight
 _SLACK = 24  # characters that a cut may move, to fall between words
-_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
+_ROUNDING = 1e-9
+_ASCII = bytes(range(128))
 _WORD_END = re.compile(r"[^\W_]{0,64}")
 _CHUNK = re.compile(r"[^\s!-/:-@]{1,64}")
 _HUMP = re.compile("(?<=[a-z0-9])[A-Z]|(?<=[A-Z])[A-Z][a-z]")
@@ -130,15 +131,18 @@ def _densest(
 ) -> tuple[float, int, int]:
     """Find the tightest span of at most `size` whose distinct words weigh the most."""
     best = (0.0, 0, 0)
-    inside: dict[int, Occurrence] = {}
+    latest: dict[int, Occurrence] = {}  # of each word that is near enough, the oldest first
+    weight, end = 0.0, 0
     for place in places:
-        inside[place.highlight] = place
-        near = [other for other in inside.values() if place.end - other.start <= size] or [place]
-        weight = sum(wanted[other.highlight].weight for other in near)
-        if weight >= best[0]:
-            start, end = min(near).start, max(other.end for other in near)
-            if weight > best[0] or end - start < best[2] - best[1]:
-                best = (weight, start, end)
+        if latest.pop(place.highlight, None) is None:
+            weight += wanted[place.highlight].weight
+        latest[place.highlight] = place
+        end = max(end, place.end)
+        while (oldest := next(iter(latest.values()))) is not place and end - oldest.start > size:
+            weight -= wanted[latest.pop(oldest.highlight).highlight].weight
+        is_tighter = end - oldest.start < best[2] - best[1]
+        if weight > best[0] + _ROUNDING or (is_tighter and weight > best[0] - _ROUNDING):
+            best = (weight, oldest.start, end)
     return best
 
 
@@ -168,7 +172,10 @@ def _first_term(word: str) -> str | None:
 def _folded(text: str) -> str:
     """Fold case and accents character for character, so that offsets stay valid."""
     if not text.isascii():
-        text = _BEYOND_ASCII.sub(lambda run: "".join(map(_bare, run[0])), text)
+        # Most such texts have only a few arrows or dashes, which need no folding.
+        foreign = set(text.encode().translate(None, _ASCII).decode())
+        if changed := {ord(each): _bare(each) for each in foreign if _bare(each) != each}:
+            text = text.translate(changed)
     return text.lower()
 
 
