@@ -49,7 +49,7 @@ def install():
     targets = {name: next((CACHE / "node_modules").glob(at)) for name, at in PROGRAMS.items()}
     for name, target in (targets | {"node": NODE / "bin" / "node"}).items():
         (CACHE / "bin" / name).unlink(missing_ok=True)
-        (CACHE / "bin" / name).symlink_to(target)
+        (CACHE / "bin" / name).symlink_to(target.resolve())
     done.write_text(manifest)
 
 
