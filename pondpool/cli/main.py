@@ -21,6 +21,7 @@ COMMANDS = {
     "brief": ("brief", "Show where a session's work stood."),
     "report": ("report", "Show what was done, by day, repository and branch."),
     "why": ("why", "Find the session behind a line or a commit."),
+    "resume": ("resume", "Carry on with a session, in its own client or another."),
     "message": ("message", "Show one message whole, with its tool bodies."),
     "sql": ("sql", "Run read-only SQL over the archive."),
     "usage": ("usage", "Sum tokens and cost."),

@@ -86,8 +86,8 @@ def resume_lines(session: Session, indent: str = "") -> Iterator[str]:
         yield dim(f"{indent}resume: {plain(command)}")
     elif session.gone:
         why = f"it is from {session.machine}" if session.machine else "its source is gone"
-        way = f"pondpool restore {shlex.quote(short_id(session.session_id))} --to DIR"
-        yield dim(f"{indent}{plain(why)}; to write it back: {plain(way)}")
+        way = f"pondpool resume {shlex.quote(short_id(session.session_id))}"
+        yield dim(f"{indent}{plain(why)}; to carry on: {plain(way)}")
 
 
 def hit_lines(answer: SearchAnswer) -> Iterator[str]:

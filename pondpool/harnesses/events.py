@@ -32,6 +32,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     options: dict[str, object] | None = None
     chat: bool | None = None
     """It holds personal talk, which coding agents do not reach unless they are told to."""
+    handed_from: str | None = None
+    """The session, of any harness, that this one began as a copy of."""
 
 
 class Usage(Struct, frozen=True):

@@ -36,16 +36,26 @@ PATH_KEYS = ("file_path", "path", *(key for harness in ALL for key in harness.pa
 LINK_KEYS = frozenset(key for links in _LINKS for key in links.keys)
 LINK_CONTAINERS = frozenset(key for links in _LINKS for key in links.containers)
 HEADER_TYPES = tuple(links.header for links in _LINKS if links.header)
+RECEIVERS = {
+    each.resume.split()[0]: each.name for each in ALL if each.takes_hand_off and each.resume
+}
+"""The harnesses that a session can be handed to, by the name of their program."""
+
+
+def resume_words(source_agent: str, session_id: str, project: str) -> list[str]:
+    """Give the harness's own command to carry on with a session. Subagents have none."""
+    harness = HARNESSES.get(source_agent)
+    if harness is None or harness.resume is None:
+        return []
+    words = [word.format(id=session_id, key=project) for word in harness.resume.split()]
+    if "{key}" in harness.resume:
+        return words if project.count(":") > 1 else []  # or the key was lost
+    return [] if session_id.startswith("-") else words
 
 
 def resume_command(source_agent: str, session_id: str, project: str, cwd: str | None) -> str | None:
-    """Spell the harness's own command to carry on with a session. Subagents have none."""
-    harness = HARNESSES.get(source_agent)
-    if harness is None or harness.resume is None:
+    """Spell that command for a shell. One that takes a session's key runs in any folder."""
+    if not (words := resume_words(source_agent, session_id, project)):
         return None
-    words = [word.format(id=session_id, key=project) for word in harness.resume.split()]
-    if "{key}" in harness.resume:
-        return shlex.join(words) if project.count(":") > 1 else None  # or the key was lost
-    if session_id.startswith("-"):
-        return None
-    return f"cd {shlex.quote(cwd)} && {shlex.join(words)}" if cwd else shlex.join(words)
+    line = shlex.join(words)
+    return f"cd {shlex.quote(cwd)} && {line}" if cwd and project not in words else line

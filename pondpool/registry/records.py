@@ -76,6 +76,8 @@ class HarnessInfo(Struct, frozen=True):
     roots: Roots
     resume: str | None = None
     """The command that carries on with a session, given its `{id}` or its session `{key}`."""
+    takes_hand_off: bool = False
+    """It has a module in `pondpool/harnesses/writers`."""
     aliases: tuple[str, ...] = ()
     """Other names that users may give, such as pond's."""
     links: Links = field(default_factory=Links)
@@ -122,6 +124,7 @@ ALL = (
         "claude-code",
         Roots(("CLAUDE_CONFIG_DIR",), claude_code_roots),
         resume="claude --resume {id}",
+        takes_hand_off=True,
         links=Links(
             ("uuid", "parentUuid", "logicalParentUuid", "isSidechain", "agentId", "subtype")
         ),
@@ -136,6 +139,7 @@ ALL = (
         "codex",
         first_of("$CODEX_HOME", "~/.codex"),
         resume="codex resume {id}",
+        takes_hand_off=True,
         aliases=("codex-cli",),
         prompts=PromptHistory("history.jsonl", "session_id", "text", "ts"),
         links=Links(
@@ -156,6 +160,7 @@ ALL = (
             "$PI_CODING_AGENT_SESSION_DIR", "$PI_CODING_AGENT_DIR/sessions", "~/.pi/agent/sessions"
         ),
         resume="pi --session {id}",
+        takes_hand_off=True,
         aliases=("pi-coding-agent",),
         links=Links(("parentId", "targetId", "version"), header="session"),
     ),
@@ -163,6 +168,7 @@ ALL = (
         "opencode",
         Roots(("OPENCODE_DB",), opencode_roots),
         resume="opencode --session {id}",
+        takes_hand_off=True,
         side_files=_OPENCODE_FILES,
         links=Links(
             ("parent_id", "parentID", "directory", "created", "time_created", "table"),

@@ -89,7 +89,7 @@ def test_a_session_whose_source_is_gone_is_marked_and_has_no_resume_command(whol
     assert "claude --resume s1" in listed()["resume"]
     shutil.rmtree(whole)
     assert (listed()["gone"], listed()["resume"]) == (True, None)
-    assert "pondpool restore s1 --to DIR" in pondpool("search", "ashmiddle").stdout
+    assert "pondpool resume s1" in pondpool("search", "ashmiddle").stdout
     assert "source gone" in LocalRecall(config).call("pond_search", {"project": "app"}).text
     restore(config, "s1", whole)
     assert "claude --resume s1" in listed()["resume"]

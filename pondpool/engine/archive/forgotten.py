@@ -10,11 +10,13 @@ from bisect import bisect_left
 from codecs import BOM_UTF8
 from collections.abc import Container, Iterable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import count
 
 import msgspec
 from msgspec.structs import replace
 
-from pondpool.engine.archive.store import Archive
+from pondpool.engine.archive.store import Archive, ArchivedSession
+from pondpool.harnesses.copies import Origin
 from pondpool.harnesses.events import Event, Facts, Message
 from pondpool.registry import HEADER_TYPES, LINK_CONTAINERS, LINK_KEYS
 
@@ -197,6 +199,12 @@ def is_copy(copies: Digests, events: Sequence[Event]) -> bool:
         if isinstance(event, Message)
         for name in filter(None, (event.fingerprint, event.copied_from))
     )
+
+
+def current_edition(everywhere: Digests, archived: ArchivedSession) -> Origin:
+    """What a hand-off of this session is a copy of: its first edition that is not forgotten."""
+    editions = (Origin(archived.harness, archived.session_id, number) for number in count())
+    return next(each for each in editions if _digest(b"copy", each.name) not in everywhere)
 
 
 def husk(record: bytes) -> bytes:

@@ -204,8 +204,9 @@ class _Derivation:
         records = reader.records(block, data)
         if before and (scrubbed := self._scrubber.scrub(data, before, records)):
             self._archive.scrub_block(block.id, data := scrubbed)
-            reader = RecordReader(self._archived, generation, before)
+            copies, reader = reader.copies, RecordReader(self._archived, generation, before)
             records = reader.records(block.closed(), data)
+            reader.copies = copies  # the answer to an erased copy may be in the next block
         events: list[Event] = []
         for record in records:
             events += record.events

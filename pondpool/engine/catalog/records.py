@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import apsw
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.reports import Problem
@@ -14,6 +15,7 @@ from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.shared_lines import split_line
 from pondpool.harnesses import FORMATS, load_harness
 from pondpool.harnesses.base import BrokenRecord, Parser
+from pondpool.harnesses.copies import Copies
 from pondpool.harnesses.events import Event, Facts, Message, Spend
 from pondpool.harnesses.prompt_history import PromptParser
 
@@ -53,6 +55,7 @@ class Bookmark(Struct, array_like=True):
     is_mid_line: bool = False
     """The last record had no line end yet."""
     parser: bytes | None = None
+    copies: Copies = field(default_factory=Copies)
 
 
 class Record(Struct, gc=False):
@@ -80,10 +83,11 @@ class RecordReader:
         )
         self._number, self._offset = start.number, start.offset
         self._line, self._is_mid_line = start.line, start.is_mid_line
+        self.copies = replace(start.copies)
 
     def bookmark(self) -> Bookmark:
-        state = self._parser.state()
-        return Bookmark(self._number, self._offset, self._line, self._is_mid_line, state)
+        state, copies = self._parser.state(), replace(self.copies)
+        return Bookmark(self._number, self._offset, self._line, self._is_mid_line, state, copies)
 
     def is_past(self, block: Block) -> bool:
         return self._number > block.number
@@ -137,7 +141,7 @@ class RecordReader:
 
     def _feed(self, number: int, data: bytes) -> Record:
         try:
-            events = tuple(self._parser.feed(data))
+            events = tuple(self.copies.among(self._parser.feed(data)))
             # A lone surrogate or a huge number would otherwise fail every later batch as well.
             _encode(events)
         except BrokenRecord as error:

@@ -141,7 +141,7 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
         " branches = ?"
         " WHERE id = ?",
         (
-            facts.parent_session_id,
+            facts.parent_session_id or facts.handed_from,
             facts.parent_message_id,
             times[0],
             state.last_time,

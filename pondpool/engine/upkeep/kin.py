@@ -1,4 +1,4 @@
-"""Follow an erasure into forks, subagents and reviews. Nothing is written here."""
+"""Follow an erasure into forks, hand-offs, subagents and reviews. Nothing is written here."""
 
 from collections import deque
 
@@ -28,6 +28,14 @@ _CHILDREN = """
     FROM session s JOIN derivation d ON d.session = s.id
     WHERE s.parent_session_id = ? AND s.harness = ?
 """
+_HAND_OFFS = """
+    WITH RECURSIVE line (session_id) AS (
+        SELECT ? UNION
+        SELECT s.session_id FROM line JOIN session s ON s.parent_session_id = line.session_id
+    )
+    SELECT d.archived FROM line CROSS JOIN session s ON s.parent_session_id = line.session_id
+    CROSS JOIN derivation d ON d.session = s.id WHERE s.options ->> 'hand_off'
+"""
 _PARENT = """
     SELECT s.parent_session_id FROM derivation d JOIN session s ON s.id = d.session
     WHERE d.archived = ?
@@ -46,6 +54,7 @@ class Family:
         self._archive = archive
         self._db = catalog.db
         self._rules = dict(rules)
+        self._erased = forgotten.Everywhere(archive)
         self.selections = {
             archived: select(archive, archived, rule) for archived, rule in rules.items()
         }
@@ -83,8 +92,12 @@ class Family:
                     queue.append(heir)
 
     def gone(self, found: Selection) -> set[bytes]:
-        """Return the digests of a selection's messages of which no copy may stay anywhere."""
-        return found.copies - found.kept_copies - self.spared
+        """Return the digests of a selection's messages of which no copy may stay anywhere.
+
+        A hand-off retells many messages in one, so all that it copied goes with any of them.
+        """
+        edition = forgotten.current_edition(self._erased, found.archived)
+        return (found.copies - found.kept_copies - self.spared) | forgotten.names([edition.name])
 
     def _spare_originals(self, elder: ArchivedSession) -> None:
         found = self.selections.get(elder, Selection(elder))
@@ -102,6 +115,8 @@ class Family:
     def _heirs(self, archived: ArchivedSession) -> dict[ArchivedSession, bool]:
         """Find the sessions that drew on this one, and whether each is erased whole."""
         heirs = dict.fromkeys(self._related(_FORKS, archived), False)
+        for (row,) in self._db.execute(_HAND_OFFS, (archived.session_id,)):
+            heirs[self._archive.session(row)] = False
         takes_all = self._rules[archived].takes_all
         for row, kind, is_guess in self._db.execute(
             _CHILDREN, (archived.session_id, archived.harness)

@@ -41,12 +41,20 @@ def needed_with(
             )
     for each in found:
         for base in _bases(archive, each):
-            holders = archive.sessions(_HOLDERS, each.harness, base)
-            holders = [holder for holder in holders if _has_transcript(archive, holder)]
+            holders = _holders(archive, each.harness, base)
             found += (holder for holder in holders if holder not in found)
             if not holders:
                 missing.append(f"{base}: {each.session_id} continues it, but it was never archived")
     return found[1:], missing
+
+
+def continued_by(archive: Archive, archived: ArchivedSession) -> list[ArchivedSession]:
+    """List the sessions whose files hold this one's earlier history, nearest first."""
+    found = [archived]
+    for each in found:  # the list grows as it is gone through
+        for base in _bases(archive, each):
+            found += (one for one in _holders(archive, each.harness, base) if one not in found)
+    return found[1:]
 
 
 def comes_along(config: Config, archived: ArchivedSession) -> bool:
@@ -57,6 +65,11 @@ def comes_along(config: Config, archived: ArchivedSession) -> bool:
     with closing(Catalog(config)) as catalog, catalog.snapshot():
         names = archived.session_id, archived.harness, is_continued
         return bool(catalog.db.execute(_IS_NEEDED, names).get)
+
+
+def _holders(archive: Archive, harness: str, base: str) -> list[ArchivedSession]:
+    named = archive.sessions(_HOLDERS, harness, base)
+    return [each for each in named if _has_transcript(archive, each)]
 
 
 def _has_transcript(archive: Archive, archived: ArchivedSession) -> bool:

@@ -12,6 +12,7 @@ from pondpool.engine.archive import forgotten, side_files
 from pondpool.engine.archive.store import Archive, ArchivedSession, Generation
 from pondpool.engine.catalog.records import Record, all_records
 from pondpool.engine.catalog.side_files import as_message
+from pondpool.harnesses.copies import copied_text
 from pondpool.harnesses.events import Event, Facts, Message
 
 _PROBE_CHARS = 60
@@ -268,6 +269,10 @@ class _Selector:
             found.digests.update(forgotten.message_digests(message))
             if message.copied_from:
                 found.origins.add(message.copied_from)
+            if copied_text(message.parts) is not None:  # its client repeats it, as if it were said
+                found.marks.update(
+                    *(forgotten.marks(p.text, is_speech=True) for p in message.parts)
+                )
             for part in message.parts:
                 if part.kind not in ("injected", "file"):
                     self._mark(part.text, is_speech=part.kind == "text")

@@ -24,8 +24,15 @@ def export(records: Iterable[bytes]) -> Export | None:
                 del messages[key]
     if not (session.get("id") and messages):
         return None
-    info, entries = _info(session), messages.values()
-    if any(is_version_2(mapping(entry.get("message"))) for entry in entries):
+    entries = messages.values()
+    version_2 = any(is_version_2(mapping(entry.get("message"))) for entry in entries)
+    return exported(session, entries, version_2=version_2)
+
+
+def exported(session: Json, entries: Iterable[Json], *, version_2: bool) -> Export:
+    """Take a session's row, and each message's row with those of its parts."""
+    info = _info(session)
+    if version_2:
         whole = {"info": _info_2(info), "messages": list(map(_message_2, entries))}
         return Export(msgspec.json.encode(whole), ("opencode", "session", "import"))
     whole = {"info": info, "messages": [_message(entry, info["id"]) for entry in entries]}
