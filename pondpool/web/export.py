@@ -28,7 +28,7 @@ MEDIA_TYPES = {"md": "text/markdown", "html": "text/html", "json": "application/
 _MESSAGES_AT_ONCE = 1000
 _AS_OTHERS_READ = MarkdownIt("commonmark").enable("table")
 _LIVE = {"html_block", "html_inline", "image", "link_open"}
-_OPENING = re.compile(r"(`[^`]+`|\\.)|([<\[])")
+_OPENING = re.compile(r"(`[^`]+`|\\.)|([<\[]|&(?=#?\w+;))")
 
 
 async def whole_session(ask: Ask, given: str, *, is_builtin: bool) -> Passage:
@@ -116,7 +116,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 
 def _quoted(text: str) -> str:
-    """Speech keeps its Markdown, less tags, links and images. A quote ends what it leaves open."""
+    """Speech keeps its Markdown, less tags, entities and links. A quote ends what is left open."""
     quoted = [f"> {line}" if line else ">" for line in spelled_out(text).strip("\n").split("\n")]
     in_code = {
         number

@@ -21,6 +21,7 @@ _MOST_HIGHLIGHTED = 12_000
 _LONGEST_LINE = 400
 
 _FORMATTER = HtmlFormatter[str](nowrap=True)
+_SIGNS_OF_MARKDOWN = re.compile(r"`+|(?<!\S)#{2,6} |\*\*(\w[^*\n]*(?<!\s))\*\*")
 _SIGNS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -29,6 +30,11 @@ def markdown(text: str) -> Markup:
     if len(text) > _MOST_PARSED:
         return Markup("<pre>{}</pre>").format(text)
     return Markup(_MARKDOWN.render(text))
+
+
+def plain(text: str) -> str:
+    """An excerpt of Markdown without its loudest signs, for where there is no room to render it."""
+    return _SIGNS_OF_MARKDOWN.sub(lambda found: (found[1] or "").replace("`", ""), text)
 
 
 def code(text: str, language: str) -> Markup:

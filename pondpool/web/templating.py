@@ -54,6 +54,11 @@ def _place(of: Session | str) -> str:
     return re.split(r"[/\\]", place.rstrip("/\\"))[-1] or place or "no folder"
 
 
+def _above(folder: str) -> str:
+    """What tells apart two folders of one name."""
+    return folder.rstrip("/\\").removesuffix(_place(folder)).rstrip("/\\")
+
+
 def _finalize(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
     return spelled_out(str(value)) if is_text else "" if value is None else value
@@ -73,6 +78,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"links": links, "url": links.url}
     environment.filters |= {
         "markdown": markup.markdown,
+        "plain": markup.plain,
         "code": markup.code,
         "diff_lines": markup.diff_lines,
         "marked": markup.marked,
@@ -89,5 +95,6 @@ def _environment() -> jinja2.Environment:
         "when": _when,
         "counted": _counted,
         "place": _place,
+        "above": _above,
     }
     return environment

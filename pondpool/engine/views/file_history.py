@@ -11,6 +11,7 @@ from pondpool.engine.read.ids import Ids
 from pondpool.engine.read.rows import session_row
 from pondpool.engine.read.work import SessionWork
 from pondpool.engine.search.filters import path_matches
+from pondpool.engine.views.passage import bounded
 from pondpool.work.arguments import path_in
 from pondpool.work.calls import as_call
 
@@ -40,7 +41,7 @@ def file_history(catalog: Catalog, ids: Ids, request: FileRequest) -> FileHistor
                 call = as_call(step, edits=True, bodies=True)
                 own = tuple(edit for edit in call.edits if path_matches(edit.path, request.path))
                 if own or path_matches(path_in(step.arguments) or "/", request.path):
-                    yield replace(call, edits=own, output="")
+                    yield bounded(replace(call, edits=own, output=""))
 
     shown = list(places)[request.offset : request.offset + request.limit]
     sessions = (

@@ -146,13 +146,13 @@ class PassageReader:
             sender=message.sender,
             model=message.model,
             labels=labels(message.rewound, message.approved) + copied,
-            is_cut=shown != tuple(parts),
+            is_cut=shown != tuple(parts) or any(call.chars_after for call in calls),
         )
 
     def _call(self, step: Step) -> Call:
         is_focus = self._focus is not None and self._focus in (step.message_id, step.result_id)
-        output = step.output[: self._room(is_focus, _BODY_CHARS)]
-        return replace(as_call(step, edits=True, bodies=True), output=output)
+        call = bounded(as_call(step, edits=True, bodies=True), self._room(is_focus, _SPEECH_CHARS))
+        return replace(call, output=step.output[: self._room(is_focus, _BODY_CHARS)])
 
     def _room(self, is_focus: bool, usual: int) -> int:
         return _UNCUT if self._request.uncut else _FOCUS_CHARS if is_focus else usual
@@ -173,6 +173,18 @@ class PassageReader:
         sql = f"SELECT id FROM session WHERE {condition} ORDER BY created_at, id"
         rows = self._db.execute(sql, (value,))
         return [session_row(self._db, row) for (row,) in rows if self._ids.sees(row)]
+
+
+def bounded(call: Call, chars: int = _SPEECH_CHARS) -> Call:
+    """Cut a call's command and each of its diffs. A diff that is cut ends by saying so."""
+    edits = (
+        replace(edit, diff=f"{edit.diff[:chars]}\n [+{len(edit.diff) - chars} more chars]")
+        if len(edit.diff) > chars
+        else edit
+        for edit in call.edits
+    )
+    left_out = call.chars_after + max(len(call.subject) - chars, 0)
+    return replace(call, subject=call.subject[:chars], chars_after=left_out, edits=tuple(edits))
 
 
 def _other_arguments(step: Step) -> str:

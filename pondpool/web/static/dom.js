@@ -18,6 +18,7 @@ export function pause(milliseconds) {
 }
 
 let toastTimer = 0;
+let isLockedOut = false;
 
 /** @param {string} text */
 export function say(text) {
@@ -29,11 +30,16 @@ export function say(text) {
 /** Fetch HTML from the service. A failure is told to the reader, and gives null.
  * @param {string} url @param {AbortSignal} [signal] */
 export async function fetchPiece(url, signal) {
+  if (isLockedOut) return null; // a tab that is left open must not go on knocking
   try {
     const response = await fetch(url, { signal, headers: { accept: "text/html" } });
     const template = document.createElement("template");
     template.innerHTML = await response.text();
     if (response.ok) return template.content;
+    if (response.status === 401) {
+      isLockedOut = true;
+      location.reload();
+    }
     say((template.content.getElementById("advice") ?? template.content).textContent ?? "");
   } catch {
     if (!signal?.aborted) say("pondpool does not answer. Is it still running?");

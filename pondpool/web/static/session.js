@@ -170,12 +170,9 @@ async function goToStart() {
     restore();
   } else if (focus) {
     const word = found.find((range) => focus.contains(range.startContainer) && isShown(range));
-    const reveal = () => {
-      focus.scrollIntoView();
-      const below = (word?.getBoundingClientRect().top ?? 0) - innerHeight * 0.6;
-      if (below > innerHeight * 0.3) scrollBy(0, below);
-    };
-    reveal();
+    focus.scrollIntoView();
+    const down = word?.getBoundingClientRect().top ?? 0;
+    if (down > 0.9 * innerHeight) scrollBy(0, down - innerHeight / 2);
     (all("summary", focus)[0] ?? focus).focus({ preventScroll: true, focusVisible: false });
   } else if (query.has("end") || query.has("before")) scrollTo(0, document.body.scrollHeight);
   await loadWhatIsNear();

@@ -88,7 +88,9 @@ function searchAsYouType(form) {
 /** Turn the home page into the search page around its field, so that no keystroke is lost.
  * @param {HTMLElement} field */
 function leadToSearch(field) {
-  async function lead() {
+  async function lead(/** @type {Event} */ event) {
+    if (event instanceof InputEvent && event.isComposing) return; // moving the field would end it
+    for (const kind of ["input", "compositionend"]) field.removeEventListener(kind, lead);
     const page = await fetchPiece("/search");
     const main = page?.querySelector("main");
     const slot = main?.querySelector("[name=q]");
@@ -103,7 +105,7 @@ function leadToSearch(field) {
     searchAsYouType(/** @type {HTMLFormElement} */ (element("#search")));
     field.dispatchEvent(new Event("input", { bubbles: true }));
   }
-  field.addEventListener("input", lead, { once: true });
+  for (const kind of ["input", "compositionend"]) field.addEventListener(kind, lead);
 }
 
 /** Fetch the page again and again, and swap this part of it, until the server says it is done.
