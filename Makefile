@@ -9,7 +9,7 @@ export EMBEDDING_MODEL ?= $(wildcard $(MODEL_HOME)/cache/models/*)
 # Compiling the sources anew at each start would cost every command its speed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-extras test-bench test-plugin test-host test-clients test-pond test-conformance lint proof lock clean
+.PHONY: run test test-extras test-bench test-web test-plugin test-host test-clients test-pond test-conformance lint proof lock clean
 
 run: $(VENV)/.runtime  ## Search your history once, then serve until Ctrl-C
 	@$(BIN)/pondpool demo
@@ -24,7 +24,11 @@ test-extras: $(VENV)/.development  ## Download what some of those tests skip wit
 test-bench: $(VENV)/.development  ## Run each benchmark at a tiny size, for its answers alone
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m bench
 
-test-plugin:  ## Check the plugin's types, and run its own tests
+test-web: $(VENV)/.development  ## Use the viewer in Chromium, which must be on PATH
+	@command -v chromium >/dev/null || { echo "chromium is not on PATH"; exit 1; }
+	$(BIN)/pytest -n 2 --dist worksteal -m web tests/web
+
+test-plugin:  ## Check the types of all JavaScript, and run the plugin's own tests
 	$(NPM) tests/plugin
 	npm --prefix tests/plugin test
 

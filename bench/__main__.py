@@ -16,6 +16,7 @@ COMMANDS = {
     "ingest": "Time imports and appends.",
     "growth": "Time each way of reading at three sizes, ten times apart.",
     "work": "Time briefs, the search for written text, and usage.",
+    "viewer": "Time the viewer's pages, and a very long session in Chromium.",
     "relay": "Time pondpool in front of pond, against pond alone.",
     "retrieval": "Score search quality.",
     "companions": "Measure compaction and atoms.",

@@ -28,7 +28,7 @@ from pondpool.service.status import viewer_link
 
 _PAGE_MS, _OPENING_MS, _UNUSED_MIB = 100, 500, 5
 _SLOW_FRAME_MS, _SLOW_SHARE = 50, 0.01
-_FRAMES, _PIXELS_A_FRAME = 600, 60
+_PIXELS_A_FRAME = 60
 _TOKEN = os.urandom(16).hex()
 _SCROLL = """async ([frames, pixels]) => {
     const gaps = [];
@@ -123,7 +123,9 @@ def _pages(corpus: Coding, long: Coding) -> dict[str, Callable[[int], tuple[str,
     }
 
 
-def _in_chromium(service: _Service, long: Coding, rounds: int) -> tuple[list[float], list[float]]:
+def _in_chromium(
+    service: _Service, long: Coding, rounds: int, frames: int
+) -> tuple[list[float], list[float]]:
     """The seconds until a message near the middle is on the screen, and those between frames."""
     if not (chromium := shutil.which("chromium")):
         raise click.ClickException("chromium is not on PATH")
@@ -138,7 +140,7 @@ def _in_chromium(service: _Service, long: Coding, rounds: int) -> tuple[list[flo
             page.goto(address, wait_until="commit")
             openings.append(page.evaluate(_SHOWN))
             page.wait_for_selector(".brief .quote")
-        return openings, page.evaluate(_SCROLL, [_FRAMES, _PIXELS_A_FRAME])
+        return openings, page.evaluate(_SCROLL, [frames, _PIXELS_A_FRAME])
 
 
 @click.command()
@@ -146,7 +148,8 @@ def _in_chromium(service: _Service, long: Coding, rounds: int) -> tuple[list[flo
 @click.option("--messages", type=COUNT, default="1M", show_default=True)
 @click.option("--long", "length", type=COUNT, default="20k", show_default=True, help="One session.")
 @click.option("--rounds", type=COUNT, default="20", show_default=True)
-def main(folder: Path, messages: int, length: int, rounds: int) -> None:
+@click.option("--frames", type=COUNT, default="600", show_default=True, help="To scroll for.")
+def main(folder: Path, messages: int, length: int, rounds: int, frames: int) -> None:
     """Time each page, and a long session in Chromium. The history is kept in FOLDER."""
     corpus, long = Coding.of(messages), Coding(length, 1, seed=2)
     home = folder / f"viewer-{messages}-{length}"
@@ -167,10 +170,10 @@ def main(folder: Path, messages: int, length: int, rounds: int) -> None:
             told = f"p50 / p99 {latency} ms (target {_PAGE_MS}); the first {1000 * first:.0f} ms"
             click.echo(f"{name}: {told}")
         click.echo(f"the service: {unused:.0f} MiB before any page, {service.rss_mib:.0f} after")
-        openings, frames = _in_chromium(service, long, min(rounds, 5))
-    slow = sum(1000 * gap > _SLOW_FRAME_MS for gap in frames) / len(frames)
+        openings, gaps = _in_chromium(service, long, min(rounds, 5), frames)
+    slow = sum(1000 * gap > _SLOW_FRAME_MS for gap in gaps) / len(gaps)
     click.echo(f"opening the middle: p50 / p99 {Latency.of(openings)} ms (target {_OPENING_MS})")
-    click.echo(f"scrolling: frames p50 / p99 {Latency.of(frames)} ms; {slow:.1%} over 50 ms")
+    click.echo(f"scrolling: frames p50 / p99 {Latency.of(gaps)} ms; {slow:.1%} over 50 ms")
     cost = _unused_mib()
     click.echo(f"an unused viewer: {cost:.2f} MiB (target {_UNUSED_MIB})")
     met += [Latency.of(openings).p50_ms <= _OPENING_MS, slow <= _SLOW_SHARE, cost <= _UNUSED_MIB]
