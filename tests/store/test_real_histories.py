@@ -27,7 +27,8 @@ def contents(folder):
 
 
 def finders(recall, word):
-    answer = recall.call("pond_search", {"query": word}).answer
+    # A rare word may have a common stem, as `architectures` has.
+    answer = recall.call("pond_search", {"query": word, "limit": 25}).answer
     return {group.session.session_id for group in answer.groups}
 
 
