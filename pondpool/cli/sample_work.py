@@ -72,9 +72,7 @@ _SESSIONS: dict[str, list[_Step]] = {
         _Prompt("Good. Commit it, and tell me whether past firings were cut short."),
         _commit("3f9a2c7", "fix-hold", "Time a hold by the moment that it began"),
         _Call("Bash", {"command": "kiln audit --holds"}, "2 of 61 holds were short"),
-        "Two of 61 firings were cut short, both with the blue glaze:\n\n"
-        "| Firing | Planned | Held |\n|---|--:|--:|\n| 17 | 10 min | 4 min |\n"
-        "| 43 | 10 min | 7 min |",
+        "Two of 61 firings were cut short, both with the blue glaze: 17 and 43.",
     ],
 }
 

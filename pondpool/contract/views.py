@@ -74,6 +74,8 @@ class Passage(Noted, frozen=True):
     has_later: bool = False
     focus: Id | None = None
     """The whole id of the message that was asked for."""
+    qualified_id: Id | None = None
+    """What names the session, where another has the same id."""
     parent: Session | None = None
     subagents: tuple[Session, ...] = ()
     forks: tuple[Session, ...] = ()
@@ -125,8 +127,10 @@ class Spending(Noted, frozen=True):
     first_day: Id
     last_day: Id
     total: Spent
-    days: tuple[tuple[Id, Spent], ...]
-    """Each day's share of each model, project or source, as was asked."""
+    step_days: int
+    """One day or, where those would be too many, some whole weeks."""
+    steps: tuple[tuple[int, Spent], ...]
+    """Each step's number, with the share of one model, project or source, as was asked."""
     models: tuple[Spent, ...]
     projects: tuple[Spent, ...]
     sources: tuple[Spent, ...]
@@ -140,7 +144,7 @@ class SpendingRequest(View[Spending], frozen=True):
     name = "spending"
     worker = "sql"  # as for `usage`
 
-    by: Annotated[Series, Parameter("What each day is split by.")] = "model"
+    by: Annotated[Series, Parameter("What each step is split by.")] = "model"
     from_date: Annotated[str | None, Parameter("The first day.", time="start")] = None
     to_date: Annotated[str | None, Parameter("The last day.", time="end")] = None
     span: Annotated[

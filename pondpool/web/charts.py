@@ -12,7 +12,6 @@ from pondpool.contract.views import Spending
 _WEEKS = 53
 _LEVELS = 4
 _COLOURS = 5
-_MOST_BARS = 100
 _MOST_LABELS = 5
 
 
@@ -58,16 +57,16 @@ def calendar(days: Iterable[tuple[str, int]]) -> list[list[Day]]:
 
 
 def chart(spending: Spending, series: Sequence[Spent], measure: Callable[[Spent], float]) -> Chart:
-    """A bar for each day or, where there are too many, for each run of whole weeks."""
+    """A bar for each step of time, also for those in which nothing was spent."""
     first, last = map(date.fromisoformat, (spending.first_day, spending.last_day))
     length = (last - first).days + 1
-    step = 1 if length <= _MOST_BARS else 7 * math.ceil(length / 7 / _MOST_BARS)
-    names = [row.key for row in sorted(series, key=measure, reverse=True)[:_COLOURS]]
+    step = spending.step_days
+    series = sorted(filter(measure, series), key=measure, reverse=True)
+    names = [row.key for row in series[:_COLOURS]]
     colours = {name: number for number, name in enumerate(names)}
     stacks = defaultdict[int, dict[int, float]](lambda: defaultdict(float))
-    for day, row in spending.days:
-        stack = stacks[(date.fromisoformat(day) - first).days // step]
-        stack[colours.get(row.key, _COLOURS)] += measure(row)
+    for number, row in spending.steps:
+        stacks[number][colours.get(row.key, _COLOURS)] += measure(row)
     top = _round_up(max((sum(stack.values()) for stack in stacks.values()), default=0))
     count = math.ceil(length / step)
     bars = [

@@ -11,8 +11,9 @@ def url(path: str, /, **query: object) -> str:
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
-def session(of: Session, /, **query: object) -> str:
-    return url(f"/sessions/{quote(of.session_id, safe='')}", **query)
+def session(of: Session | str, /, **query: object) -> str:
+    name = of if isinstance(of, str) else of.session_id
+    return url(f"/sessions/{quote(name, safe='')}", **query)
 
 
 def message(of: Session, message_id: str) -> str:

@@ -84,7 +84,11 @@ def _route(path: str, endpoint: Callable[[Visitor], Awaitable[Response]]) -> Rou
 async def _failure(visitor: Visitor | None, error: RecallError) -> Response:
     status, title = _FAILURES[error.code]
     advice = error.message.replace("; pond_search gives valid ids", "")
-    return await page("failure.html", status, visitor=visitor, title=title, advice=advice)
+    _, is_ambiguous, names = advice.partition("names several sessions; give one of ")
+    choices = names.split(", ") if is_ambiguous else []
+    return await page(
+        "failure.html", status, visitor=visitor, title=title, advice=advice, choices=choices
+    )
 
 
 async def _door(request: Request, reason: str) -> Response:

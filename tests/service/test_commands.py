@@ -137,7 +137,7 @@ def run_demo(stop, **env):
 def test_the_demo_uses_a_sample_and_leaves_nothing_even_if_its_port_is_taken():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         text = run_demo(signal.SIGINT, PONDPOOL_SERVE_PORT=str(taken.getsockname()[1]))
-    assert all(words in text for words in ("sample", "is taken", "No space left"))
+    assert all(words in text for words in ("sample", "is taken", "No space left", "/enter?code="))
     assert not Path(re.search(r"PONDPOOL_HOME=(\S+)", text)[1]).exists()
     assert not Path(os.environ["PONDPOOL_HOME"]).exists()
 

@@ -81,6 +81,8 @@ def write_history(home):
         long.time += timedelta(days=5 * (number == 200))
 
     write_session(home, "pager", ["is the alarm on", "it pages the rota"], key="agent:ops:main")
+    for agent in ("north", "south"):
+        write_session(home, "twin", [f"is it cold in the {agent}"], key=f"agent:{agent}:main")
     return SimpleNamespace(work=work, edit=edit, hostile=hostile, long=long, prompts=prompts)
 
 

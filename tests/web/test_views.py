@@ -75,7 +75,7 @@ def test_the_calendar_has_only_the_days_on_which_a_long_session_spoke(ask):
     assert (days["2026-01-31"], days["2026-02-05"], "2026-02-02" in days) == (1, 1, False)
     assert {each.name: each.sessions for each in overview.sources} == {
         "claude-code": 4,
-        "openclaw": 1,
+        "openclaw": 3,
     }
     assert overview.recent[0].commits[0].sha == "3f9a2c7"
 
@@ -95,12 +95,19 @@ def test_spending_agrees_with_usage_as_a_session_grows(ask, recall, history):
                 r.key: (r.tokens, pytest.approx(r.dollars)) for r in ask(UsageRequest(by)).rows
             }
             assert {r.key: (r.tokens, r.dollars) for r in getattr(spending, f"{by}s")} == expected
-        assert sum(row.tokens for _, row in spending.days) == spending.total.tokens
+        assert sum(row.tokens for _, row in spending.steps) == spending.total.tokens
         history.work.say("More.", input_tokens=70, output_tokens=7)
         recall.sync()
     week = ask(SpendingRequest(span="7"))
     assert week.first_day == str(START.date() - timedelta(6))
     assert "claude-haiku-4-5" not in [row.key for row in week.models]
+
+
+def test_two_sessions_with_one_id_can_both_be_read(site):
+    cookie = site.cookie()
+    assert 'href="/sessions/twin%40south"' in site.get("/sessions/twin", cookie=cookie).text
+    page = site.get("/sessions/twin%40south", cookie=cookie).text
+    assert "cold in the south" in page and "/parts/brief?id=twin%40south" in page
 
 
 def test_behind_pond_url_it_shows_speech_and_says_what_it_cannot(site, tmp_path):

@@ -62,7 +62,7 @@ class _Quarter(NamedTuple):
         return cls._make((*row[:8], Tokens._make(row[8:])))
 
 
-class Tally(Struct):
+class Tally(Struct, gc=False):
     """The figures of `Spent`, while they are being added up."""
 
     responses: int = 0

@@ -1,6 +1,7 @@
 """Find the sessions that changed a file, and their edits to it."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -27,11 +28,12 @@ _CHANGES = """
 
 def file_history(catalog: Catalog, ids: Ids, request: FileRequest) -> FileHistory:
     name = request.path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+    is_it = cache(lambda path: path_matches(path, request.path))
     places: dict[int, set[int]] = {}
     for row, position, path in catalog.db.execute(
         _CHANGES, {"name": name, "project": request.project}
     ):
-        if ids.sees(row) and path_matches(path, request.path):
+        if ids.sees(row) and is_it(path):
             places.setdefault(row, set()).add(position)
 
     def edits(row: int) -> Iterator[Call]:
@@ -39,8 +41,8 @@ def file_history(catalog: Catalog, ids: Ids, request: FileRequest) -> FileHistor
         for position in sorted(places[row])[-_MOST_MESSAGES:]:
             for step in work.steps(position, position + 1):
                 call = as_call(step, edits=True, bodies=True)
-                own = tuple(edit for edit in call.edits if path_matches(edit.path, request.path))
-                if own or path_matches(path_in(step.arguments) or "/", request.path):
+                own = tuple(edit for edit in call.edits if is_it(edit.path))
+                if own or is_it(path_in(step.arguments) or "/"):
                     yield bounded(replace(call, edits=own, output=""))
 
     shown = list(places)[request.offset : request.offset + request.limit]

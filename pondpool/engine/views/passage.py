@@ -164,10 +164,17 @@ class PassageReader:
         children = self._kin("parent_session_id = ?", passage.session.session_id)
         return replace(
             passage,
+            qualified_id=self._qualified_id(passage.session),
             parent=next(iter(parents), None),
             subagents=tuple(each for each in children if "/" in each.source_agent),
             forks=tuple(each for each in children if "/" not in each.source_agent),
         )
+
+    def _qualified_id(self, session: Session) -> str | None:
+        if len(self._kin("session_id = ?", session.session_id)) == 1:
+            return None
+        sql = "SELECT session_id || '@' || coalesce(agent_id, harness) FROM session WHERE id = ?"
+        return str(self._db.execute(sql, (self._session,)).get)
 
     def _kin(self, condition: str, value: int | str) -> list[Session]:
         sql = f"SELECT id FROM session WHERE {condition} ORDER BY created_at, id"

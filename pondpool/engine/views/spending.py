@@ -1,10 +1,13 @@
 """Sum tokens and cost by day, model, project, harness and session, all in one pass."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
-from typing import NamedTuple
+from heapq import nlargest
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -19,7 +22,10 @@ from pondpool.engine.usage.prices import Prices
 from pondpool.engine.usage.sums import Tally, UsageSum
 from pondpool.engine.views.days import day_of
 
+K = TypeVar("K")
+
 _MOST_SESSIONS = 20
+_MOST_STEPS = 100
 # A fork can correct a response that is counted in another session, whose own row does not change.
 _TRUSTED_SECONDS = 60
 _SESSIONS = """
@@ -30,6 +36,10 @@ _SESSIONS = """
 
 Sums = Mapping[tuple[date, str], Tally]
 """One session's, by day and model."""
+
+_Group = tuple[int, str, str, str]
+"""The number of a step of time, and then a name for each of `_SERIES`."""
+_SERIES = {"model": 1, "project": 2, "source": 3}
 
 
 class _Session(NamedTuple):
@@ -57,31 +67,37 @@ class Ledger:
         chosen = self._chosen(request, ids)
         first, last = _period(request, chosen)
         summer = UsageSum(self._catalog.db, self._prices(), UsageRequest())
-        days = defaultdict[tuple[date, str], Tally](Tally)
-        models, projects, sources = (defaultdict[str, Tally](Tally) for _ in range(3))
-        sessions, total = defaultdict[str, Tally](Tally), Tally()
-        for session in (each for each in chosen if day_of(each.ended) >= first):
-            own = Tally()
-            for (day, model), tally in self._sums(session, summer).items():
-                if first <= day <= last and request.model in (None, model):
-                    name = model if request.by == "model" else getattr(session, request.by)
-                    for sum_ in (days[day, name], models[model], own):
-                        sum_.merge(tally)
-            if own.responses:
-                sessions[str(session.row)] = own
-                for sum_ in (projects[session.project], sources[session.source], total):
-                    sum_.merge(own)
+        cells = [
+            (session, day, model, tally)
+            for session in chosen
+            if day_of(session.ended) >= first
+            for (day, model), tally in self._sums(session, summer).items()
+            if first <= day <= last and request.model in (None, model)
+        ]
         if first == date.min:
-            first = min((day for day, _ in days), default=last)
+            first = min((day for _, day, _, _ in cells), default=last)
+        length = (last - first).days + 1
+        step = 1 if length <= _MOST_STEPS else 7 * math.ceil(length / 7 / _MOST_STEPS)
+        # Cells are many, so each is added up twice only. All else comes from the few groups.
+        groups, sessions = defaultdict[_Group, Tally](Tally), defaultdict[int, Tally](Tally)
+        for session, day, model, tally in cells:
+            groups[(day - first).days // step, model, session.project, session.source].merge(tally)
+            sessions[session.row].merge(tally)
+        series = _SERIES[request.by]
+        steps = _summed(groups, lambda group: (group[0], str(group[series])))
+        models, projects, sources = (
+            _costliest(_summed(groups, itemgetter(place))) for place in _SERIES.values()
+        )
         return Spending(
             first_day=first.isoformat(),
             last_day=last.isoformat(),
-            total=total.spent("total"),
-            days=tuple((day.isoformat(), days[day, name].spent(name)) for day, name in days),
-            models=_costliest(models),
-            projects=_costliest(projects),
-            sources=_costliest(sources),
-            sessions=self._described(_costliest(sessions)[:_MOST_SESSIONS]),
+            step_days=step,
+            total=_summed(groups, lambda _: "total")["total"].spent("total"),
+            steps=tuple((number, tally.spent(name)) for (number, name), tally in steps.items()),
+            models=models,
+            projects=projects,
+            sources=sources,
+            sessions=self._described(_costliest(sessions, _MOST_SESSIONS)),
             sessions_left_out=max(len(sessions) - _MOST_SESSIONS, 0),
         )
 
@@ -122,6 +138,18 @@ def _period(request: SpendingRequest, sessions: Iterable[_Session]) -> tuple[dat
     return date.min if request.span == "all" else last - timedelta(int(request.span) - 1), last
 
 
-def _costliest(tallies: Mapping[str, Tally]) -> tuple[Spent, ...]:
-    rows = (tally.spent(key) for key, tally in tallies.items())
-    return tuple(sorted(rows, key=lambda row: (-row.dollars, -row.tokens, row.key)))
+def _summed(groups: Mapping[_Group, Tally], key_of: Callable[[_Group], K]) -> dict[K, Tally]:
+    sums = defaultdict[K, Tally](Tally)
+    for group, tally in groups.items():
+        sums[key_of(group)].merge(tally)
+    return sums
+
+
+def _costliest(tallies: Mapping[K, Tally], most: int | None = None) -> tuple[Spent, ...]:
+    def weight(key: K) -> tuple[float, int]:
+        tally = tallies[key]
+        dollars = (tally.cost_usd or 0) + (tally.estimated_cost_usd or 0)
+        return dollars, tally.input + tally.output + tally.cache_read + tally.cache_write
+
+    keys = nlargest(most or len(tallies), tallies, key=weight)
+    return tuple(tallies[key].spent(str(key)) for key in keys)

@@ -9,7 +9,7 @@ from pondpool.contract.views import Overview, OverviewRequest
 from pondpool.web import charts
 from pondpool.web.visitor import Visitor
 
-_RECENT = 8
+_RECENT = 6
 _LISTS_ALONE = "The backend is pond, so there are no briefs, projects or calendar here."
 
 
