@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from pondpool.cli.main import cli
+from pondpool.harnesses.copies import Origin
 from pondpool.recall.hand_off import MOST_BYTES
 from tests.support.shell import pondpool
 from tests.work.coding import Coding
@@ -173,3 +174,14 @@ def test_codex_is_told_the_users_own_provider(home, firing):
     (home / ".codex/config.toml").write_text('\ufeffmodel_provider = "ollama"\r\n')
     header = hand(home, firing.id, "codex")[1].read_text().partition("\n")[0]
     assert json.loads(header)["payload"]["model_provider"] == "ollama"
+
+
+def test_a_copy_of_a_chat_is_a_chat(home):
+    origin = Origin("openclaw", "a chat", is_chat=True)
+    copy = Coding(home, "copy", cwd=str(home))
+    copy.user(f"{origin.label('Poor you.')}\nMy knee hurts")
+    copy.say("Poor you.")
+    run("--no-chats", "resume", copy.id, "--in", "pi", "--print", expect=1)
+    again, _ = hand(home, copy.id, "pi")
+    run("--no-chats", "session", again, expect=1)
+    run("session", again)
