@@ -36,7 +36,9 @@ async def whole_session(ask: Ask, given: str, *, is_builtin: bool) -> Passage:
     request = PassageRequest(given, limit=_MESSAGES_AT_ONCE, uncut=True)
     whole = piece = await transcript.read(ask, request, is_builtin=is_builtin)
     if whole.focus:
-        return await whole_session(ask, whole.qualified_id or whole.session.session_id, is_builtin=is_builtin)
+        return await whole_session(
+            ask, whole.qualified_id or whole.session.session_id, is_builtin=is_builtin
+        )
     entries = list(whole.entries)
     while piece.has_later:
         following = replace(request, message_id=piece.last, side="after")
