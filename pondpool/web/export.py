@@ -49,10 +49,15 @@ async def whole_session(ask: Ask, given: str, *, is_builtin: bool) -> Passage:
 
 
 def anonymized(passage: Passage, own_home: str) -> Passage:
-    session = passage.session
-    folders = filter(None, (session.cwd, session.repo, session.project))
+    texts: list[str] = []
+
+    def collect(text: str) -> str:
+        texts.append(text)
+        return text
+
+    redact_row(passage, collect)
     people = [entry.sender for entry in passage.entries if entry.sender]
-    return redact_row(passage, Anonymizer(own_home, folders, people, session.machine))
+    return redact_row(passage, Anonymizer(own_home, texts, people, passage.session.machine))
 
 
 def document(passage: Passage, form: Format) -> str:

@@ -1,12 +1,14 @@
 """The templates, and the words and figures that they may use."""
 
 import re
+import shlex
 import time
 from functools import cache
 from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from pondpool.contract.layouts import calls, money
 from pondpool.contract.layouts.escape import spelled_out
@@ -59,6 +61,13 @@ def _above(folder: str) -> str:
     return folder.rstrip("/\\").removesuffix(_place(folder)).rstrip("/\\")
 
 
+def _resume(session: Session) -> str | None:
+    """pondpool's own command puts back a session that its harness no longer has."""
+    if session.gone and resume_command(replace(session, gone=False)):
+        return shlex.join(["pondpool", "resume", session.session_id])
+    return resume_command(session)
+
+
 def _finalize(value: object) -> object:
     is_text = isinstance(value, str) and not isinstance(value, Markup)
     return spelled_out(str(value)) if is_text else "" if value is None else value
@@ -90,7 +99,7 @@ def _environment() -> jinja2.Environment:
         "span": figures.span,
         "ago": figures.ago,
         "absence": absence,
-        "resume": resume_command,
+        "resume": _resume,
         "local": local,
         "when": _when,
         "counted": _counted,

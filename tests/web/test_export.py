@@ -86,6 +86,7 @@ def test_no_speech_breaks_out_of_its_place_in_markdown(text):
     [
         ("cd /Users/jo.ng/app; ls /home/other/x", "cd /Users/user/app; ls /home/user/x"),
         (r"C:\Users\Someone\a and C:\\Users\\Someone", r"C:\Users\user\a and C:\\Users\\user"),
+        (r"a\n/Users/other/x\njo.ng", r"a\n/Users/user/x\nuser"),
         ("projects/-Users-jo-ng-app, by Jo.Ng", "projects/-Users-user-app, by user"),
         ("/var/people/kim/.ssh is kim's, on attic", "/home/user/.ssh is user's, on machine"),
         (

@@ -1,13 +1,16 @@
 """What the pages are made from, through the pipeline in this process."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
+from starlette.requests import Request
 
 from pondpool.contract.usage import UsageRequest
 from pondpool.contract.views import FileRequest, OverviewRequest, PassageRequest, SpendingRequest
 from pondpool.recall import Client
+from pondpool.web.templating import render
 from tests.service.fronts import TOKEN
 from tests.support.recall import LocalRecall
 from tests.web.site import LONG_TURNS, open_site, write_history
@@ -108,6 +111,15 @@ def test_two_sessions_with_one_id_can_both_be_read(site):
     assert 'href="/sessions/twin%40south"' in site.get("/sessions/twin", cookie=cookie).text
     page = site.get("/sessions/twin%40south", cookie=cookie).text
     assert "cold in the south" in page and "/parts/brief?id=twin%40south" in page
+
+
+def test_a_session_that_is_gone_is_resumed_through_pondpool(ask, recall, history):
+    history.long.path.unlink()
+    recall.sync()
+    visitor = SimpleNamespace(request=Request({"type": "http", "path": "/"}), sees_all=True)
+    visitor.is_builtin = True
+    page = render("session.html", visitor=visitor, passage=ask(PassageRequest(history.long.id)))
+    assert f'data-copy="pondpool resume {history.long.id}"' in page
 
 
 def test_behind_pond_url_it_shows_speech_and_says_what_it_cannot(site, tmp_path):
