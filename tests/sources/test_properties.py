@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from pondpool.harnesses import load_harness
 from pondpool.harnesses.branches import REMEMBERED_TURNS
 from pondpool.harnesses.values import instant
-from pondpool.registry import HARNESSES
 from tests.sources.invariants import ODD_VALUES, changed, check, events, places
 from tests.sources.reading import lines, parse
 from tests.sources.samples import MILLISECONDS, SESSIONS, asks, claude, pi, under
 from tests.support.history import assistant, user
 
-each_harness = pytest.mark.parametrize("harness", HARNESSES)
+each_harness = pytest.mark.parametrize("harness", SESSIONS)
 
 json_values = st.recursive(
     st.sampled_from(ODD_VALUES) | st.integers() | st.floats() | st.text(st.characters()),
