@@ -55,6 +55,14 @@ def _facts(database: Database) -> Facts:
     return replace(place(folder), source_agent=kind, parent_session_id=parent)
 
 
+def _facts_in(path: Path) -> Facts:
+    """The copy names no folder, so only its database can show that it must be kept out."""
+    if not path.is_file():
+        return Facts()
+    with open_database(path) as database:
+        return _facts(database)
+
+
 class StepParser(TurnParser):
     """Reads steps from either store."""
 
@@ -124,7 +132,8 @@ class Agy(PatternHarness):
     def streams(self, root: Path, unit: Unit) -> Iterator[FileStream | RowStream]:
         path = unit.path
         if path.suffix != ".db":
-            yield file_stream(root, path, well_formed(path.parts[-4]), Facts())
+            facts = _facts_in(root / "conversations" / f"{path.parts[-4]}.db")
+            yield file_stream(root, path, well_formed(path.parts[-4]), facts)
             return
         with open_database(path) as database:
             database.require("steps", "idx", "step_type", "status", "step_payload")

@@ -145,4 +145,8 @@ class Reset(Struct, frozen=True):
     """The conversation starts afresh under the same session id: a new stretch."""
 
 
-Event = Facts | Message | Spend | Total | Verdict | Rewind | Place | Cut | Unused | Reset
+class Repeat(Struct, frozen=True):
+    """This record repeats messages, in pieces or in other words. It goes when any is forgotten."""
+
+
+Event = Facts | Message | Spend | Total | Verdict | Rewind | Place | Cut | Unused | Reset | Repeat

@@ -110,7 +110,7 @@ class ExportHarness:
                 session_id=next(filter(None, ids), None)
                 or digest(each.get("title"), each.get("create_time")),
                 name="export",
-                facts=Facts(project=self.name, chat=True),
+                facts=Facts(project=self.name),
                 precedence=IMPORTED,
                 location=self.name,  # so that a later export continues this one
                 read=partial(self._read, each),

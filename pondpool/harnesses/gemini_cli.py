@@ -13,7 +13,7 @@ from pondpool.files import well_formed
 from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.discovery import head, place
 from pondpool.harnesses.documents import Document
-from pondpool.harnesses.events import Rewind
+from pondpool.harnesses.events import Repeat, Rewind
 from pondpool.harnesses.gemini_parts import GeminiPartsParser
 from pondpool.harnesses.json_parser import blocks, result_text
 from pondpool.harnesses.patterns import (
@@ -36,6 +36,8 @@ class GeminiParser(GeminiPartsParser):
     def line(self, entry: Json) -> None:
         if "$set" in entry:
             self._set(mapping(entry["$set"]))
+        elif "$patch" in entry:
+            self.events.append(Repeat())
         elif target := name(entry.get("$rewindTo")):
             self.events.append(Rewind(self.id_of(target)))
         elif "type" in entry:
@@ -71,6 +73,8 @@ class GeminiParser(GeminiPartsParser):
             is_summary = "<state_snapshot>" in result_text(message.get("content"))[:2000]
             if (not is_copy or is_summary) and (key := name(message.get("id"))):
                 self.item(key, message)
+        if is_copy and "messages" in fields and not self.events:
+            self.events.append(Repeat())
 
     def _is_new(self, block: Json) -> bool:
         """A result mostly stands in its call's message already."""

@@ -11,7 +11,7 @@ from pondpool.files import well_formed
 from pondpool.harnesses import snapshots
 from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.discovery import place
-from pondpool.harnesses.events import Spend
+from pondpool.harnesses.events import Repeat, Spend
 from pondpool.harnesses.json_parser import result_text
 from pondpool.harnesses.logs import log_streams
 from pondpool.harnesses.patterns import PatternHarness, small_json
@@ -71,6 +71,7 @@ class GrokParser(TurnParser):
 
     def line(self, entry: Json) -> None:
         """The log itself is kept only to be restored."""
+        self.events.append(Repeat())
 
     def item(self, key: str, item: Json) -> None:
         meta, text = mapping(item.get("_meta")), string(item.get("content"))

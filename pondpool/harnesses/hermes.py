@@ -37,7 +37,6 @@ def _facts(session: Json) -> Facts:
         source_agent=f"hermes/{source}" if source in ("subagent", "cron") else None,
         parent_session_id=name(session.get("parent_session_id")),
         branch=name(session.get("git_branch")),
-        chat=True,
     )
 
 

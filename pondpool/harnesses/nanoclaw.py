@@ -60,7 +60,7 @@ class NanoClaw(PatternHarness):
         _, _, group, _, _, _, *below = map(well_formed, unit.path.relative_to(root).parts)
         # A finished file is renamed, and stays the same stream.
         session_id = below[-1].partition(".jsonl")[0]
-        facts = Facts(project=group, chat=True)  # the working folder is always the container's
+        facts = Facts(project=group)  # the working folder is always the container's
         if len(below) > 1:
             session_id = f"{below[0]}/{session_id}"
             facts = replace(facts, source_agent="nanoclaw/subagent", parent_session_id=below[0])

@@ -12,7 +12,7 @@ from pondpool.files import well_formed
 from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.discovery import place, stamp
 from pondpool.harnesses.documents import Document
-from pondpool.harnesses.events import Facts, Spend
+from pondpool.harnesses.events import Facts, Repeat, Spend
 from pondpool.harnesses.patterns import PatternHarness, name_below, small_file, small_json
 from pondpool.harnesses.turns import TurnParser, objects, usage_of
 from pondpool.harnesses.values import (
@@ -56,7 +56,7 @@ class TaskParser(TurnParser):
 
     def item(self, key: str, item: Json) -> None:
         if "role" not in item:
-            self._request(item)
+            self._shown(item)
             return
         role: Role = "assistant" if item["role"] == "assistant" else "user"
         self.clock(item.get("ts"))
@@ -76,15 +76,14 @@ class TaskParser(TurnParser):
             return piece("injected", text)
         return [Part("text", text)] if _OLD_RESULT.match(text) else _speech(text)
 
-    def _request(self, shown: Json) -> None:
-        if shown.get("say") == "api_req_started":
-            spent = embedded(shown.get("text"))
-            response = digest(self.session_id, shown.get("ts"))
-            counts, has_cache = map(spent.get, _REQUEST), "apiProtocol" in spent
-            if usage := usage_of(
-                response, None, counts, spent.get("cost"), input_has_cache=has_cache
-            ):
-                self.events.append(Spend(usage))
+    def _shown(self, shown: Json) -> None:
+        spent = embedded(shown.get("text")) if shown.get("say") == "api_req_started" else {}
+        if not spent or "request" in spent:
+            self.events.append(Repeat())
+        response = digest(self.session_id, shown.get("ts"))
+        counts, has_cache = map(spent.get, _REQUEST), "apiProtocol" in spent
+        if usage := usage_of(response, None, counts, spent.get("cost"), input_has_cache=has_cache):
+            self.events.append(Spend(usage))
 
     def _with_old_results(self, parts: list[Part]) -> list[Part]:
         """Before models could call tools, a result was text in the user's name, after a heading."""

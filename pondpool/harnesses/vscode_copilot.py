@@ -11,6 +11,7 @@ from pondpool.harnesses import snapshots
 from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.discovery import place
 from pondpool.harnesses.documents import Document
+from pondpool.harnesses.events import Repeat
 from pondpool.harnesses.logs import log_streams
 from pondpool.harnesses.patterns import PatternHarness, name_below, small_json
 from pondpool.harnesses.turns import TurnParser, objects, usage_of
@@ -52,6 +53,7 @@ class RequestParser(TurnParser):
 
     def line(self, entry: Json) -> None:
         """The log itself is kept only to be restored."""
+        self.events.append(Repeat())
 
     def head(self, head: Json) -> None:
         self.clock(head.get("creationDate"))

@@ -24,7 +24,7 @@ from pondpool.contract.scope import (
     Share,
 )
 from pondpool.policy import keys, senders
-from pondpool.registry import ALIASES
+from pondpool.registry import ALIASES, CHATS
 
 _OWN_TREE = "this chat and the sessions it spawned"
 _OWN_CHATS = (
@@ -121,6 +121,8 @@ def may_admit(scope: Scope, owner: Owner) -> bool:
 
 
 def is_chat(owner: Owner) -> bool:
+    if owner.source_agent.partition("/")[0] in CHATS:
+        return True
     if owner.chat is not None or _agent_of(owner) is None:
         return bool(owner.chat)
     # The main key, a lost one or a client's own could be anyone's.
@@ -163,7 +165,8 @@ class Flags(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def includes_chats(self) -> bool:
         """A flag that names an agent, a session key or a harness asks for its chats too."""
         is_key = self.project == keys.GLOBAL or keys.agent_of(self.project or "")
-        return bool(self.chats or self.agent or is_key or set(self.sources) - {"*"})
+        is_named = self.sources and "*" not in self.sources
+        return bool(self.chats or self.agent or is_key or is_named)
 
     def _named(self, folder: str) -> Scope:
         project = self.project

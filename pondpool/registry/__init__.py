@@ -23,7 +23,9 @@ _COMMON_TOOLS: dict[str, ToolKind] = {
 _COMMON_LINKS = Links(
     ("type", "kind", "role", "id", "sessionId", "timestamp", "cwd", "model"), ("message",)
 )
-_LINKS = (_COMMON_LINKS, *(harness.links for harness in ALL))
+# In a log of changes, messages with no time of their own go by that of the head.
+_SNAPSHOT_LINKS = Links(("createdAt", "creationDate", "started", "create_time"), ("item",))
+_LINKS = (_COMMON_LINKS, _SNAPSHOT_LINKS, *(harness.links for harness in ALL))
 
 HARNESSES = {harness.name: harness for harness in ALL}
 NAMES_IN_WORDS = f"{', '.join(harness.name for harness in ALL[:-1])} or {ALL[-1].name}"
@@ -31,6 +33,8 @@ ALIASES = {alias: harness.name for harness in ALL for alias in harness.aliases}
 VARIABLES = frozenset(name for harness in ALL for name in harness.roots.variables)
 SIDE_FILES = {harness.name: harness.side_files for harness in ALL if harness.side_files}
 PROMPT_HISTORIES = {harness.name: harness.prompts for harness in ALL if harness.prompts}
+CHATS = frozenset(harness.name for harness in ALL if harness.holds_chats)
+SPLIT_WORDS = frozenset(harness.name for harness in ALL if harness.splits_words)
 TOOL_KINDS = _COMMON_TOOLS | {name: kind for each in ALL for name, kind in each.tools.items()}
 PATH_KEYS = ("file_path", "path", *(key for harness in ALL for key in harness.path_keys))
 LINK_KEYS = frozenset(key for links in _LINKS for key in links.keys)

@@ -87,6 +87,10 @@ class HarnessInfo(Struct, frozen=True):
     """The arguments in which those tools name a file, beyond the common ones."""
     project_file: str | None = None
     """A file that it writes into each project. Known repositories that have one are roots too."""
+    holds_chats: bool = False
+    """Its sessions are personal talk, which coding agents do not reach unless they are told to."""
+    splits_words: bool = False
+    """A record may hold a text as pieces that end within words, so its bytes may not show it."""
     side_files: SideFiles | None = None
     prompts: PromptHistory | None = None
 
@@ -211,6 +215,7 @@ ALL = (
     HarnessInfo(
         "vscode-copilot",
         in_editors("", VS_CODES),
+        splits_words=True,
         tools={
             "create_file": "write",
             "replace_string_in_file": "edit",
@@ -250,15 +255,16 @@ ALL = (
         resume="kilo --session {id}",
         side_files=_OPENCODE_FILES,
     ),
-    HarnessInfo("chatgpt-export", all_of()),
-    HarnessInfo("claude-ai-export", all_of()),
+    HarnessInfo("chatgpt-export", all_of(), holds_chats=True),
+    HarnessInfo("claude-ai-export", all_of(), holds_chats=True),
     HarnessInfo(
         "hermes",
         first_of("$HERMES_HOME", "~/.hermes"),
         resume="hermes --resume {id}",
         tools={"terminal": "shell"},
+        holds_chats=True,
     ),
-    HarnessInfo("nanoclaw", first_of("~/nanoclaw"), side_files=_CLAUDE_FILES),
+    HarnessInfo("nanoclaw", first_of("~/nanoclaw"), holds_chats=True, side_files=_CLAUDE_FILES),
     HarnessInfo("claude-desktop-app", in_apps("Claude/local-agent-mode-sessions")),
     HarnessInfo(
         "agy",
@@ -283,6 +289,7 @@ ALL = (
         "goose",
         all_of(first_of("$GOOSE_PATH_ROOT/data/sessions"), below_xdg("DATA", "goose/sessions")),
         resume="goose session --resume --session-id {id}",
+        splits_words=True,
     ),
     HarnessInfo("aider", all_of(), resume="aider --restore-chat-history", project_file=AIDER_FILE),
 )

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from pondpool.contract.scope import NO_CHATS, Owner
+from pondpool.engine.sync.exports import import_pond_export
 from pondpool.policy.scope import Flags, admits
 from tests.service.fronts import Mcp, call_message, text_of
+from tests.sources.homes import lines
 from tests.support import world
 from tests.support.history import said, write_session
 from tests.support.recall import LocalRecall
@@ -37,6 +39,7 @@ OPENCLAW = {"direct", "group", "task", "main", "older", "terminal", "nightly"}
     [
         (Flags(), {"coding", "terminal", "nightly"}),
         (Flags(sources=("*",)), {"coding", "terminal", "nightly"}),
+        (Flags(sources=("*", "codex")), {"coding", "terminal", "nightly"}),
         (Flags(chats=True), {"coding", *OPENCLAW}),
         (Flags(agent="main"), OPENCLAW),
         (Flags(sources=("openclaw",)), OPENCLAW),
@@ -64,6 +67,22 @@ def test_where_a_store_cannot_tell_a_key_that_may_be_a_chats_counts_as_one():
     assert not admits(NO_CHATS, Owner("openclaw", "agent:main"))
     assert admits(NO_CHATS, Owner("openclaw/cron", "agent:main:cron:1"))
     assert admits(NO_CHATS, Owner("codex", "/work/pond"))
+
+
+@pytest.mark.parametrize("source", ["hermes", "nanoclaw/subagent", "claude-ai-export"])
+def test_a_harness_of_chats_is_one_in_a_pond_and_after_an_import_from_it(home, config, source):
+    assert not admits(NO_CHATS, Owner(source, "/work/pond"))
+    at, part = "2026-03-02T09:00:00Z", {"type": "text", "provenance": "conversational"}
+    events = {
+        "session": {"id": "s", "source_agent": source, "project": "/work", "created_at": at},
+        "message": {"id": "m", "session_id": "s", "role": "user", "timestamp": at},
+        "part": {"session_id": "s", "message_id": "m", "text": "heron", **part},
+    }
+    exported = lines(home / "pond.jsonl", *({"kind": k, "data": v} for k, v in events.items()))
+    import_pond_export(config, exported, None)
+    store = LocalRecall(config)
+    assert store.call("pond_search", {"query": "heron"}).answer.groups
+    assert not store.call("pond_search", {"query": "heron"}, base=NO_CHATS).answer.groups
 
 
 def test_install_says_what_the_client_reaches_and_its_entry_keeps_to_that(home):

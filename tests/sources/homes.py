@@ -11,8 +11,12 @@ from contextlib import closing
 
 import apsw
 
+from pondpool.config import load_config
+from pondpool.engine.sync import sync
+from pondpool.engine.sync.exports import import_export
 from pondpool.registry import HARNESSES
 from tests.sources.reading import records_of, streams
+from tests.support.recall import LocalRecall
 
 SECRET = "plantedcredentialheron"
 ID = "0b9f6f0e-7d53-4c1a-9a57-3f2e8f1c6d42"
@@ -505,6 +509,18 @@ WRITERS = {
         *(goose, aider, chatgpt_export, claude_ai_export),
     )
 }
+
+
+def take(config, path):
+    return import_export(config, path) if path.suffix == ".zip" else sync(config)
+
+
+def imported(home, harness):
+    """The source's path, and the tools over it."""
+    path = WRITERS[harness](home)
+    config = load_config()
+    assert take(config, path).problems == ()
+    return path, LocalRecall(config)
 
 
 def records(home, harness):

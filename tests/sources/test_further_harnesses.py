@@ -6,18 +6,15 @@ from contextlib import closing
 import apsw
 import pytest
 
-from pondpool.config import load_config
 from pondpool.contract.scope import NO_CHATS
 from pondpool.engine.sync import sync
-from pondpool.engine.sync.exports import import_export
-from pondpool.engine.upkeep.forget import ForgetRequest, carry_out, plan
 from pondpool.engine.upkeep.restore import restore
 from pondpool.registry import HARNESSES
 from tests.sources import homes
+from tests.sources.homes import imported
 from tests.sources.invariants import ODD_VALUES, changed, check, places
 from tests.sources.reading import lines
 from tests.store.histories import traces
-from tests.support.recall import LocalRecall
 
 FILE_BORN = sorted(
     set(homes.WRITERS)
@@ -30,15 +27,6 @@ NO_FOLDER = (*NO_TOKENS, "aider", "nanoclaw")
 CHATS = ("hermes", "nanoclaw", "chatgpt-export", "claude-ai-export")
 
 every_harness = pytest.mark.parametrize("harness", homes.WRITERS)
-
-
-def imported(home, harness):
-    """The source's path, and the tools over it."""
-    path = homes.WRITERS[harness](home)
-    config = load_config()
-    report = import_export(config, path) if path.suffix == ".zip" else sync(config)
-    assert report.problems == ()
-    return path, LocalRecall(config)
 
 
 def roles_saying(recall, word):
@@ -104,17 +92,6 @@ def test_a_file_restores_to_the_same_bytes(home, tmp_path, harness):
     )
     assert back.read_bytes() == written
     assert path.as_posix().endswith(back.relative_to(tmp_path / "back").as_posix())
-
-
-@every_harness
-def test_a_forgotten_message_leaves_no_trace(home, harness):
-    path, recall = imported(home, harness)
-    [(message,)] = recall.rows("SELECT message_id FROM messages WHERE instr(search_text, 'otter')")
-    carry_out(recall.config, plan(recall.config, ForgetRequest(message=message)))
-    path.touch()
-    import_export(recall.config, path) if path.suffix == ".zip" else sync(recall.config)
-    assert traces(recall.config, "otter") == []
-    assert roles_saying(recall, "salmon") == ["assistant"] or harness == "vscode-copilot"
 
 
 @pytest.mark.parametrize("harness", CHATS)

@@ -6,9 +6,11 @@ A husk keeps a record's place and its links, so that the records around it parse
 import io
 import json
 import re
+from base64 import b64decode
 from bisect import bisect_left
 from codecs import BOM_UTF8
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from itertools import count
 
@@ -17,7 +19,7 @@ from msgspec.structs import replace
 
 from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.harnesses.copies import Origin
-from pondpool.harnesses.events import Event, Facts, Message
+from pondpool.harnesses.events import Event, Facts, Message, Repeat
 from pondpool.registry import HEADER_TYPES, LINK_CONTAINERS, LINK_KEYS
 
 Digests = Container[bytes]
@@ -33,6 +35,7 @@ _SHORTEST_TELLING = 24
 """Shorter words, such as `continue`, turn up by chance inside longer text."""
 _TITLE_END = re.compile(r"(?: \((?:branch|fork)(?: #?\d+)?\)|…)+$", re.IGNORECASE)
 _TAG = re.compile(r"</?[\w-]{1,40}>")
+_RUN_OF_TEXT = re.compile(r"[^\0-\x08\x0e-\x1f\ufffd]{3,}")
 _FIELD_NAME = re.compile(r"[\w-]*", re.ASCII)
 
 
@@ -108,6 +111,8 @@ UNTITLED = _digest(b"untitled")
 """Stands for the title and options that a session's source gives outside its records."""
 HEIR = _digest(b"heir")
 """Says that a session drew on a forgotten one, so that any forgotten text may echo in it."""
+REPEATS = _digest(b"repeats")
+"""Stands for each `Repeat` in a session, even those to come."""
 WHOLE = _digest(b"whole")
 """Stands for all of a session's records, even those to come."""
 
@@ -147,6 +152,8 @@ def holds(digests: set[bytes], record: bytes, events: Sequence[Event]) -> bool:
     if record.startswith(HUSK) or not record.strip():
         return False
     if WHOLE in digests or record_digest(record) in digests:
+        return True
+    if REPEATS in digests and Repeat() in events:
         return True
     messages = (event for event in events if isinstance(event, Message))
     is_message = any(not digests.isdisjoint(message_digests(message)) for message in messages)
@@ -238,7 +245,7 @@ def _is_header(husk: bytes) -> bool:
 
 
 def texts(record: bytes, *, with_numbers: bool = False, with_keys: bool = False) -> Iterator[str]:
-    """Every string that a husk would lose. JSON inside a string is opened as well."""
+    """Every string that a husk would lose. JSON and Base64 in a string are opened as well."""
     whole = _decode(record)
     pending: list[object] = [_without_links(whole)]
     if whole is None:
@@ -247,6 +254,7 @@ def texts(record: bytes, *, with_numbers: bool = False, with_keys: bool = False)
         value = pending.pop()
         if isinstance(value, dict):
             pending += (inner for key, inner in value.items() if key != "type")
+            yield from _unpacked(value.get("base64"))
             # Harnesses also use paths and questions as keys.
             yield from (key for key in value if with_keys or not _FIELD_NAME.fullmatch(key))
         elif isinstance(value, list):
@@ -257,6 +265,14 @@ def texts(record: bytes, *, with_numbers: bool = False, with_keys: bool = False)
                 pending.append(_decode(value))
         elif with_numbers and isinstance(value, int):
             yield str(value)
+
+
+def _unpacked(value: object) -> list[str]:
+    """The runs of text in bytes that a record keeps as Base64, such as a protobuf."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return _RUN_OF_TEXT.findall(b64decode(value).decode(errors="replace"))
+    return []
 
 
 def without_title(facts: Facts) -> Facts:

@@ -62,7 +62,7 @@ class Scrubber:
         if not self:
             return False
         archive, archived = self._archive, self._archived
-        news = self._kinship(facts)
+        news = self._kinship(facts) | ({forgotten.REPEATS} if self._met_copy else set())
         is_heir = forgotten.HEIR in news or forgotten.HEIR in self._own
         for title in filter(None, (each.title for each in archive.stream_facts(archived.id))):
             if self.is_marked(title, anywhere=is_heir):

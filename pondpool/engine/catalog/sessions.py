@@ -11,6 +11,7 @@ from pondpool.engine.archive.store import Archive, ArchivedSession
 from pondpool.engine.catalog.records import Bookmark
 from pondpool.harnesses.events import Facts
 from pondpool.policy import keys
+from pondpool.registry import CHATS
 
 Owner = tuple[str, str, str | None, str | None, str | None]
 """A session's source_agent, project, agent_id, parent_key and repo."""
@@ -149,7 +150,7 @@ def update(catalog: Database, row: int, facts: Facts, state: SessionState) -> No
             facts.cwd,
             max(state.branches, key=state.branches.__getitem__, default=facts.branch),
             bool(facts.deleted),
-            _is_chat(facts),
+            _is_chat(facts, state.owner),
             state.messages,
             state.spoken,
             state.stretches,
@@ -169,7 +170,9 @@ def locate(catalog: Database, row: int, archive: Archive, archived: ArchivedSess
     )
 
 
-def _is_chat(facts: Facts) -> bool:
+def _is_chat(facts: Facts, belongs_to: Owner | None) -> bool:
+    if belongs_to and belongs_to[0].partition("/")[0] in CHATS:
+        return True
     has_key = facts.agent_id or (facts.source_agent or "").startswith("openclaw")
     return bool(facts.chat or (has_key and keys.is_chat(facts.project or "", facts.parent_key)))
 

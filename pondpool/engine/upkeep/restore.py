@@ -119,6 +119,17 @@ def _is_forgotten(archive: Archive, archived: ArchivedSession) -> bool:
     return bool(load(archive, archived.id)) and not any(map(bytes.strip, kept))
 
 
+def _erased(archive: Archive, archived: ArchivedSession) -> list[Generation]:
+    """Find the transcripts of which `forget` has left nothing, such as a log of changes."""
+    every = archive.generations(archived.id) if load(archive, archived.id) else []
+    return [
+        each
+        for each in current(every).values()
+        if each.kind == "transcript"
+        and not any(map(bytes.strip, without_husks(archive.contents(each.id), keep_headers=True)))
+    ]
+
+
 def _in_place(file: _File) -> _File:
     """A transcript that is there already, to the byte, is kept like any other file."""
     data = b"".join(file.data)
@@ -136,6 +147,7 @@ def _lacks(archive: Archive, archived: ArchivedSession) -> Iterator[str]:
     kinds = {generation.kind for generation in archive.generations(archived.id)}
     if kinds == {"prompts"}:
         yield f"{archived.session_id}: only its prompts are archived, so it cannot be resumed"
+    yield from (f"{each.name}: erased by `forget`" for each in _erased(archive, archived))
     files = side_files.of(archive, archived.id)
     yield from (f"{file.name}: {file.lack}" for file in files if file.lack)
 
@@ -153,7 +165,9 @@ def _files(
 ) -> Iterator[_File]:
     stem = re.sub(r"[^\w-]", "_", archived.session_id, flags=re.ASCII)[:200]
     taken: set[Path] = set()
-    for generation in _chosen(archive.generations(archived.id), all_generations):
+    chosen = _chosen(archive.generations(archived.id), all_generations)
+    erased = _erased(archive, archived)
+    for generation in (each for each in chosen if each not in erased):
         for file in _forms(archive, generation, stem):
             path = file.path
             if not path.name or path.is_absolute() or ".." in path.parts or "\0" in str(path):

@@ -14,6 +14,7 @@ from pondpool.engine.catalog.records import Record, all_records
 from pondpool.engine.catalog.side_files import as_message
 from pondpool.harnesses.copies import copied_text
 from pondpool.harnesses.events import Event, Facts, Message
+from pondpool.registry import SPLIT_WORDS
 
 _PROBE_CHARS = 60
 _MOST_PROBES = 20
@@ -36,7 +37,8 @@ class Needle:
 
     def may_be_in(self, data: bytes) -> bool:
         lower = data.lower()
-        return all(clue in lower for clue in self._clues) or bool(_ESCAPED_LETTER.search(lower))
+        is_spelled_out = b'"base64":' not in lower and not _ESCAPED_LETTER.search(lower)
+        return not is_spelled_out or all(clue in lower for clue in self._clues)
 
     def is_in(self, text: str) -> bool:
         return self._text in _folded(text) and (
@@ -164,20 +166,27 @@ class _Selector:
                 (self._telling if probe.is_telling else self._common).append(probe)
             self._sweep()
         for generation in self._generations:
-            if rule.takes_all:
-                found.damaged += [b.id for b in self._archive.blocks(generation.id) if b.is_damaged]
-            line = self._archive.unfinished(generation.id)
-            if line and (rule.takes_all or _any_in(self._telling + self._common, line)):
-                found.unfinished.append(generation.id)
-                found.digests.add(forgotten.record_digest(line))
-                found.records += 1
+            self._pick_unparsed(generation)
         for facts in filter(self._loses_title, self._archive.stream_facts(self._archived.id)):
             found.digests.add(forgotten.UNTITLED)
             self._mark_titles([facts])
-        found.digests |= found.marks
+        if found.digests:
+            found.digests |= {forgotten.REPEATS, *found.marks}
         return found
 
+    def _pick_unparsed(self, generation: Generation) -> None:
+        takes_all, found = self._rule.takes_all, self._found
+        if takes_all:
+            found.damaged += [b.id for b in self._archive.blocks(generation.id) if b.is_damaged]
+        line = self._archive.unfinished(generation.id)
+        if line and (takes_all or _any_in(self._telling + self._common, line)):
+            found.unfinished.append(generation.id)
+            found.digests.add(forgotten.record_digest(line))
+            found.records += 1
+
     def _may_hold_needle(self, generation: Generation) -> bool:
+        if generation.format in SPLIT_WORDS:
+            return True
         needle, edge = self._rule.needle, b""
         for data in map(self._archive.salvage, self._archive.blocks(generation.id)):
             if needle and needle.may_be_in(edge + data):
@@ -298,6 +307,8 @@ class _Selector:
         """Select the events, titles and summaries in which a harness repeats an erased message."""
         found = self._found
         known = found.digests | found.marks | self._rule.inherited.marks
+        if found.digests:
+            known.add(forgotten.REPEATS)
         for generation in self._generations:
             for record, messages in self._records(generation):
                 ids = {message.message_id for message in messages}

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from pondpool.files import well_formed
 from pondpool.harnesses import snapshots
 from pondpool.harnesses.base import BrokenRecord, RowStream, SourceError
+from pondpool.harnesses.cursor.parser import WORKSPACE
 from pondpool.harnesses.databases import Database, database_stamp, open_database, unreadable_record
 from pondpool.harnesses.discovery import entries, place
+from pondpool.harnesses.json_parser import result_text
 from pondpool.harnesses.patterns import small_json
 from pondpool.harnesses.turns import objects
 from pondpool.harnesses.values import Json, decode, digest, embedded, mapping, name, path_in, string
@@ -68,7 +70,7 @@ def _editor_stream(
     folder = name(mapping(where).get("fsPath") or mapping(where).get("path")) or path_in(where)
     parent = name(mapping(chat.get("subagentInfo")).get("parentComposerId"))
     facts = replace(
-        place(folder or folders().get(chat_id)),
+        place(folder or folders().get(chat_id) or folders().get(parent or "")),
         source_agent="cursor/subagent" if parent else None,
         parent_session_id=parent,
     )
@@ -109,11 +111,21 @@ def _bubbles(database: Database, chat_id: str, chat: Json) -> Iterator[snapshots
 
 
 def cli_streams(path: Path, stamp: str) -> Iterator[RowStream]:
-    facts = place(name(small_json(path.with_name("meta.json")).get("cwd")))
+    folder = name(small_json(path.with_name("meta.json")).get("cwd"))
     with open_database(path) as database:
         database.require("blobs", "id", "data")
+        facts = place(folder or _folder_told(database))
         load, chat_id = partial(_blobs, database), well_formed(path.parent.name)
         yield snapshots.snapshot_stream(chat_id, "cli", facts, path, stamp, load)
+
+
+def _folder_told(database: Database) -> str | None:
+    """Find the folder that the model was told of."""
+    sql = "SELECT CAST(data AS BLOB) FROM blobs WHERE instr(data, 'Workspace Path: ')"
+    for (data,) in database.query(f"{sql} ORDER BY rowid"):
+        if told := WORKSPACE.search(result_text(embedded(data).get("content"))):
+            return name(told[1].strip())
+    return None
 
 
 def _blobs(database: Database) -> Iterator[snapshots.Keyed]:

@@ -12,7 +12,7 @@ from pondpool.harnesses.wrappers import piece
 
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
 _TIME = re.compile(r"<timestamp>\w+, (\w+ \d+, \d+, \d+:\d+ [AP]M) \(UTC([+-]\d+)?(?::(\d+))?\)")
-_WORKSPACE = re.compile(r"^Workspace Path: (.+)", re.MULTILINE)
+WORKSPACE = re.compile(r"^Workspace Path: (.+)", re.MULTILINE)
 _MARK = re.compile(r"^\[(Thinking|Tool call|Tool result)\](.*)((?:\n[ \t].*)*)", re.MULTILINE)
 _ARGUMENT = re.compile(r"^ +(\w+): (.*)", re.MULTILINE)
 _HIDDEN = "[REDACTED]"
@@ -46,7 +46,7 @@ class CursorParser(TurnParser):
         start, end = text.find("<user_query>"), text.rfind("</user_query>")
         around = text[:start] if 0 <= start < end else text
         self._read_time(around)
-        if workspace := _WORKSPACE.search(around):
+        if workspace := WORKSPACE.search(around):
             self.work_in(workspace[1].strip())
         if query := _QUERY.match(text, max(start, 0)):
             return piece("text", query[1]) + piece("injected", around + text[query.end() :])
