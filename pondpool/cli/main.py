@@ -28,7 +28,7 @@ COMMANDS = {
     "web": ("web", "Search and read the archive in a browser."),
     "export": ("export", "Write a session as Markdown, HTML or JSON."),
     "sync": ("sync", "Import what is new."),
-    "import": ("import_", "Take over the history that a pond holds."),
+    "import": ("import_", "Add a chat export, a backup or a pond's history."),
     "restore": ("restore", "Write a session back in its harness's own form."),
     "forget": ("forget", "Erase history for good."),
     "backup": ("backup", "Copy the archive, even while it is in use."),
@@ -45,6 +45,8 @@ COMMANDS = {
     "compact": ("compact", "Fit a list of OpenClaw messages into a token budget."),
     "atoms": ("atoms", "Mine and search atoms of what worked."),
 }
+_SCOPED = ("search", "session", "brief", "report", "why", "resume", "message", "sql", "usage",
+           "web", "export")  # fmt: skip
 
 
 class Commands(click.Group):
@@ -118,5 +120,8 @@ def _open_closed_streams() -> None:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="pondpool", message="%(prog)s %(version)s")
 @click.option("--no-chats", is_flag=True, help="Let commands that read reach only coding sessions.")
-def cli(no_chats: bool) -> None:
+@click.pass_context
+def cli(context: click.Context, no_chats: bool) -> None:
     """Keep every past agent session, and get it back."""
+    if no_chats and context.invoked_subcommand not in _SCOPED:
+        raise click.UsageError(f"--no-chats limits only {', '.join(_SCOPED)}")

@@ -30,7 +30,9 @@ from pondpool.contract.rows import (
     Turn,
 )
 from pondpool.recall import shapes
+from pondpool.registry import HARNESSES
 
+_ID_CHARS = 36
 _PLACE_CHARS = 24
 _COLOURS = {"failed": "red", "refused": "yellow"}
 
@@ -58,10 +60,12 @@ def _session_rows(listing: SessionList, skipped: int) -> Iterator[str]:
         for session, actions in zip_longest(listing.sessions, listing.file_actions)
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+    # A subagent's id can be very long, and must not push every other row's title off the screen.
+    widths[:1] = [max((len(row[0]) for row in rows if len(row[0]) <= _ID_CHARS), default=0)]
     for *cells, title in rows:
         name, *facts, size = map(str.ljust, cells, widths)
         told = "  ".join([*facts, size.strip().rjust(widths[-1])])
-        title = screen.fitted(title, sum(widths) + 2 * len(widths))
+        title = screen.fitted(title, len(name) + len(told) + 4)
         yield f"{click.style(name, fg='cyan')}  {dim(told)}  {title}"
     reached = skipped + len(rows)
     more = f" --offset {reached} or --all shows more." if rows and reached < listing.total else ""
@@ -87,6 +91,9 @@ def resume_lines(session: Session, indent: str = "") -> Iterator[str]:
     elif session.gone:
         why = f"it is from {session.machine}" if session.machine else "its source is gone"
         way = f"pondpool resume {shlex.quote(short_id(session.session_id))}"
+        harness = HARNESSES.get(session.source_agent.partition("/")[0])
+        if not (harness and harness.resume) or "{key}" in harness.resume:
+            way += " --in CLIENT"
         yield dim(f"{indent}{plain(why)}; to carry on: {plain(way)}")
 
 

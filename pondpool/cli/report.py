@@ -37,11 +37,11 @@ def command(agent: str | None, as_json: bool, **filters: Any) -> None:
 
 def _lines(report: Report) -> Iterator[str]:
     previous = None
-    for (day, repo, branch), briefs in layout.sections(report.briefs):
+    for (day, repo, _), briefs in layout.sections(report.briefs):
         if day != previous:
             yield click.style(f"{date.fromisoformat(day):%A} {day}", bold=True)
             previous = day
-        yield click.style(f"  {output.plain(repo, branch)}", fg="green")
+        yield click.style(f"  {output.plain(repo, briefs[0].branch)}", fg="green")
         for brief in briefs:
             name = output.plain(short_id(brief.session.session_id))
             title = screen.fitted(output.plain(layout.title(brief)), len(name) + 6)

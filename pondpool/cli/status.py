@@ -60,11 +60,12 @@ def _overview(config: Config, choice: Choice, archive: ArchiveStats | None) -> I
     if choice.mode == "builtin":
         yield lines.wrapped("data     ", str(config.places.data))
         yield lines.wrapped("backup   ", ago(archive.last_backup))
-    row = "  {:<14}{:>10}{:>12}{:>9}  {}".format
-    if archive.sources:
+    row = "  {:<18}{:>10}{:>12}{:>9}  {}".format
+    sources = [each for each in archive.sources if each.sessions or each.skipped_records]
+    if sources:
         yield ""
         yield click.style(row("source", "sessions", "messages", "skipped", "synced"), dim=True)
-    for each in archive.sources:
+    for each in sources:
         counts = each.sessions, each.messages, each.skipped_records
         yield row(each.source, *counts, ago(each.last_sync))
     problems = archive.problems if choice.mode != "managed" else ()  # pond's are shown above

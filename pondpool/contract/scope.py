@@ -25,18 +25,18 @@ class Caller(Struct, frozen=True, forbid_unknown_fields=True):
     session_key: str | None = None
     session_id: str | None = None
     agent_id: str | None = None
-    sender_id: str | None = None
-    """Who wrote the message that the agent is answering."""
-    channel: str | None = None
     sandboxed: bool = False
     sandbox_visibility: Literal["spawned", "all"] = "spawned"
     visibility: Literal["self", "tree", "agent", "all"] = "tree"
     agent_to_agent: AgentToAgent = field(default_factory=AgentToAgent)
     sources: tuple[str, ...] = ("openclaw",)
     group_sessions: Literal["clamp", "inherit"] = "clamp"
-    shared_direct_chats: Literal["clamp", "inherit"] = "clamp"
     answer_bytes: Annotated[int, Meta(ge=8192, le=ANSWER_BYTES)] = ANSWER_BYTES
     """For a host that would cut a longer answer, and its paging line with it."""
+    sender_id: str | None = None
+    """Who wrote the message that the agent is answering."""
+    channel: str | None = None
+    shared_direct_chats: Literal["clamp", "inherit"] = "clamp"
 
 
 class Sender(Struct, frozen=True):

@@ -85,6 +85,11 @@ def test_a_harness_of_chats_is_one_in_a_pond_and_after_an_import_from_it(home, c
     assert not store.call("pond_search", {"query": "heron"}, base=NO_CHATS).answer.groups
 
 
+@pytest.mark.parametrize("command", [["restore", "direct", "--to", "back"], ["serve"]])
+def test_a_command_that_cannot_keep_chats_out_refuses_the_flag(home, command):
+    assert "--no-chats limits only" in pondpool("--no-chats", *command, expect=2).stderr
+
+
 def test_install_says_what_the_client_reaches_and_its_entry_keeps_to_that(home):
     write_session(home, "direct", [said("My biopsy is on Friday", "501")], key=DIRECT)
     plan = pondpool("install", "claude", expect=1, input="n").stdout

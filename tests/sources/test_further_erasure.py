@@ -82,6 +82,12 @@ def test_what_the_screen_showed_goes_with_a_message_but_its_tokens_stay(home, co
     assert recall.rows("SELECT sum(input_tokens) FROM messages") == [(100,)]
 
 
+def test_the_export_itself_is_named_as_staying(home):
+    _, recall = homes.imported(home, "chatgpt-export")
+    remains = plan(recall.config, ForgetRequest(session=homes.ID)).remains
+    assert [(each.kind, each.name) for each in remains] == [("source", "chatgpt-export")]
+
+
 def cursor_cli(home, *texts):
     blobs = [{"id": text, "data": {"role": "user", "content": text}} for text in texts]
     meta = [{"key": "0", "value": json.dumps(TITLED).encode().hex()}]

@@ -45,3 +45,20 @@ def test_lists_and_searches_go_past_200(home, config):
     *rows, ending = pondpool("session", "--offset", 200, "-n", 3).stdout.splitlines()
     assert len(rows) == 3
     assert ending == "Showing 3 of 205 sessions. --offset 203 or --all shows more."
+
+
+def test_forget_takes_the_short_id_that_search_shows(home):
+    session = Coding(home, "short")
+    gone = session.user("Fire the celadon.")
+    session.user("Fire the tenmoku.")
+    assert gone not in (found := pondpool("search", "celadon").stdout)
+    assert short_id(gone) in found
+    assert "Erased 1 message" in pondpool("forget", "--message", short_id(gone), "--yes").stdout
+
+
+def test_a_long_id_widens_only_its_own_row(home):
+    short, long = Coding(home, "short"), Coding(home, "long")
+    long.path = long.path.with_name(f"{'x' * 80}.jsonl")
+    for session in (short, long):
+        session.user("Fire the kiln.")
+    assert f"\n{short_id(short.id)}  2026" in f"\n{pondpool('session').stdout}"

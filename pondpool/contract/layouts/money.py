@@ -12,8 +12,11 @@ def cost(spent: Spent) -> str:
     if spent.unpriced_tokens and not spent.dollars:
         return "?"
     mark = "~" if spent.estimated_cost_usd else ""
-    amount = "<$0.01" if 0 < spent.dollars < 0.005 else f"${spent.dollars:,.2f}"
-    return mark + amount + ("+?" if spent.unpriced_tokens else "")
+    return mark + _amount(spent.dollars) + ("+?" if spent.unpriced_tokens else "")
+
+
+def _amount(dollars: float) -> str:
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
 def tokens(count: int) -> str:
@@ -27,8 +30,8 @@ def legend(usage: Usage) -> Iterator[str]:
     """The sentences that explain the marks of `cost`."""
     total = usage.total
     if total.estimated_cost_usd:
-        recorded = f"; harnesses recorded ${total.cost_usd:,.2f}" if total.cost_usd else ""
-        yield f"~ ${total.estimated_cost_usd:,.2f} is an estimate from list prices{recorded}."
+        recorded = f"; harnesses recorded {_amount(total.cost_usd)}" if total.cost_usd else ""
+        yield f"~ {_amount(total.estimated_cost_usd)} is an estimate from list prices{recorded}."
     if total.unpriced_tokens:
         models = ", ".join(usage.unpriced_models[:_MOST_MODELS])
         others = " and others" * (len(usage.unpriced_models) > _MOST_MODELS)

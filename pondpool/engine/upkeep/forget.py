@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from pondpool.config import Config
 from pondpool.contract.errors import RecallError
+from pondpool.contract.ids import ambiguous_short_id, short_id
 from pondpool.engine import projects
 from pondpool.engine.archive import erasures, forgotten, locks
 from pondpool.engine.archive.database import explained
@@ -25,6 +26,7 @@ from pondpool.engine.upkeep.kin import Family
 from pondpool.engine.upkeep.selection import ForgetRule, Needle, Probe, Selection, select
 from pondpool.harnesses.events import Facts, Message
 from pondpool.harnesses.prompt_history import UNATTRIBUTED
+from pondpool.registry import CHATS
 
 _REPEATS = "repeats the text; --matching erases those too"
 _ELSEWHERE = "on another machine; its archive erases this when it imports a backup of this one"
@@ -156,13 +158,14 @@ def _message_rules(
 ) -> dict[ArchivedSession, ForgetRule]:
     """Make the rules that pick a message, and its copies in forks."""
     within = {archived.id: archived for archived in sessions}
-    sql = f"{_MESSAGES} WHERE m.id_key = ? AND m.message_id = ?"
-    rows = catalog.db.execute(sql, (id_key(message_id), message_id))
-    named = [row for row in rows if row[0] in within]
+    rows = catalog.db.execute(f"{_MESSAGES} WHERE m.id_key = ?", (id_key(message_id),))
+    named = [row for row in rows if row[0] in within and message_id in (row[1], short_id(row[1]))]
     if not named:
         raise RecallError(
-            "not_found", f"message not found: {message_id}; give the whole id that search shows"
+            "not_found", f"message not found: {message_id}; give the id that search shows"
         )
+    if len(spellings := sorted({row[1] for row in named})) > 1:
+        raise ambiguous_short_id(message_id, spellings)
     if len({row[4] for row in named}) > 1:
         names = ", ".join(within[row[0]].qualified for row in named[:20])
         raise RecallError(
@@ -192,6 +195,11 @@ def _remains(config: Config, archive: Archive, made: ForgetPlan) -> list[Leftove
         Leftover("source", where, _ELSEWHERE if machine else "the harness's own copy")
         for where, machine, location in locations
         if machine or os.path.lexists(location)
+    ]
+    remains += [
+        Leftover("source", where, "the file that you imported, and the service's own copy")
+        for where, machine, _ in locations
+        if where in CHATS and not machine  # an export is known by its harness's name alone
     ]
     remains += [
         Leftover("backup", printable(path), "made before now" if path.exists() else "since moved")

@@ -7,7 +7,9 @@ from pondpool.policy.redaction.commands import BARE, VALUE, passwords
 from pondpool.policy.redaction.rule import QUOTE, WORD_START, Match, Rule, Span
 from pondpool.policy.redaction.values import is_stand_in
 
-_REDIS_SETTING = rf"(?:(?m:^)|\\[nt]|\t|→|--|(?i:config set )|{QUOTE})(?:requirepass|masterauth) +"
+_REDIS_SETTING = (
+    rf"(?:(?m:^)[ +-]?|\\[nt]|\t|→|--|(?i:config set )|{QUOTE})(?:requirepass|masterauth) +"
+)
 
 # A listing may number its lines, and a diff marks them.
 _SPACE = r"(?:[ \t]+|(?:[ \t]*(?:\r?\n|\\+[nr]))+[ \t]*(?:\d+(?:\t|→|:)|[+-])?(?:[ \t]|\\+t)*)"
@@ -19,20 +21,20 @@ _HOST = re.compile(rb"machine\s+(?:[\w-]+\.\w|localhost\b)")
 _LOGIN = re.compile(rb"(?:login|user)\s+(?!(?:and|or|with|&|/)(?:\s|$))")
 _GOES_ON = re.compile(rb"[a-z]+[,:]? (?!machine |default |login |account |port |macdef )[a-z]")
 
-_LINE_START = r"""(?:(?m:^)[+-]?|\\n|\t|→|pgpass:|["'])"""
+_LINE_START = r"""(?:(?m:^)[ +-]?|\\n|\t|→|pgpass:|["'])"""
 _FIELD = r"(?:[\w.@-]+|\*)"
 _PGPASS = (
     rf"{_LINE_START}(?:[A-Za-z][\w.-]*|\d+(?:\.\d+){{3}}|\*):(?:\d{{4,5}}|\*)"
     rf""":(?:[A-Za-z_][\w-]*|\*):{_FIELD}:((?:[^\s:"'\\]|\\[:\\])+)(?:[ \t]*(?m:$)|\r|\\n|["'])"""
 )
-_SETTING = rf"(?m:^)[ \t]*(?:\d+(?:\t|→))?(?:bindpw|rootpw|auth_pass)[ \t]+{VALUE}"
+_SETTING = rf"(?m:^)[+-]?[ \t]*(?:\d+(?:\t|→))?(?:bindpw|rootpw|auth_pass)[ \t]+{VALUE}"
 
 _BARS = r"\||│|┃|,|;|\t"
 _TITLE = r'[ *"]*(?:password|passwd|passwort|contraseña|senha|密码|пароль|Пароль)[ *"\r]*'
 _HEADING = rf"(?i)(?:(?m:^)|{_BARS}){_TITLE}(?:{_BARS}|\n)"
 _BAR = re.compile(_BARS.encode())
 _COLUMN = re.compile(_TITLE.encode(), re.IGNORECASE)
-_COLUMN_NAME = re.compile(rb"""[ *"]*(?:\d+\xe2\x86\x92)?[\w \x80-\xff#/.-]{0,40}[ *"\r]*""")
+_COLUMN_NAME = re.compile(rb"""[ *"+]*(?:\d+\xe2\x86\x92)?[\w \x80-\xff#/.-]{0,40}[ *"\r]*""")
 _RULER = re.compile(rb"(?:[\s\d|:+=-]|\xe2[\x86\x94\x95].)*", re.DOTALL)
 _CELL = re.compile(rb"""\s*["`]?([^\s"`]+)["`]?\s*""")
 _LONGEST_ROW = 2000
