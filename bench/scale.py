@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from bench.driver import Tally, in_bursts, one_by_one, sustainable_rate
 from bench.lineup import Lineup, all_of, describe
 from bench.options import COUNT, FOLDER, POSITIVE, abbreviate, out_option
 from bench.processes import MIB, Run, folder_bytes
-from bench.questions import SEARCHES, Question, draw
+from bench.questions import KINDS, SEARCHES, Question, draw
+from bench.real_text import History
 from bench.report import Report, Row, Table, problems_in, run, say, workspace
 from bench.server import IDLE_SECONDS, Idle, serve
 from bench.stats import Latency
@@ -33,10 +35,16 @@ SEARCH_ROWS = {
     "common": ("Common word", 5),
     "three": ("Three words", 5),
     "ten": ("Ten words", 10),
+    "question": ("A question", 10),
 }
 PAGE_ROWS = {"session": "Session page", "message": "Message"}
 OTHER_ROWS = {"planted": "Word in one message", "commonest": "One of the ten commonest words"}
-BURSTS = "bursts"
+BURSTS, SHELL = "bursts", "shell"
+REAL_SEARCHES = {"rare": 1, "common": 1, "three": 2}
+
+Asked = dict[str, list[Question]]
+Prepare = Callable[[Path, int, int], Asked]
+"""Writes so many messages into a home folder, and draws so many questions of each kind."""
 
 
 class Plan(Struct, frozen=True):
@@ -63,9 +71,7 @@ class Figures(Struct):
         return problems_in([*self.tallies.values(), *self.sweep.values()])
 
 
-async def _query(
-    subject: Subject, asked: dict[str, list[Question]], size: int, plan: Plan, figures: Figures
-) -> None:
+async def _query(subject: Subject, asked: Asked, size: int, plan: Plan, figures: Figures) -> None:
     async with serve(subject) as server:
         await server.settle()
         for kind, questions in asked.items():
@@ -90,7 +96,7 @@ async def _query(
 
 def search_from_a_shell(subject: Subject, questions: list[Question]) -> Latency:
     seconds = []
-    for question in questions[:SHELL_SEARCHES]:
+    for question in questions:
         command = [*PONDPOOL, "search", question.arguments["query"]]
         began = time.perf_counter()
         done = subprocess.run(command, env=subject.environment(), capture_output=True, text=True)
@@ -100,12 +106,29 @@ def search_from_a_shell(subject: Subject, questions: list[Question]) -> Latency:
     return Latency.of(seconds)
 
 
-def _measure(size: int, work: Path, plan: Plan, reuse: tuple[str, ...]) -> Lineup[Figures]:
+def _invented(home: Path, size: int, calls: int) -> Asked:
+    corpus = Corpus.of(size)
+    corpus.write(home)
+    kinds = [kind for kind in SEARCH_ROWS | OTHER_ROWS | PAGE_ROWS if kind in KINDS]
+    asked = {kind: draw(corpus, {kind: 1}, WARM_UP + calls) for kind in kinds}
+    asked[BURSTS] = draw(corpus, SEARCHES, WARM_UP + 5 * calls)
+    return asked | {SHELL: asked["planted"][:SHELL_SEARCHES]}
+
+
+def _real(history: History, home: Path, size: int, calls: int) -> Asked:
+    history.write(home, size)
+    questions = history.questions(size)
+    asked = {SHELL: questions.draw({"rare": 1}, SHELL_SEARCHES)}
+    asked |= {kind: questions.draw({kind: 1}, WARM_UP + calls) for kind in SEARCH_ROWS | PAGE_ROWS}
+    return asked | {BURSTS: questions.draw(REAL_SEARCHES, WARM_UP + 5 * calls)}
+
+
+def _measure(
+    size: int, work: Path, prepare: Prepare, plan: Plan, reuse: tuple[str, ...]
+) -> Lineup[Figures]:
     say(f"{size:,} messages")
-    corpus, count = Corpus.of(size), WARM_UP + plan.calls
-    corpus.write(work / "home")
-    asked = {kind: draw(corpus, {kind: 1}, count) for kind in SEARCH_ROWS | OTHER_ROWS | PAGE_ROWS}
-    asked[BURSTS] = draw(corpus, SEARCHES, WARM_UP + 5 * plan.calls)
+    asked = prepare(work / "home", size, plan.calls)
+    from_a_shell = asked.pop(SHELL)
     measured = {}
     for subject in (kind(work) for kind in SUBJECTS if not kind.absence()):
         say(f"  {subject.name}: importing, then answering")
@@ -113,12 +136,12 @@ def _measure(size: int, work: Path, plan: Plan, reuse: tuple[str, ...]) -> Lineu
         figures = Figures(imported, subject.disk_bytes(), folder_bytes(transcripts(subject.home)))
         run(partial(_query, subject, asked, size, plan, figures))
         if isinstance(subject, Builtin):
-            figures.shell = search_from_a_shell(subject, asked["planted"])
+            figures.shell = search_from_a_shell(subject, from_a_shell)
         measured[subject.name] = figures
     return Lineup(SUBJECTS, measured)
 
 
-def _import_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
+def _import_rows(size: int, lineups: dict[int, Lineup[Figures]], most_disk: float) -> list[Row]:
     lineup = lineups[size]
     ours, row = lineup.ours, lineup.row
 
@@ -151,9 +174,9 @@ def _import_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
         row(
             "Disk (MiB, and × the source)",
             lambda it: f"{it.disk_bytes / MIB:,.0f} ({it.disk_bytes / it.source_bytes:.2f}×)",
-            "≤ 0.8×, ≤ pond",
+            f"≤ {most_disk}×, ≤ pond",
             all_of(
-                ours.disk_bytes <= 0.8 * ours.source_bytes,
+                ours.disk_bytes <= most_disk * ours.source_bytes,
                 lineup.at_most(lambda figures: figures.disk_bytes, 1, Pond),
             ),
         ),
@@ -175,13 +198,15 @@ def _latency_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
 
     rows = []
     for kind, (name, limit) in SEARCH_ROWS.items():
+        if kind not in lineup.ours.tallies:
+            continue
         met = all_of(
             median(kind, lineup.ours) <= limit,
             lineup.at_most(partial(median, kind), 1 / 4, Pond),
             lineup.at_most(partial(median, kind), 1 / 2, Agentsview),
         )
         rows.append(row(kind, name, f"p50 ≤ {limit}, ¼ of pond, ½ of agentsview", met))
-    rows += [row(kind, name) for kind, name in OTHER_ROWS.items()]
+    rows += [row(kind, name) for kind, name in OTHER_ROWS.items() if kind in lineup.ours.tallies]
     for kind, name in PAGE_ROWS.items():
         took = median(kind, lineup.ours)
         flat = took <= 1.5 * median(kind, lineups[MIDDLE].ours) if MIDDLE in lineups else None
@@ -217,12 +242,12 @@ def _other_rows(size: int, lineup: Lineup[Figures]) -> list[Row]:
             assert figures.idle
             return figures.idle.usage.pss_mib
 
-        lean = all_of(pss(ours) <= 95, lineup.at_most(pss, 1, Pond))
+        lean = all_of(pss(ours) <= 95, lineup.at_most(pss, 1 / 2 if size == LARGE else 1, Pond))
         rows += [
             row(
                 f"Idle PSS, {ours.idle.after_seconds:g} s after use (MiB)",
                 lambda figures: f"{pss(figures):,.0f}",
-                "≤ 95, below pond",
+                "≤ 95, ½ of pond" if size == LARGE else "≤ 95, below pond",
                 lean,
             ),
             row(
@@ -239,18 +264,25 @@ def _other_rows(size: int, lineup: Lineup[Figures]) -> list[Row]:
     return [*rows, loads]
 
 
-def _table(size: int, lineups: dict[int, Lineup[Figures]]) -> Table:
-    rows = _import_rows(size, lineups) + _latency_rows(size, lineups)
+def _table(size: int, lineups: dict[int, Lineup[Figures]], most_disk: float) -> Table:
+    rows = _import_rows(size, lineups, most_disk) + _latency_rows(size, lineups)
     rows += _other_rows(size, lineups[size])
     return lineups[size].table(f"{abbreviate(size)} messages", rows)
 
 
 @click.command()
 @click.argument("sizes", type=COUNT, nargs=-1)
+@click.option(
+    "--real",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Grow the Claude Code history in this home folder, in place of invented words.",
+)
 @click.option("--calls", type=click.IntRange(2), default=200, show_default=True, help="Per kind.")
 @click.option("--seconds", type=POSITIVE, default=8, show_default=True, help="At most, per kind.")
 @click.option("--idle-seconds", type=POSITIVE, default=IDLE_SECONDS, show_default=True)
-@click.option("--work", type=FOLDER, help="Keep the corpora and stores here (4 GiB for 1M).")
+@click.option(
+    "--work", type=FOLDER, help="Keep the corpora and stores here (1M: 4 GiB, or 8 of real text)."
+)
 @click.option(
     "--reuse",
     type=click.Choice([kind.name for kind in SUBJECTS]),
@@ -260,6 +292,7 @@ def _table(size: int, lineups: dict[int, Lineup[Figures]]) -> Table:
 @out_option
 def main(
     sizes: tuple[int, ...],
+    real: Path | None,
     calls: int,
     seconds: float,
     idle_seconds: float,
@@ -274,9 +307,12 @@ def main(
     chosen = sorted(set(sizes)) or [10_000, MIDDLE, LARGE]
     rate_at = min(chosen, key=lambda size: abs(size - MIDDLE))
     plan, report = Plan(calls, seconds, idle_seconds, rate_at, chosen[-1]), Report("scale", out)
+    prepare: Prepare = partial(_real, History(real)) if real else _invented
     with workspace(work) as top:
         notes = [describe(kind(top)) for kind in SUBJECTS]
-        lineups = {size: _measure(size, top / abbreviate(size), plan, reuse) for size in chosen}
+        lineups = {
+            size: _measure(size, top / abbreviate(size), prepare, plan, reuse) for size in chosen
+        }
     notes += [f"{name}'s import figures may be from an earlier run" for name in reuse]
     plots.latency_by_rate(
         report.plot_path("rate"),
@@ -291,7 +327,7 @@ def main(
         if figures is not lineup.ours and (problems := figures.problems)
     ]
     report.finish(
-        [_table(size, lineups) for size in chosen],
+        [_table(size, lineups, most_disk=0.4 if real else 0.8) for size in chosen],
         {size: lineup.figures for size, lineup in lineups.items()},
         [problem for lineup in lineups.values() for problem in lineup.ours.problems],
         notes,
