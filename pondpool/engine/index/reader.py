@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
@@ -81,6 +82,13 @@ class IndexView:
         wanted = {"n": {"terms": {"field": "stretch", "size": most, "segment_size": most}}}
         buckets: Sequence[dict[str, int]] = self.searcher.aggregate(query, wanted)["n"]["buckets"]
         return {int(bucket["key"]): bucket["doc_count"] for bucket in buckets}
+
+    @calling_tantivy()
+    def scores_per_stretch(self, query: Query, most: int) -> Counter[tuple[int, float]]:
+        """Count the matches, of which there are at most `most`, by their stretch and score."""
+        hits = self.searcher.search(query, max(1, most), False).hits
+        stretches = self.column("stretch", [address for _, address in hits])
+        return Counter(zip(stretches, (score for score, _ in hits), strict=True))
 
     @calling_tantivy()
     def sums_per_stretch(self, query: Query, field: str, most: int) -> dict[int, tuple[int, int]]:

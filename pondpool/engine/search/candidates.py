@@ -69,8 +69,20 @@ class Candidates:
     def spread(self, stretches: Sequence[int], words: Sequence[Word]) -> list[dict[int, int]]:
         """Count, for each word, the messages of each stretch that hold it."""
         inside = [clauses.one_of("stretch", stretches)]
-        queries = (self._subset.within(word.query(word.main_field), inside) for word in words)
-        return [self._view.per_stretch(query, len(stretches)) for query in queries]
+        queries = [word.query(word.main_field) for word in words]
+        if len(queries) < 2:  # a lone word may be in too many messages to list
+            within = (self._subset.within(query, inside) for query in queries)
+            return [self._view.per_stretch(query, len(stretches)) for query in within]
+        # Each word is worth one bit, so a message's score tells which of them it holds.
+        bits = clauses.either(clauses.worth(query, 1 << bit) for bit, query in enumerate(queries))
+        most = sum(size.messages for size in self._subset.sizes(stretches).values())
+        found = self._view.scores_per_stretch(self._subset.within(bits, inside), most)
+        spread: list[dict[int, int]] = [{} for _ in words]
+        for (stretch, score), count in found.items():
+            for bit, counts in enumerate(spread):
+                if int(score) >> bit & 1:
+                    counts[stretch] = counts.get(stretch, 0) + count
+        return spread
 
     def add_best(self, must: Sequence[Query] = (), never: Sequence[Query] = ()) -> None:
         said = self._best("said", must, never)
@@ -216,18 +228,24 @@ class Scoring:
         return clauses.with_credit(lead, credit), None
 
     def _credit(self, but: list[Word]) -> list[Query]:
+        """List what adds to a match's score: all that is rare as one, and then each common word."""
         field = self._field
-        credit = [
-            (word.query(field), word.weight_in(field)) for word in self._words if word not in but
-        ]
-        credit += (
-            (word.often.query, weights.OFTEN * word.weight)
-            for word in self._words
-            if field == "said" and word.often and word.often.count
-        )
-        credit += ((clauses.term("sender", name), worth) for name, worth in self._senders.items())
-        credit += (
-            (clauses.in_a_row(field, run.terms, run.gap), run.weight_in(field))
+        rare: list[Query] = []
+        common: list[Query] = []
+        for word in self._words:
+            if word not in but:
+                credit = clauses.worth(word.query(field), word.weight_in(field))
+                (rare if word.count(field) <= MOST_SCORED else common).append(credit)
+            if field == "said" and word.often and word.often.count:
+                credit = clauses.worth(word.often.query, weights.OFTEN * word.weight)
+                (rare if word.often.count <= MOST_SCORED else common).append(credit)
+        rare += (
+            clauses.worth(clauses.in_a_row(field, run.terms, run.gap), run.weight_in(field))
             for run in self._runs
         )
-        return [clauses.worth(query, weight) for query, weight in credit]
+        common += (
+            clauses.worth(clauses.term("sender", name), worth)
+            for name, worth in self._senders.items()
+        )
+        # A union is read whole, which for short lists is quicker than skipping along each.
+        return [clauses.either(rare), *common] if rare else common

@@ -1,6 +1,5 @@
 """One search: gather matches, rank them, and show the best."""
 
-import heapq
 from collections.abc import Callable, Mapping
 
 from tantivy import Query
@@ -139,8 +138,8 @@ class SearchRun:
         if not is_question or self._matched <= selection.most_hits(self._request.limit):
             return []
         known = {match.turn for match in self._candidates.matches.values()}
-        lifted = heapq.nlargest(_MOST_REPLIES, sorted(credit.keys() - known), credit.__getitem__)
-        return self._candidates.add_turns(lifted)
+        lifted = sorted(sorted(credit.keys() - known), key=credit.__getitem__, reverse=True)
+        return self._candidates.add_turns(lifted[:_MOST_REPLIES])
 
     def _rank_in_context(
         self, matches: list[MessageMatch], asking: set[int]
