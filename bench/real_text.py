@@ -122,7 +122,8 @@ class History:
 
     def _pieces(self, data: bytes) -> list[bytes]:
         """Cut a transcript so that the odd pieces are what differs between copies."""
-        pieces, done = [], 0
+        pieces: list[bytes] = []
+        done = 0
         for found in _WORD.finditer(data):
             word, (start, end) = found[0], found.span()
             if _ID.fullmatch(word):

@@ -53,6 +53,20 @@ def test_matches_that_were_all_fetched_are_counted_as_the_index_would(studio, mo
     assert answers(studio) == expected
 
 
+def test_words_counted_together_have_the_counts_of_each_alone(studio, monkeypatch):
+    spread, compared = candidates.Candidates.spread, []
+
+    def both_ways(self, stretches, words):
+        together = spread(self, stretches, words)
+        compared.append((together, [spread(self, stretches, [word])[0] for word in words]))
+        return together
+
+    monkeypatch.setattr(candidates.Candidates, "spread", both_ways)
+    answers(studio)
+    assert max(len(together) for together, _ in compared) == 3
+    assert all(together == alone for together, alone in compared)
+
+
 def test_tool_output_is_passed_over_only_where_speech_is_better(archive):
     for session in range(12):
         archive.add(f"s{session}", *["gasket " + "and so on " * 900] * 5)
