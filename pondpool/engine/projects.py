@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cache
@@ -97,6 +98,9 @@ def is_excluded(config: Config, facts: Facts) -> bool:
     if repos.is_windows(place.project or ""):
         patterns |= {pattern.replace("\\", "/").casefold() for pattern in patterns}
     names = place.names
+    if facts.is_dashed:
+        dashed = {re.sub(r"[^a-z0-9*]+", "-", each.lower()).strip("-") for each in patterns}
+        names, patterns = {f"{place.project}-".lower()}, {f"{each}-*" for each in dashed}
     if any(name == each or fnmatchcase(name, each) for name in names for each in patterns):
         return True
     is_unplaced = place.project and not place.repo and not place.project.startswith("agent:")

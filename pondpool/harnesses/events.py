@@ -34,6 +34,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     """It holds personal talk, which coding agents do not reach unless they are told to."""
     handed_from: str | None = None
     """The session, of any harness, that this one began as a copy of."""
+    is_dashed: bool | None = None
+    """Its project is a folder that is known only with dashes for all but its letters and digits."""
 
 
 class Usage(Struct, frozen=True):

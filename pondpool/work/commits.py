@@ -14,7 +14,8 @@ _HEADING_CHARS = 400
 _COMMAND_CHARS = 2000
 _MOST_OPEN = 8
 _HASH_END = re.compile(r"\] (?<=[0-9a-f]{7}\] )")  # starting with a literal makes the search fast
-_ANNOUNCED = re.compile(r"\[(detached HEAD|[^\s\]]+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)")
+# A branch's name may have a mask in it, with brackets of its own.
+_ANNOUNCED = re.compile(r"\[(detached HEAD|\S+)(?: \([^)\n]+\))? ([0-9a-f]{7,64})\] (.*)")
 _LOGGED = re.compile(
     r"^([0-9a-f]{7,64}) (?:\((?:HEAD -> ([^\s,)]+))?[^)\n]*\) )?(.+)", re.MULTILINE
 )

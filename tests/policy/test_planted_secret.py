@@ -1,5 +1,6 @@
 """A secret in a session cannot be had through any tool, whole or in pieces."""
 
+import json
 import re
 
 import pytest
@@ -10,7 +11,8 @@ from tests.service.fronts import configure
 from tests.store.histories import append, line, transcript, uid
 from tests.support.history import assistant, result, user, write_session
 from tests.support.recall import LocalRecall
-from tests.support.shell import pondpool_json
+from tests.support.shell import pondpool, pondpool_json
+from tests.work.coding import Coding
 
 CORE = "Vx9Qk7Jw3Zp5Hq8Xv2Kj6Wz4Qy1Fb0Gm"
 TOKEN = f"ghp_{CORE}"
@@ -100,6 +102,39 @@ def test_a_folders_name_is_masked_wherever_it_shows(home):
         shown = str(pondpool_json(*words))
         assert MASK in shown
         assert "acme-merger" not in shown
+
+
+def test_it_is_in_nothing_that_tells_of_the_work_wherever_that_is_cut(home, config):
+    session = Coding(home, "work", cwd=str(home), branch=f"try-{TOKEN}")
+    many = f"{TOKEN} x" * 300
+    session.user(f"Never print {many}")
+    saved = session.path.with_suffix("") / "tool-results/b1.txt"
+    saved.parent.mkdir(parents=True)
+    saved.write_text(f"preview\n{many}")
+    session.run("env", f"<persisted-output>Full output saved to: {saved}\n\npreview")
+    session.run(f"make test {many}", f"error: {many}", failed=True)
+    session.edit(".env", f"DB_PASSWORD={PASSWORD}", f"glaze {many}")
+    session.run("git commit -am x", f"[try-{TOKEN} 5d6e7f8] Use {many}")
+    session.say(many)
+    typed = {"sessionId": session.id, "display": f"aside {many}", "timestamp": 1772460000000}
+    (home / ".claude/history.jsonl").write_text(json.dumps(typed) + "\n")
+    recall = LocalRecall(config)
+    for tool, arguments in [
+        ("pond_get_session", {"id": session.id, "brief": True}),
+        ("pond_get_session", {"id": session.id, "tools": "calls"}),
+        ("pond_search", {"brief": True}),
+        ("pond_search", {"written": "glaze"}),
+        ("pond_search", {"query": "preview aside"}),
+        ("pond_sql", {"query": "SELECT hex(branch), hex(subject), subject FROM commits"}),
+    ]:
+        text = recall.call(tool, arguments).text
+        assert MASK in text, arguments
+        assert_clean(text)
+    pondpool_json("resume", session.id, "--in", "pi")
+    [handed] = (home / ".pi").rglob("*.jsonl")
+    for text in (pondpool("export", session.id).stdout, handed.read_text()):
+        assert MASK in text
+        assert_clean(text)
 
 
 def test_an_error_does_not_repeat_it(recall):

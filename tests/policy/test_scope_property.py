@@ -6,16 +6,24 @@ The texts must be equal, so no word, id, count, score, spelling or error can com
 
 import random
 import re
+import socket
 from datetime import timedelta
+from typing import get_args
 
 import pytest
 
+from pondpool.contract.errors import RecallError
+from pondpool.contract.requests import SearchRequest, SessionRequest
 from pondpool.contract.scope import EVERYTHING
-from pondpool.policy.scope import Flags
+from pondpool.contract.usage import Grouping, UsageRequest
+from pondpool.contract.views import FileRequest, OverviewRequest, PassageRequest, SpendingRequest
+from pondpool.policy.scope import Flags, operator_scope
+from pondpool.recall import Client
 from tests.support import world
 from tests.support.history import START, assistant, reset, said, user, write_session
 from tests.support.recall import LocalRecall
 from tests.support.world import Chat, Settings
+from tests.work.coding import Coding, uuid_of
 
 KINDS = ["main", "direct", "group", "topic", "channel", "room", "cron", "lost"]
 STATEMENTS = [
@@ -78,8 +86,11 @@ def random_call(rng, chats):
                 "pond_get_session",
                 {"id": an_id},
                 {"after_message_id": anchor, "before_message_id": anchor, "from": "end", "limit": 1}
-                | {"outline": True, "at": "2026-03-20T00:00:00Z"},
+                | {"outline": True, "at": "2026-03-20T00:00:00Z", "tools": "calls"},
             ),
+            ("pond_get_session", {"id": an_id, "brief": True}, {}),
+            ("pond_search", {"brief": True}, search_options(rng, chat, an_id)),
+            ("pond_search", {"written": f"heron {word}"}, search_options(rng, chat, an_id)),
             (
                 "pond_get_message",
                 {"id": rng.choice([anchor, an_id])},
@@ -92,7 +103,8 @@ def random_call(rng, chats):
             ),
         ]
     )
-    return tool, required | dict(rng.sample(sorted(optional.items()), rng.randint(0, 2)))
+    extra = rng.sample(sorted(optional.items()), rng.randint(0, 2)) if optional else ()
+    return tool, required | dict(extra)
 
 
 def search_options(rng, chat, an_id):
@@ -163,6 +175,51 @@ def test_a_coding_agents_answers_depend_on_no_chat(tmp_path, seed):
         assert chat.word in answer(whole, "pond_get_session", {"id": chat.id}, None, plain)
 
 
+def test_the_work_of_one_project_tells_nothing_of_anothers(tmp_path):
+    """The hidden session has the same code, failure and commit."""
+
+    def work(session):
+        session.user(f"Mend the probe in {session.cwd}.")
+        session.run("make test", "FAIL: cone", failed=True)
+        session.edit("probe.go", "reading", "reading + coldJunction")
+        session.run("make test", "ok")
+        session.run("git commit -m x", f"[{session.branch} 5d6e7f8] Mend {session.cwd}")
+        session.say("Mended.", input_tokens=100, output_tokens=7)
+
+    def build(folder, has_hidden):
+        work(Coding(folder / "home", "own"))
+        if has_hidden:
+            work(Coding(folder / "home", "hidden", cwd="/srv/merger", branch="merger"))
+        return LocalRecall(world.build(folder, []))
+
+    stores = build(tmp_path / "whole", True), build(tmp_path / "alone", False)
+    client = Client(scope=operator_scope(project="/srv/kiln"), whole=True)
+    hidden, its_prompt = uuid_of("hidden"), uuid_of(f"{uuid_of('hidden')}/1")
+    filters = [{"branch": "merger"}, {"commit": "5d6e"}, {"machine": socket.gethostname()}]
+    requests = [
+        *(SearchRequest(**each, brief=brief) for each in filters for brief in (False, True)),
+        *(UsageRequest(by) for by in get_args(Grouping)),
+        *(SessionRequest(id=each[:8], brief=True) for each in (hidden, its_prompt)),
+        *map(PassageRequest, (hidden, its_prompt[:8], uuid_of("own"))),
+        SearchRequest(query="FAIL: cone"),
+        SearchRequest(written="reading + coldJunction"),
+        OverviewRequest(5, with_days=True),
+        FileRequest("probe.go"),
+        SpendingRequest(span="all"),
+        SpendingRequest(session_id=hidden),
+    ]
+
+    def outcome(store, request):
+        try:
+            return store.answer(request, client)
+        except RecallError as error:
+            return error.code, error.message
+
+    found = [[outcome(store, request) for request in requests] for store in stores]
+    assert found[0] == found[1]
+    assert all(word in str(found[0]) for word in ("coldJunction", "5d6e7f8", "passed", "not_found"))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_on_a_shared_key_answers_depend_on_nothing_that_others_said(tmp_path, seed):
     """In the second store, each stretch out of reach has other words and files."""
@@ -183,7 +240,9 @@ def test_on_a_shared_key_answers_depend_on_nothing_that_others_said(tmp_path, se
                 text = f"heron {chat.word} part{number}" if is_kept else "nothing"
                 path = f"/{chat.word}/notes.md" if is_kept else "/nothing"
                 messages = [said(text, who) if who else user(text) for who in speakers]
-                messages.append(assistant(text, call=("c1", "read", {"path": path})))
+                messages.append(
+                    assistant(text, call=("c1", "write", {"path": path, "content": text}))
+                )
                 start = START + timedelta(days=day)
                 file = write_session(folder / "home", chat.id, messages, key=chat.key, start=start)
                 if number < len(stretches) - 1:

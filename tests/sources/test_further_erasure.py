@@ -107,6 +107,8 @@ def test_an_excluded_project_stays_out_of_every_harness(home):
     for harness in homes.WRITERS.keys() - placeless:
         homes.WRITERS[harness](home)
     cursor_cli(home, f"<user_info>\nWorkspace Path: {homes.CWD}\n</user_info>", homes.PROMPT)
+    gone = home / f".cursor/projects/srv-kiln-api/agent-transcripts/{homes.ID}.jsonl"
+    homes.lines(gone, {"role": "user", "content": homes.PROMPT})
     copy = f".gemini/antigravity-cli/brain/{homes.ID}/.system_generated/logs/transcript.jsonl"
     homes.lines(home / copy, {"type": "USER_INPUT", "content": homes.PROMPT})
     config = load_config({"archive": {"exclude_projects": [homes.CWD]}})

@@ -79,7 +79,7 @@ class Briefs:
     def _rows_of(self, session: Session, *, subagents: bool) -> list[int]:
         rows = self._db.execute(
             "SELECT id FROM session WHERE (session_id, source_agent, project) = (?, ?, ?)"
-            " AND (? OR parent_session_id IS NULL OR source_agent NOT LIKE '%/%')",
+            " AND (? OR source_agent NOT LIKE '%/subagent')",
             (session.session_id, session.source_agent, session.project, subagents),
         )
         return [row for (row,) in rows if self._ids.sees(row)]

@@ -16,7 +16,7 @@ from pondpool.harnesses.events import OBSERVER, REVIEW
 _MOST_NAMES = 200
 _LISTED = """
     SELECT id, coalesce(repo, project), repo IS NOT NULL, harness, branch, created_at, updated_at,
-           messages, parent_session_id IS NOT NULL AND source_agent LIKE '%/%'
+           messages, source_agent LIKE '%/subagent'
     FROM session WHERE messages AND source_agent NOT IN (?, ?) ORDER BY updated_at DESC
 """
 

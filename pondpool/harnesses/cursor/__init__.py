@@ -14,6 +14,7 @@ from pondpool.harnesses.base import FileStream, RowStream, Unit
 from pondpool.harnesses.cursor.databases import cli_streams, editor_streams
 from pondpool.harnesses.cursor.parser import CursorParser
 from pondpool.harnesses.discovery import entries, place
+from pondpool.harnesses.events import Facts
 from pondpool.harnesses.patterns import PatternHarness, file_stream, name_below
 
 _EDITOR = "globalStorage/state.vscdb"
@@ -49,10 +50,10 @@ class Cursor(PatternHarness):
             yield from cli_streams(path, unit.stamp)
         else:
             dashed = well_formed(path.relative_to(root).parts[1])
-            facts = place(_folder_named(Path("/"), dashed))
+            folder = _folder_named(Path("/"), dashed)
+            facts = place(folder) if folder else Facts(project=dashed, is_dashed=True)
             # Most of its lines have no time.
-            began = int(path.stat().st_mtime * 1000)
-            facts = replace(facts, project=facts.project or dashed, created_at=began)
+            facts = replace(facts, created_at=int(path.stat().st_mtime * 1000))
             if path.parent.name == "subagents":
                 parent = well_formed(path.parts[-3])
                 facts = replace(facts, source_agent="cursor/subagent", parent_session_id=parent)
