@@ -119,8 +119,11 @@ class AutoSync:
         self._changes = changes = Changes()
         async with open_background() as background:
             # Watch first: what changes during the sync is then noticed.
-            await background.start(watch, await self._backend.run(jobs.ListWatches()), changes)
+            watches = await self._backend.run(jobs.ListWatches())
+            await background.start(watch, watches, changes)
             await self._sync(None)
+            if set(await self._backend.run(jobs.ListWatches())) - set(watches):
+                return  # the new sessions have told of more places, such as Aider's projects
             self._looked_time = trio.current_time()
             deadline = trio.current_time() + self._config.pond.sync_interval_minutes * 60
             while paths := await changes.take(deadline):

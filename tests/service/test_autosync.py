@@ -5,7 +5,7 @@ import trio
 
 from pondpool.config import load_config
 from pondpool.contract.errors import RecallError
-from pondpool.contract.reports import ArchiveStats, SyncReport
+from pondpool.contract.reports import ArchiveStats, SyncReport, Watch
 from pondpool.service.autosync import AutoSync
 from pondpool.service.metrics import Metrics
 
@@ -94,3 +94,21 @@ async def test_doubts_bring_a_sync_but_not_one_each(autojump_clock, keep):
         await trio.sleep(1)
         autosync.request_full_sync()
     assert backend.synced_at == [0, 11, 22]
+
+
+async def test_a_place_that_a_sync_brings_to_light_is_watched_at_once(
+    autojump_clock, keep, monkeypatch
+):
+    class Finding(Backend):
+        async def listwatches(self):
+            return [Watch("/work/kiln")] if self.synced_at else []
+
+    async def watch(watches, changes, task_status):
+        watched.append([each.folder for each in watches])
+        task_status.started()
+
+    watched = []
+    monkeypatch.setattr("pondpool.service.autosync.watch", watch)
+    keep(Finding())
+    await trio.sleep(5)
+    assert watched == [[], ["/work/kiln"]]

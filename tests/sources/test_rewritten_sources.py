@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pondpool.engine.sync import sync
+from pondpool.engine.sync import sync, watches
 from pondpool.harnesses import documents, exports
 from pondpool.harnesses.base import BadContent
 from pondpool.harnesses.events import Facts
@@ -127,3 +127,6 @@ def test_aider_is_found_in_a_repository_that_the_archive_knows(home, config):
     sync(config)
     sync(config)
     assert LocalRecall(config).call("pond_search", {"query": "otter"}).answer.groups
+    assert str(history.parent) in [watch.folder for watch in watches(config)]
+    append(history, b"\n#### now for the celadon  \n")
+    assert sync(config, changed=[str(history)]).messages == 1

@@ -14,7 +14,7 @@ import pytest
 
 from pondpool.config import load_config
 from pondpool.contract.reports import SyncReport
-from pondpool.engine.archive import locks
+from pondpool.engine.archive import database, locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import writer as index
 from pondpool.engine.sync import batches, copy, sync, writer
@@ -192,6 +192,19 @@ def test_an_indexer_that_fails_says_why(config, home, caplog):
     indexer.stop()
     assert "the indexer failed" in caplog.text
     assert "from a newer pondpool" in caplog.text
+
+
+def test_the_indexer_does_not_wait_for_an_older_importer(config, home, monkeypatch):
+    """After an upgrade in mid-import, the indexer is newer than the process that starts it."""
+    append(transcript(home, "s"), line(1, "one"))
+    sync(config)
+    monkeypatch.setattr(database, "_BUSY_MS", 0)
+    with closing(apsw.Connection(str(config.places.archive))) as importer:
+        importer.execute("PRAGMA user_version = 1; BEGIN IMMEDIATE")
+        with closing(Catalog(config)) as catalog:
+            index.erase(config, catalog)
+        assert importer.pragma("user_version") == 1
+    assert searcher(config).num_docs == 1
 
 
 def test_a_reader_never_fails_while_the_catalog_is_made_and_made_again(config, home):

@@ -19,6 +19,8 @@ def _add_side_files_and_machines(db: apsw.Connection) -> None:
         ALTER TABLE stream ADD COLUMN lack TEXT;
         ALTER TABLE generation ADD COLUMN machine TEXT NOT NULL DEFAULT '';
         ALTER TABLE generation ADD COLUMN followed INTEGER NOT NULL DEFAULT 0;
+        CREATE INDEX stream_by_repo ON stream (json_extract(facts, '$.repo'))
+        WHERE json_valid(facts);
         UPDATE unit SET stamp = ''
         """
     )

@@ -33,6 +33,7 @@ CREATE TABLE stream (
     lack TEXT,                            -- why a side file could not be archived
     UNIQUE (session, format, name)
 ) STRICT;
+CREATE INDEX stream_by_repo ON stream (json_extract(facts, '$.repo')) WHERE json_valid(facts);
 
 -- One version of a stream. It only grows; a source that is rewritten starts another.
 CREATE TABLE generation (

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -125,16 +125,19 @@ class Archive(Database):
         self.codec = Codec()
 
     @classmethod
-    def existing(cls, path: Path) -> Self | None:
-        """Open the archive for reading, or return None if nothing was ever archived."""
+    def existing(cls, path: Path, *, migrate: bool = True) -> Self | None:
+        """Open the archive for reading, or return None if nothing was ever archived.
+
+        To `migrate` an older format is a write, and waits for any other writer.
+        """
         if not path.exists():
             return None
         archive = cls(path)
-        if archive.format() in LAYOUT.migrations:
-            try:
+        if migrate and archive.format() in LAYOUT.migrations:
+            with suppress(apsw.ReadOnlyError):  # it can still be backed up, and restored from
                 cls(path, writable=True).close()
-            except apsw.ReadOnlyError:  # it can still be backed up, and restored from
-                archive.read_as_current()
+        if archive.format() in LAYOUT.migrations:
+            archive.read_as_current()
         if archive.format():
             return archive
         archive.close()
@@ -219,8 +222,9 @@ class Archive(Database):
         return int(self.value(sql, session, format, name, precedence, encoded, kind))
 
     def repos(self) -> list[str]:
-        sql = "SELECT DISTINCT facts ->> 'repo' AS repo FROM stream WHERE repo IS NOT NULL"
-        return [repo for (repo,) in self.rows(sql)]
+        """List the sessions' repositories. Every full sync asks, so this reads only an index."""
+        sql = "SELECT DISTINCT json_extract(facts, '$.repo') FROM stream WHERE json_valid(facts)"
+        return [repo for (repo,) in self.rows(sql) if repo]
 
     def stream_facts(self, session: int) -> list[Facts]:
         """Return what the harness knew of each of a session's streams, least trusted first."""
@@ -352,6 +356,11 @@ class Archive(Database):
                 found.append(Block(*row))
                 left -= found[-1].size
         return found
+
+    def follow(self, generation: int, start: int, end: int) -> None:
+        """Note that these bytes need no further look for side files, if none before them does."""
+        sql = "UPDATE generation SET followed = ? WHERE id = ? AND followed = ?"
+        self.db.execute(sql, (end, generation, start))
 
     def read(self, block: int) -> bytes:
         return self.codec.unpack(self.frame(block))

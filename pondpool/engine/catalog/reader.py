@@ -145,7 +145,8 @@ class Catalog:
 
     def _opened_archive(self) -> Archive | None:
         try:
-            self._archive = self._archive or Archive.existing(self._places.archive)
+            # The indexer reads under the catalog lock, for which a writer may be waiting.
+            self._archive = self._archive or Archive.existing(self._places.archive, migrate=False)
         except (apsw.CantOpenError, apsw.IOError) as error:
             raise unreadable(self._places.archive, error) from error
         return self._archive

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from zlib import crc32
 
@@ -11,7 +12,9 @@ import msgspec
 from msgspec import Struct, field
 
 from pondpool.config import Config
+from pondpool.contract.errors import RecallError
 from pondpool.contract.reports import Problem, Watch
+from pondpool.engine.archive.database import explained
 from pondpool.engine.archive.store import Archive, printable
 from pondpool.harnesses import load_harness, prompt_history, side_files
 from pondpool.harnesses.base import Harness, Unit
@@ -65,18 +68,24 @@ def roots(config: Config, harness: str) -> list[Path]:
     return list({os.path.realpath(root): root for root in reversed(found)}.values())[::-1]
 
 
-def _projects(archive: Archive | None, harness: str) -> list[Path]:
+def _projects(archive: Archive | None, harness: str, changed: list[Path] | None) -> list[Path]:
     """Find the known repositories that hold a harness's file, where it keeps no list of them."""
     file = HARNESSES[harness].project_file
-    repos = map(Path, archive.repos()) if archive and file else ()
-    return [repo for repo in repos if os.access(repo / (file or ""), os.F_OK)]
+    if not (archive and file) or (changed is not None and all(p.name != file for p in changed)):
+        return []
+    return [Path(repo) for repo in archive.repos() if os.access(f"{repo}/{file}", os.F_OK)]
 
 
 def watches(config: Config) -> list[Watch]:
     """A missing root is awaited. Its harness says what to watch in it once it is there."""
+    projects = {}
+    with suppress(RecallError), explained(config.places.data):  # the sync says what is wrong
+        if archive := Archive.existing(config.places.archive, migrate=False):
+            with closing(archive):
+                projects = {name: _projects(archive, name, None) for name in harnesses(config)}
     found = []
     for name in harnesses(config):
-        for root in roots(config, name):
+        for root in (*roots(config, name), *projects.get(name, ())):
             found += [Watch(str(root))] if _is_gone(root) else load_harness(name).watches(root)
     return list(dict.fromkeys(found))
 
@@ -93,7 +102,7 @@ def survey(config: Config, archive: Archive | None, changed: Sequence[str] | Non
     for name in harnesses(config):
         listed = {
             os.fsencode(unit.location): (root, unit)
-            for root in (*roots(config, name), *(_projects(archive, name) if paths is None else ()))
+            for root in (*roots(config, name), *_projects(archive, name, paths))
             if not _is_gone(root)
             for unit in _units(load_harness(name), root, paths, found)
         }
