@@ -1,6 +1,5 @@
 """The built-in engine in this process, for commands that answer once and end."""
 
-import subprocess
 import threading
 import time
 from functools import cached_property
@@ -45,6 +44,8 @@ class LocalBackend:
         return self.engine.run(operation, scope)
 
     def _ask_child(self, request: SqlRequest, scope: Scope) -> object:
+        import subprocess
+
         params = {"name": request.name, "arguments": jobs.as_arguments(request, scope)}
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         started = time.monotonic()

@@ -27,16 +27,15 @@ from pondpool.contract.views import View
 from pondpool.engine.archive import locks
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.catalog.schema import UNREPORTED_DAMAGE
-from pondpool.engine.read.briefs import Briefs
-from pondpool.engine.read.fixes import with_fixes
 from pondpool.engine.read.ids import Ids
-from pondpool.engine.read.pages import Memo, Reader
 from pondpool.engine.read.speakers import share_of
 from pondpool.engine.read.visibility import Visible
 from pondpool.policy.keys import agent_of
 from pondpool.policy.redaction import Redactor
 
 if TYPE_CHECKING:
+    from pondpool.engine.read.briefs import Briefs
+    from pondpool.engine.read.pages import Memo, Reader
     from pondpool.engine.search import Searcher
     from pondpool.engine.usage.prices import Prices
     from pondpool.engine.vectors.embedder import Embedder
@@ -57,7 +56,7 @@ class Engine:
         self._is_cancelled = is_cancelled
         self._catalog = Catalog(config)
         self._visible = Visible(config, self._catalog)
-        self._memo = Memo()
+        self._memo: Memo | None = None
 
     def run(self, operation: Operation[A], scope: Scope) -> A:
         return cast(A, self._dispatch(operation, scope))
@@ -93,7 +92,7 @@ class Engine:
     def _in_snapshot(self, operation: Operation[Any], scope: Scope) -> object:
         with self._snapshot(scope) as ids, noting_absence(caveats := self._caveats()):
             if isinstance(operation, jobs.Transcribe):
-                return Reader(self._catalog, ids, self._memo).transcript(operation.session_id)
+                return self._reader(ids).transcript(operation.session_id)
             if isinstance(operation, UsageRequest):
                 return with_notes(self._usage(operation, scope, ids), *caveats)
             if isinstance(operation, View):
@@ -153,11 +152,11 @@ class Engine:
             case SearchRequest():
                 return self._find(request, scope, ids)
             case SessionRequest(brief=True):
-                return Briefs(self._catalog, ids).whole(request.id)
+                return self._briefs(ids).whole(request.id)
             case SessionRequest():
-                return Reader(self._catalog, ids, self._memo).page(request)
+                return self._reader(ids).page(request)
             case MessageRequest():
-                return Reader(self._catalog, ids, self._memo).thread(request, self._redactor)
+                return self._reader(ids).thread(request, self._redactor)
             case SqlRequest():
                 return self._sql(request, scope)
         raise NotImplementedError(request.name)
@@ -168,8 +167,10 @@ class Engine:
             return self._searcher.written(request, scope, ids)
         answer = self._search(replace(request, limit=EVERY) if request.brief else request, scope)
         if isinstance(answer, SearchAnswer):
+            from pondpool.engine.read.fixes import with_fixes
+
             return with_fixes(self._catalog, ids, answer)
-        return Briefs(self._catalog, ids).report(request, answer) if request.brief else answer
+        return self._briefs(ids).report(request, answer) if request.brief else answer
 
     def _search(self, request: SearchRequest, scope: Scope) -> SearchAnswer | SessionList:
         if (
@@ -204,6 +205,17 @@ class Engine:
         )
         table = run(request, rows, self._config.pool.sql_memory_mib, self._is_cancelled)
         return with_notes(table, *notes)
+
+    def _reader(self, ids: Ids) -> "Reader":
+        from pondpool.engine.read.pages import Memo, Reader
+
+        self._memo = self._memo or Memo()
+        return Reader(self._catalog, ids, self._memo)
+
+    def _briefs(self, ids: Ids) -> "Briefs":
+        from pondpool.engine.read.briefs import Briefs
+
+        return Briefs(self._catalog, ids)
 
     @cached_property
     def _redactor(self) -> Redactor:

@@ -218,7 +218,8 @@ def test_a_search_loads_nothing_heavy(history):
         "cli(['search', 'kiln'], standalone_mode=False); print(json.dumps(list(sys.modules)))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert not {"trio", "mcp", "rich", "numpy"} & set(json.loads(output.splitlines()[-1]))
+    ours = {f"pondpool.engine.{name}" for name in ("read.briefs", "read.pages", "search.written")}
+    assert not {"trio", "mcp", "rich", "numpy", *ours} & set(json.loads(output.splitlines()[-1]))
 
 
 def test_a_slip_in_a_command_or_an_id_is_met_with_the_shells_own_names(home):

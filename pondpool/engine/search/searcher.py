@@ -24,7 +24,6 @@ from pondpool.engine.search.plan import rarity
 from pondpool.engine.search.query import parse
 from pondpool.engine.search.run import SearchRun
 from pondpool.engine.search.subset import Subset, SubsetCache
-from pondpool.engine.search.written import WrittenSearch
 
 T = TypeVar("T")
 Nearest = Callable[[Subset], tuple[Mapping[int, float] | None, list[str]]]
@@ -60,6 +59,8 @@ class Searcher:
                 return SearchAnswer((), 0, 0, notes=tuple(notes))
             visible, stretches = self._in_scope(request, scope)
             subset = self._subsets.get(view, visible, request, stretches=stretches)
+            from pondpool.engine.search.written import WrittenSearch
+
             return WrittenSearch(self._catalog, ids, subset, request).answer(notes)
 
         return self._guarded(work)
