@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pondpool.engine.index.analysis import terms
 from pondpool.engine.index.passages import WHOLE_CHARS
 from tests.support.history import assistant, result
 
@@ -203,3 +204,9 @@ def test_a_sound_word_and_a_part_of_a_name_are_not_corrected(archive):
         assert archive.search(query).notes == (), query
     for slip in ("thraed broke", "threadd broke", "thred", "linnked"):
         assert "searched for" in archive.search(slip).notes[0], slip
+
+
+def test_a_sign_gives_the_same_terms_with_and_without_an_accent_nearby():
+    for sign in map(chr, [*range(0x2000, 0x2800), 0xFE0F, *range(0x1F100, 0x1F700)]):
+        text = f"kiln{sign}c++ c{sign}{sign} 1{sign}2"
+        assert terms(f"{text} cafe") == terms(f"{text} café"), hex(ord(sign))

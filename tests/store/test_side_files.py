@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from pondpool.contract.errors import RecallError
+from pondpool.engine.archive.store import Archive
 from pondpool.engine.catalog import side_files as deriving
 from pondpool.engine.sync import side_files as copying
 from pondpool.engine.sync import sync
@@ -111,6 +112,23 @@ def test_any_order_of_arrival_gives_what_a_rebuild_does(steps, config, home):
     live = derived(config)
     verify(config, rebuild=True)
     assert derived(config) == live
+
+
+def test_only_blocks_that_may_tell_of_an_output_are_read_again(config, home, monkeypatch):
+    def noting(archive, generation):
+        read.extend(blocks := unfollowed(archive, generation))
+        return blocks
+
+    read, unfollowed = [], Archive.unfollowed
+    monkeypatch.setattr(Archive, "unfollowed", noting)
+    append(transcript(home, "s1"), *(line(f"m{n}", "glaze " * 3000) for n in range(6)))
+    sync(config)
+    assert read == []
+    append(transcript(home, "s1"), saved_call("s1", "ash"))
+    side_file(home, "s1", "tool-results/ash.txt", log("ash"))
+    sync(config)
+    assert len(read) == 1
+    assert hits(config, "ashtail") == [("s1", "tool")]
 
 
 def test_a_growing_file_is_stored_once_and_a_rewritten_one_is_searched_as_it_now_is(config, home):

@@ -17,13 +17,15 @@ class Appender:
     """Appends bytes to one generation.
 
     The last block is rewritten until it is full, so that small appends compress as well as large
-    ones.
+    ones. `cue` is a word that every record holds which tells of a side file. Blocks without it
+    count as followed, so that nobody unpacks them again to look for such records.
     """
 
-    def __init__(self, archive: Archive, generation: int) -> None:
+    def __init__(self, archive: Archive, generation: int, cue: bytes | None = None) -> None:
         self._archive = archive
         self._generation = generation
-        self._size = archive.size(generation)
+        self._cue = cue
+        self._size = self._start = self._followed = archive.size(generation)
         self._buffer = bytearray()
         self._number = 0
         self._reopened: Block | None = None
@@ -51,6 +53,7 @@ class Appender:
         elif lines:
             self._store(lines, "open")
         self._archive.set_unfinished(self._generation, bytes(buffer))
+        self._archive.follow(self._generation, self._start, self._followed)
 
     def _resume(self, last: Block) -> None:
         if last.kind == "open":
@@ -84,6 +87,7 @@ class Appender:
         with memoryview(self._buffer) as view:
             data = bytes(view[:length])
         del self._buffer[:length]
+        is_followed = self._followed == self._size and self._cue and self._cue not in data
         if block := self._reopened:
             self._reopened = None
             self._archive.extend_block(self._generation, block, kind, data)
@@ -92,6 +96,8 @@ class Appender:
             self._archive.add_block(self._generation, self._number, kind, data)
             self._number += 1
             self._size += length
+        if is_followed:
+            self._followed = self._size
         return True
 
     def _check_alone(self) -> None:

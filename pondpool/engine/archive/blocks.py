@@ -14,6 +14,8 @@ BLOCK_BYTES = 32 * 1024
 """Each search hit unpacks one block. Twice the size would save only 5% of the archive."""
 LINE_LIMIT = 32 * 1024 * 1024
 """A longer line is archived, but not parsed."""
+_LEVEL = 2
+"""Level 3 would save 4% of the archive, and take 40% longer."""
 
 Kind = Literal["open", "sealed", "fragment"]
 
@@ -40,7 +42,7 @@ class Codec:
     """Compresses blocks. It keeps zstd's contexts, which are slow to make, for one thread."""
 
     def __init__(self) -> None:
-        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True)
         self._decompressor = zstandard.ZstdDecompressor()
 
     def pack(self, data: bytes) -> bytes:

@@ -72,8 +72,9 @@ class MessageWriter:
         self._parts: dict[int, tuple[Part, ...]] = {}
         """The parts that are not yet saved, by slot."""
         messages = [event for event in events if isinstance(event, Message)]
-        unique = [id_key(m.message_id) for m in messages if m.message_id == m.fingerprint]
-        local = [id_key(m.message_id) for m in messages if m.message_id != m.fingerprint]
+        self._keys = keys = {m.message_id: id_key(m.message_id) for m in messages}
+        unique = [keys[m.message_id] for m in messages if m.message_id == m.fingerprint]
+        local = [keys[m.message_id] for m in messages if m.message_id != m.fingerprint]
         namesakes = self._rows.named(unique)
         known = namesakes + self._rows.named(local, context.row)
         self._by_id = {row.message_id: row for row in known if row.session == context.row}
@@ -201,7 +202,7 @@ class MessageWriter:
             self._rows.retire(old)
         else:
             context.state.messages += 1
-        row.id_key = id_key(row.message_id)
+        row.id_key = self._keys.get(row.message_id) or id_key(row.message_id)
         if made := commits_in(parts, context.state.committing):
             row.commits = msgspec.json.encode(made).decode()
         self._tally(row, parts, is_new=old is None)

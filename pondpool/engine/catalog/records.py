@@ -141,9 +141,10 @@ class RecordReader:
 
     def _feed(self, number: int, data: bytes) -> Record:
         try:
-            events = tuple(self.copies.among(self._parser.feed(data)))
-            # A lone surrogate or a huge number would otherwise fail every later batch as well.
-            _encode(events)
+            if events := tuple(self._parser.feed(data)):
+                events = tuple(self.copies.among(events))
+                # A lone surrogate or a huge number would otherwise fail every later batch as well.
+                _encode(events)
         except BrokenRecord as error:
             return Record(number, data, fault=str(error))
         except MemoryError:

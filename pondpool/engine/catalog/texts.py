@@ -18,8 +18,10 @@ _decode_slots = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def pack(slots: Sequence[msgspec.Raw], raw: bytes) -> bytes:
-    compressor = zstandard.ZstdCompressor(3, dictionary(raw), write_checksum=True)
-    return compressor.compress(encode_parts(slots))
+    encoded = encode_parts(slots)
+    # Reading the dictionary takes most of the time, and saves little where it is mostly not text.
+    known = dictionary(raw) if len(encoded) * 8 > len(raw) else None
+    return zstandard.ZstdCompressor(3, known, write_checksum=True).compress(encoded)
 
 
 class Texts:

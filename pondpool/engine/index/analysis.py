@@ -25,6 +25,10 @@ _UNSPACED = (
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _BEYOND_ASCII = re.compile("([^\x00-\x7f][^\x00-\x7f]*)")  # `+` would search at half the speed
 _ASCII = bytes(range(128))
+# Dashes, quotes, arrows, borders and emoji. Most text holds nothing else beyond ASCII.
+_SIGNS = re.compile(
+    "[\u2012-\u2016\u2018-\u2023\u2190-\u2199\u2500-\u2767\ufe0f\U0001f300-\U0001f6d7]*"
+)
 # Accents, vowel points, tone marks and invisible joiners, at which tantivy would split a word.
 _MARKS = re.compile(
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u093c\u094d"
@@ -38,6 +42,7 @@ _SHORTEST_ROOT = 4
 _SHORT_RUN = 100  # a word, or a line of a table's border
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?<![A-Za-z0-9_.#-])(?:[Cc]\+\+|[CcFf]#)(?![A-Za-z+#])")
+_PLUSES = re.compile(r"\+\+(?<=[Cc]\+\+)")
 _SHARP = re.compile("#(?<=[CcFf]#)")
 _PART = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 _SHAPES = b"".join(
@@ -83,8 +88,7 @@ def indexable(text: str) -> str:
     if b"0" in shapes:
         smaller += filter(None, map(_unnumbered, _words_with(_NUMBERED, data, shapes)))
     if not spaced.isascii():
-        foreign = data.translate(None, _ASCII).decode()
-        smaller += sorted(set("".join(_UNSPACED_RUN.findall(foreign))))
+        smaller += sorted(set("".join(_UNSPACED_RUN.findall(_beyond_ascii(spaced)))))
     return " ".join([spaced, *smaller])
 
 
@@ -129,20 +133,32 @@ def _unnumbered(word: str) -> str | None:
 def _words_with(ending: re.Pattern[bytes], data: bytes, shapes: bytes) -> Iterable[str]:
     """Find the distinct words whose shape ends so. Matching whole words would be far slower."""
     ends = map(re.Match.end, ending.finditer(shapes))
-    return {data[shapes.rfind(b" ", 0, end) + 1 : end].decode(): None for end in ends}
+    return map(bytes.decode, {data[shapes.rfind(b" ", 0, end) + 1 : end]: None for end in ends})
 
 
 def _spaced(text: str) -> str:
     if not text.isascii():
-        pieces = _BEYOND_ASCII.split(text)
-        pieces[1::2] = [
-            _fold_short(run) if len(run) <= _SHORT_RUN else _fold(run) for run in pieces[1::2]
-        ]
-        text = "".join(pieces)
-    # A test for one character costs a fraction of one for two, and that of the expression's search.
-    if ("+" in text and "++" in text) or ("#" in text and _SHARP.search(text)):
+        text = _folded(text)
+    # A test for one character costs a fraction of a search, and that a fraction of `sub`.
+    if ("+" in text and _PLUSES.search(text)) or ("#" in text and _SHARP.search(text)):
         text = _LANGUAGE.sub(lambda found: f"{_LANGUAGES[found[0].lower()]} ", text)
     return text
+
+
+def _beyond_ascii(text: str) -> str:
+    return (
+        text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
+    )
+
+
+def _folded(text: str) -> str:
+    if _SIGNS.fullmatch(_beyond_ascii(text)):
+        return text.encode("ascii", errors="replace").decode()  # a `?` parts words just as well
+    pieces = _BEYOND_ASCII.split(text)
+    pieces[1::2] = [
+        _fold_short(run) if len(run) <= _SHORT_RUN else _fold(run) for run in pieces[1::2]
+    ]
+    return "".join(pieces)
 
 
 def _fold(run: str) -> str:

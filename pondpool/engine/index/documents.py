@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from zlib import crc32
 
-import msgspec
-
 from pondpool.contract.rows import Part
 from pondpool.engine.catalog.reader import Catalog
 from pondpool.engine.index import layout
@@ -50,7 +48,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
         for part in parts:
             if part.tool_name:
                 tags += (layout.tool_tag(part.tool_name),)
-        content = (session, stretch, fields.get("said"), fields.get("work"))
+        content = f"{session} {stretch} {fields.get('said', '')}\0{fields.get('work', '')}"
         fields.update(
             id=row_id,
             origin=origin or 0,
@@ -60,7 +58,7 @@ def documents(catalog: Catalog, after: int, last: int) -> Iterator[dict[str, obj
             time=time,
             week=layout.week_of(time),
             tag=tags,
-            digest=crc32(msgspec.json.encode(content)),
+            digest=crc32(content.encode()),
         )
         if sender:
             fields["sender"] = indexable(sender)
@@ -81,8 +79,8 @@ def _tags(role: str, source_agent: str, agent_id: str | None, project: str) -> t
 
 
 def _text_fields(parts: list[Part], time: int) -> dict[str, object]:
-    said = "\n".join(passage(part) for part in parts if is_speech(part))
-    work = "\n".join(passage(part) for part in parts if not is_speech(part))
+    said = "\n".join([passage(part) for part in parts if is_speech(part)])
+    work = "\n".join([passage(part) for part in parts if not is_speech(part)])
     if not said and not work:
         return {}
     asks = int(said.rstrip().endswith(("?", "？")))

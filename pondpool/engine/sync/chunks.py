@@ -48,7 +48,7 @@ class ByteReader:
             self._failure = error
         if self._failure and not self._buffer:
             raise self._failure
-        data = bytes(self._buffer[:size])
+        data = bytes(memoryview(self._buffer)[:size])
         del self._buffer[:size]
         return data
 

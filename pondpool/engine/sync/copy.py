@@ -30,11 +30,18 @@ class StreamCopier:
     """Copies one stream. Its methods yield the count of bytes stored, wherever a batch may end."""
 
     def __init__(
-        self, archive: Archive, session: int, stream: int, *, is_side_file: bool = False
+        self,
+        archive: Archive,
+        session: int,
+        stream: int,
+        *,
+        cue: bytes | None = None,
+        is_side_file: bool = False,
     ) -> None:
         self._archive = archive
         self._session = session
         self._stream = stream
+        self._cue = cue
         self._is_side_file = is_side_file
         self._generations = archive.generations_of(stream)
 
@@ -163,7 +170,7 @@ class StreamCopier:
         if not data:
             self._archive.set_unfinished(generation, b"")
             return
-        appender = Appender(self._archive, generation)
+        appender = Appender(self._archive, generation, self._cue)
         while data:
             appender.write(data)
             self._archive.touch(self._session)

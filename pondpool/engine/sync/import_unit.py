@@ -120,7 +120,9 @@ class UnitImport:
         self._changed.add(session)
         if stream.kind == "transcript":
             archive.add_sighting(session, unit)
-        copier = StreamCopier(archive, session, self._stream(session, stream))
+        declared = SIDE_FILES.get(job.harness.name)
+        cue = declared.outputs.encode() if declared and declared.outputs else None
+        copier = StreamCopier(archive, session, self._stream(session, stream), cue=cue)
         if isinstance(stream, FileStream):
             yield from copier.copy_file(stream, job.root)
         else:

@@ -70,10 +70,9 @@ class SideFileImport:
             except SourceError as error:
                 is_followed = False
                 self._note(Problem(file.format, printable(path), str(error)), error)
-        archive.db.executemany(
-            "UPDATE generation SET followed = ? WHERE id = ?",
-            [(g.size, g.id) for g in transcripts if is_followed and g.followed != g.size],
-        )
+        for each in transcripts:
+            if is_followed and each.followed != each.size:
+                archive.follow(each.id, each.followed, each.size)
 
     def _outputs_named(self, generation: Generation) -> Iterator[str]:
         for block in self._archive.unfollowed(generation):

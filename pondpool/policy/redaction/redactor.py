@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -36,6 +36,7 @@ class Redactor:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._patterns = tuple(patterns)
         self._own = [_compile_own(pattern) for pattern in patterns]
+        self._redact_key = lru_cache(maxsize=256)(self.redact)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -67,9 +68,10 @@ class Redactor:
         def redact_scalar(match: re.Match[str]) -> str:
             nonlocal name, name_end
             spelled, after = match[1], match[2] or ""
-            value = json.loads(spelled) if spelled[0] == '"' else spelled
+            value = json.loads(spelled) if "\\" in spelled else spelled.strip('"')
             is_secret = match.start() == name_end and names.is_secret_field(name, value)
-            masked = MASK if is_secret else self.redact(value)
+            redact = self._redact_key if ":" in after else self.redact
+            masked = MASK if is_secret else redact(value)
             if ":" in after or value.startswith("--"):  # a key, or a flag in a list of arguments
                 name, name_end = value, match.end()
             return match[0] if masked == value else _to_json(masked) + after
