@@ -96,7 +96,7 @@ class Reader:
             first=first,
             above=len(above),
             total=len(above) + len(below),
-            subagents=await self._subagents(entry),
+            subagents=() if request.is_anchored else await self._subagents(entry),
         )
 
     async def thread(self, request: MessageRequest) -> MessageView:
