@@ -1,6 +1,7 @@
 """Parse a generation's blocks into records and events, and report those that do not parse."""
 
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 
 import apsw
 import msgspec
@@ -103,10 +104,8 @@ class RecordReader:
             return [self._fragment(unread)]
         if not unread:
             return []
-        lines = unread.split(b"\n")
-        was_mid_line, self._is_mid_line = self._is_mid_line, bool(lines[-1])
-        if not lines[-1]:
-            lines.pop()
+        lines = [line.removesuffix(b"\n") for line in BytesIO(unread)]  # `split` is slower
+        was_mid_line, self._is_mid_line = self._is_mid_line, not unread.endswith(b"\n")
         if was_mid_line:  # the rest of that line, which is usually just its end
             if lines[0].strip():
                 self._line -= 1

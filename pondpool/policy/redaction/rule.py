@@ -44,7 +44,7 @@ class Rule(NamedTuple):
     pick: Pick = first_group
     """From the pattern's matches to the spans to mask."""
     cue: str | None = None
-    """A simpler pattern that every match contains, to stand for it in the first pass over a text.
+    """A pattern that every match with a secret contains, to stand for it in the first pass.
 
     That pass is one automaton for all rules, and is slow once RE2 cannot cache its states.
     """

@@ -45,6 +45,7 @@ _ALSO_IN_CODE = (
 )
 _TELEGRAM = r"(?:bot)?\d{6,}:[\w-]{20,}"
 _DISCORD = r"[\w-]{24,}\.[\w-]{6}\.[\w-]{27,}"
+_RUN_START = r"(?:^|[^\w+/\\.-]|\\[nrt])"
 _PLAIN_WORDS = re.compile(rb"[a-z0-9]+(?:[_-](?:[a-z]{1,14}|[A-Z]{1,14}\d{0,3}|v?\d{1,3}))+")
 _SYLLABLES = re.compile(rb"[a-z]{4,}")
 
@@ -129,7 +130,11 @@ RULES = (
 # its states until RE2 could no longer cache them.
 COUNTING_RULES = (
     Rule(rf"\b({_DISCORD})", first_group_if(re.compile(rb"\d").search)),
-    Rule(r"(?:^|[^\w+/\\.-]|\\[nrt])([A-Za-z0-9+/]{40}[\w+/=-]*)", first_group_if(_is_aws_secret)),
+    Rule(
+        rf"{_RUN_START}([A-Za-z0-9+/]{{40}}[\w+/=-]*)",
+        first_group_if(_is_aws_secret),
+        cue=rf"{_RUN_START}[A-Za-z0-9+/]{{40}}(?:[^\w+/=-]|$)",  # most longer runs are paths
+    ),
     # A private key with its beginning cut off.
     Rule(
         rf"(?:{_BASE64}{{16,}}{_LINE_BREAK})+(?:{_BASE64}+{_LINE_BREAK})?-----END{_KEY_LABEL}",
