@@ -9,7 +9,7 @@ from pondpool.contract.errors import RecallError, quoted
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 _AGE = re.compile(r"(\d{1,6})([mhdwy])")
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 FORMS = (
     "a day (2026-03-02, today, yesterday, monday), a time (2026-03-02T09:00:00Z) "
@@ -36,7 +36,7 @@ def _absolute(text: str) -> str:
     if age := _AGE.fullmatch(word):
         return as_iso(max(int(time.time()) - int(age[1]) * _SECONDS[age[2]], 0) * 1000)
     days_ago = {"today": 0, "yesterday": 1}
-    for number, name in enumerate(_WEEKDAYS):
+    for number, name in enumerate(WEEKDAYS):
         days_ago[name] = days_ago[name[:3]] = (today.weekday() - number) % 7
     return str(today - timedelta(days=days_ago[word])) if word in days_ago else text
 

@@ -15,7 +15,7 @@ from pondpool.harnesses.base import BadContent, RowStream, SourceError
 from pondpool.harnesses.databases import unreadable_record
 from pondpool.harnesses.discovery import stamp
 from pondpool.harnesses.events import Facts
-from pondpool.harnesses.values import Json, digest, embedded, name
+from pondpool.harnesses.values import SKIMMER, Json, digest, embedded, name
 
 MAX_BYTES = 256 << 20
 
@@ -23,7 +23,6 @@ _SETTLED_SECONDS = 60
 _BOM = b"\xef\xbb\xbf"
 _ITEM = b',"item":'
 _SPACE = re.compile(r"[ \t\r\n]*")
-_DECODER = json.JSONDecoder(strict=False, parse_int=str)
 
 
 class Document:
@@ -114,7 +113,7 @@ def _cut(text: str, key: str | None) -> tuple[int, int, list[str]]:
     start = end = at + 1
     items: list[str] = []
     while items or text[_skip(text, end)] != "]":
-        close = _DECODER.raw_decode(text, _skip(text, end))[1]
+        close = SKIMMER.raw_decode(text, _skip(text, end))[1]
         after = _skip(text, close)
         if text[after] == "]":
             items.append(text[end:close])  # so that it stays the same when another follows
@@ -124,17 +123,17 @@ def _cut(text: str, key: str | None) -> tuple[int, int, list[str]]:
         if text[after] != ",":
             raise ValueError
         end = after + 1
-    _DECODER.decode(text[:start] + text[end:])  # the frame too must be whole
+    SKIMMER.decode(text[:start] + text[end:])  # the frame too must be whole
     return start, end, items
 
 
 def _value_of(text: str, at: int, key: str) -> int:
     while True:
-        found, at = _DECODER.raw_decode(text, _skip(text, at + 1))
+        found, at = SKIMMER.raw_decode(text, _skip(text, at + 1))
         at = _skip(text, _skip(text, at) + 1)
         if found == key:
             return at
-        at = _skip(text, _DECODER.raw_decode(text, at)[1])
+        at = _skip(text, SKIMMER.raw_decode(text, at)[1])
 
 
 def _skip(text: str, at: int) -> int:

@@ -1,7 +1,6 @@
 """The export of a chat service: a zip, or the JSON in it, that lists every conversation."""
 
 import io
-import json
 import re
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
@@ -24,7 +23,7 @@ from pondpool.harnesses.base import (
 from pondpool.harnesses.discovery import stamp
 from pondpool.harnesses.events import Facts
 from pondpool.harnesses.json_parser import JsonParser
-from pondpool.harnesses.values import Json, decode, digest, instant, name
+from pondpool.harnesses.values import SKIMMER, Json, decode, digest, instant, name
 
 MAX_CONVERSATION_CHARS = 256 << 20
 MAX_UNPACKED_BYTES = 16 << 30
@@ -32,7 +31,6 @@ MAX_UNPACKED_BYTES = 16 << 30
 _LISTS = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
 _BETWEEN = re.compile(r"[\s,]*")
 _FIRST_READ = 1 << 20
-_DECODER = json.JSONDecoder(strict=False, parse_int=str)
 _WANTED = "give the zip that ChatGPT or claude.ai sent, or the conversations.json in it"
 
 
@@ -72,7 +70,7 @@ def _items(file: IO[bytes]) -> Iterator[Json]:
             return
         try:
             start = at
-            at = _DECODER.raw_decode(text, start)[1]
+            at = SKIMMER.raw_decode(text, start)[1]
             yield decode(text[start:at])
             number += 1
         except (ValueError, RecursionError, BrokenRecord):

@@ -21,6 +21,9 @@ MAX_NAME = 4096
 MAX_COUNT = 10**12
 """Low enough that no sum of counts overflows SQLite's integers."""
 
+SKIMMER = json.JSONDecoder(strict=False, parse_int=str)
+"""Finds where a value ends within a longer text. It minds no raw line end, and no huge number."""
+
 _LAST_INSTANT = 253_402_000_000_000  # late in 9999, in any time zone
 
 _decode = msgspec.json.Decoder().decode

@@ -4,17 +4,15 @@ A writer that is killed leaves a record with no line end, or half of one. The ne
 appended then shares its line.
 """
 
-import json
 import re
 
-from pondpool.harnesses.values import embedded
+from pondpool.harnesses.values import SKIMMER, embedded
 
 _GAP = " \t\r\0"
 _GAPS = re.compile(f"[{_GAP}]*")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # Backwards, a quote inside a string is followed by its backslash.
 _BACKWARD_TOKEN = re.compile(r'"(?:[^"]++|"\\)*+(?:"|\Z)|[{}]')
-_DECODER = json.JSONDecoder(strict=False, parse_int=str)
 
 
 def split_line(line: bytes) -> list[bytes]:
@@ -34,7 +32,7 @@ def _leading(text: str) -> tuple[list[str], int]:
     start = _skip_gap(text, 0)
     while text.startswith("{", start):
         try:
-            end = _DECODER.raw_decode(text, start)[1]
+            end = SKIMMER.raw_decode(text, start)[1]
         except (ValueError, RecursionError):
             break
         records.append(text[start:end])

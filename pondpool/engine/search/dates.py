@@ -5,11 +5,12 @@ from datetime import date, datetime, time, timedelta
 
 from msgspec import Struct
 
+from pondpool.contract.times import WEEKDAYS
+
 DAY_MS = 86_400_000
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBERS = {name[:3]: number for number, name in enumerate(_MONTHS.split(), 1)}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _DAYS_IN = {"day": 1, "week": 7, "month": 30}
 
@@ -27,7 +28,7 @@ _CALENDAR = (
 )
 _AGO = rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week|month)s? ago\b"
 _HINTS = frozenset(
-    [*_MONTHS.split(), *_NUMBERS, *_WEEKDAYS, "sept", "ago", "today", "yesterday", "week", "month"]
+    [*_MONTHS.split(), *_NUMBERS, *WEEKDAYS, "sept", "ago", "today", "yesterday", "week", "month"]
 )
 _HINT = re.compile(r"[a-z]+|\d{4}")
 
@@ -74,8 +75,8 @@ def _from_today(text: str, today: date) -> tuple[date, date] | None:
         unit = _DAYS_IN[found[2]]
         days = unit * (_COUNTS.get(found[1]) or int(found[1]))
         return back(days + unit // 2, days - unit // 2)
-    if found := re.search(rf"\b(?:on|last) ({'|'.join(_WEEKDAYS)})\b", text):
-        days = (today.weekday() - _WEEKDAYS.index(found[1])) % 7 or 7
+    if found := re.search(rf"\b(?:on|last) ({'|'.join(WEEKDAYS)})\b", text):
+        days = (today.weekday() - WEEKDAYS.index(found[1])) % 7 or 7
         return back(days, days)
     last_month = (today - timedelta(today.day)).day
     spans = {
