@@ -63,6 +63,8 @@ def test_what_surrounds_a_secret_stays():
         ('{"cvv": 123, "n": 1.50}', {"cvv": MASK, "n": 1.5}),
         ('{"token": "abc", "token": null}', {"token": None}),
         ('["run", "--token", "abc", "--fast", "x"]', ["run", "--token", MASK, "--fast", "x"]),
+        ('{"command": ["mysql", "-pabc", "a b"]}', {"command": ["mysql", f"-p{MASK}", "a b"]}),
+        ('{"cmd":["sshpass","-p","abc1","ssh"]}', {"cmd": ["sshpass", "-p", MASK, "ssh"]}),
         ('{"token": {"kind": "word"}}', {"token": {"kind": "word"}}),
         (json.dumps({"body": json.dumps({"token": "abc"})}), {"body": f'{{"token": "{MASK}"}}'}),
         (r'["\ud83d token=abc1"]', [f"\ud83d token={MASK}"]),

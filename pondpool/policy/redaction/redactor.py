@@ -24,6 +24,9 @@ _MASKS = re.compile(re.escape(_MASK))
 _MAX_PASSES = 4
 _COLOURS = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _JSON_SCALAR = re.compile(r'("(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+)(\s*+:\s*+|\s*+,\s*+)?')
+_ARGV = re.compile(
+    r'("(?:command|cmd|argv|args)": ?)(\["(?:[^"\\]++|\\.)*+"(?:, ?"(?:[^"\\]++|\\.)*+")++\])'
+)
 
 
 def count_masks(text: str) -> int:
@@ -57,7 +60,8 @@ class Redactor:
 
     def redact_json(self, text: str) -> str:
         """Mask inside each string, as decoded. All else keeps its spelling, so JSON stays JSON."""
-        if "\\" not in text and '"--' not in text and not self._may_match(text):
+        has_list = '["' in text
+        if not (has_list or "\\" in text or '"--' in text or self._may_match(text)):
             return text
         try:
             msgspec.json.decode(text, type=msgspec.Raw)
@@ -76,7 +80,21 @@ class Redactor:
                 name, name_end = value, match.end()
             return match[0] if masked == value else _to_json(masked) + after
 
-        return _JSON_SCALAR.sub(redact_scalar, text)
+        text = _JSON_SCALAR.sub(redact_scalar, text)
+        return _ARGV.sub(self._redact_argv, text) if has_list else text
+
+    def _redact_argv(self, match: re.Match[str]) -> str:
+        """A word of a command may be a secret only by the words before it."""
+        words: list[str] = json.loads(match[2])
+        # A word with spaces, such as a script, has been masked alone.
+        plain = [word if word.split() == [word] else "_" for word in words]
+        masked = self.redact(" ".join(plain)).split(" ")
+        if masked == plain:
+            return match[0]
+        if len(masked) == len(words):
+            each = zip(words, plain, masked, strict=True)
+            masked = [word if old == new else new for word, old, new in each]
+        return f"{match[1]}[{','.join(map(_to_json, masked))}]"
 
     def _may_match(self, text: str) -> bool:
         return bool(self._own or _matching_rules(text.encode(errors="surrogatepass")))
