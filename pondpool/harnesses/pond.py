@@ -90,7 +90,10 @@ class OpenClawInPond(Pond):
             messages.sort(
                 key=lambda m: (instant(m.get("timestamp")) or 0, count(_of(m).get("seq")))
             )
-            records = [_of(session).get("header"), *(_of(m).get("raw_record") for m in messages)]
+            header = mapping(_of(session).get("header"))
+            # pond goes by the file's name, which for a topic is longer than the id.
+            session["id"] = name(header.get("id")) or session["id"]
+            records = [header, *(_of(m).get("raw_record") for m in messages)]
             if ("openclaw", session["id"]) in self._held:
                 # Without an id, a record cannot be matched with the host's copy of it.
                 records = [record for record in records if "id" in mapping(record)]

@@ -66,6 +66,13 @@ def test_openclaw_sessions_merge_with_the_host_s_own(take, home):
     ]
 
 
+def test_a_topic_that_pond_names_by_its_file_is_not_doubled(take, home):
+    path = write_session(home, "talk", ["Once."])
+    topic = path.rename(path.with_name("talk-topic-7.jsonl"))
+    assert take(*from_openclaw(topic, "agent:main:main"))["messages"] == 0
+    assert stored("session_id") == [["talk"]]
+
+
 @pytest.mark.parametrize("export_stays", [True, False])
 def test_only_a_harness_deletes_a_session(take, home, tmp_path, export_stays):
     own, pruned = (write_session(home, name, ["Hello."]) for name in ("own", "pruned"))

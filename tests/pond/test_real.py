@@ -118,6 +118,8 @@ def test_the_shell_commands_work_on_pond(env, home):
     assert pondpool_json("sql", query, env=env) == {
         "columns": ["a, b", "nothing", "count(*)"],
         "rows": [["assistant", None, 1], ["user", None, 2]],
+        "notes": [],
+        "partial": False,
     }
 
 
@@ -147,7 +149,7 @@ def test_pond_loses_sessions_only_where_status_says_so(shared, tmp_path, data):
     spoken += " WHERE search_text > '' AND NOT deleted"
     own = pondpool_json("sql", spoken, env=env | {"PONDPOOL_POND_MODE": "builtin"})
     held = pondpool_json("sql", query, env=on_pond)
-    lost = {row[0] for row in own["rows"]} - {row[0] for row in held["rows"]}
+    lost = {row[0] for row in own["rows"]} - {row[0].split("-topic-")[0] for row in held["rows"]}
     assert held["rows"]
     assert bool(lost) == ("9.6" in data)
     assert held.get("partial", False) == bool(lost)

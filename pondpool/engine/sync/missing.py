@@ -18,11 +18,17 @@ def find_missing(job: FindMissing) -> tuple[str, ...]:
     held, missing = set(job.held), set()
     for stream in _streams(map(Path, job.roots)):
         kind = (stream.facts.source_agent or "").partition("/")[2]
-        if stream.session_id not in held and not stream.facts.deleted and kind not in job.skipped:
+        if held.isdisjoint(_names(stream)) and not stream.facts.deleted and kind not in job.skipped:
             with suppress(SourceError), blamed_on_source():
                 if (began := _first_speech(stream)) is not None and began < job.before:
                     missing.add(stream.session_id)
     return tuple(sorted(missing))
+
+
+def _names(stream: FileStream | RowStream) -> Iterator[str]:
+    yield stream.session_id
+    if isinstance(stream, FileStream):  # pond goes by the file's name, such as `<id>-topic-7`
+        yield stream.path.name.partition(".jsonl")[0]
 
 
 def _streams(roots: Iterable[Path]) -> Iterator[FileStream | RowStream]:
