@@ -9,7 +9,7 @@ from pondpool.engine.sync import sync
 from tests.conformance import store
 from tests.pond import rig
 
-TAPE = Path(__file__).with_name("pond-0.17.2.json.xz")
+TAPE = Path(__file__).with_name("pond-0.20.2.json.xz")
 BACKENDS = [
     "builtin",
     "peer",  # URL mode, in front of another pondpool

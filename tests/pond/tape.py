@@ -59,7 +59,7 @@ def record():
 
 
 if arguments == ["--version"]:
-    print("pond 0.17.2")
+    print("pond 0.20.2")
 elif "--help" in arguments:
     print("--with-sync")
 else:

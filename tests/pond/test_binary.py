@@ -37,7 +37,7 @@ def test_another_program_named_pond_is_not_taken_for_it(env, tmp_path):
 
 
 def test_binary_path_beats_path(env, tmp_path):
-    on_path = install(tmp_path, "pond 0.17.2 --with-sync")
+    on_path = install(tmp_path, "pond 0.20.2 --with-sync")
     assert binary.find(load_config(environ=env)) == on_path
     with pytest.raises(ConfigError, match=r"pond\.binary_path is /absent"):
         binary.locate(load_config({"pond": {"binary_path": "/absent"}}, environ=env))
@@ -48,7 +48,7 @@ def test_binary_path_beats_path(env, tmp_path):
     [(None, True), ("[adapters.pi]\n", True), ("# empty\n", False), ("not = toml = ", False)],
 )
 def test_pond_is_never_asked_to_rewrite_a_config(env, tmp_path, home, existing, bootstraps):
-    install(tmp_path, "pond 0.17.2 --with-sync")
+    install(tmp_path, "pond 0.20.2 --with-sync")
     if existing is not None:
         rig.configure_pond(home).write_text(existing)
     spec, _ = backend.workers(load_config(environ=env | {"OPENCLAW_PROFILE": "work"}), "managed")

@@ -19,7 +19,7 @@ def install_pond(home, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
 
     def install():
-        (tmp_path / "pond").write_text("#!/bin/sh\necho 'pond 0.17.2 --with-sync'\n")
+        (tmp_path / "pond").write_text("#!/bin/sh\necho 'pond 0.20.2 --with-sync'\n")
         (tmp_path / "pond").chmod(0o700)
 
     return install
