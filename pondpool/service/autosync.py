@@ -87,9 +87,11 @@ class AutoSync:
             return [IMPORTING]
         if self.blocked_by:
             return [partial_note(self.blocked_by.stale_reason)]
-        if trio.current_time() > self._late_at:
-            return [_LATE]
-        return [_STUCK] if self.error is not None or self._is_paused else []
+        if self.error is not None or self._is_paused:
+            return [_STUCK]
+        # A change may wait behind any call to the syncer, not only behind its own.
+        late_at = min(self._late_at, self._changes.waiting_since + LATE_SECONDS)
+        return [_LATE] if trio.current_time() > late_at else []
 
     def request_full_sync(self) -> None:
         """An answer hints that the index is lost or damaged, which any sync mends."""
@@ -116,6 +118,7 @@ class AutoSync:
 
     async def _follow_sources(self) -> None:
         """Sync everything, and then each change, until it is time to look at everything again."""
+        self._late_at = self._changes.waiting_since + LATE_SECONDS
         self._changes = changes = Changes()
         async with open_background() as background:
             # Watch first: what changes during the sync is then noticed.

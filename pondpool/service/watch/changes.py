@@ -23,10 +23,13 @@ class Changes:
         self._logs_due = math.inf
         self._lost_track = False
         self._bell = Bell()
+        self.waiting_since = math.inf
+        """When the oldest change came that has not been taken."""
 
     def add(self, path: str) -> None:
         if path.endswith(("-shm", ".lock")):  # readers touch these too
             return
+        self.waiting_since = min(self.waiting_since, trio.current_time())
         if len(self._paths) >= MAX_PATHS or not is_utf8(path):
             self._lost_track = True
         else:
@@ -50,6 +53,7 @@ class Changes:
             if self._paths:
                 await trio.sleep(BURST_SECONDS)
                 paths, self._paths = sorted(self._paths), set()
+                self.waiting_since = math.inf
                 return paths
             with trio.move_on_at(min(deadline, self._logs_due)):
                 await self._bell.wait()
