@@ -58,8 +58,9 @@ def test_an_agent_that_searches_for_its_users_question_gets_the_old_answer_first
     assert turn.tools >= NAMES
     assert "quillomar" not in json.dumps(turn.requests[0]), "/new left the fact in the context"
     [found] = turn.results
-    first_hit = re.split(r"(?m)^--- \[\d+\]", found)[1]
-    assert "quillomar" in first_hit, found
+    first_session = re.split(r"(?m)^--- session \[\d+\]", found)[1]
+    assert "quillomar" in first_session, found
+    assert QUESTION not in first_session
 
 
 def test_an_agent_reads_on_from_a_hit_but_gets_no_secret(gateway, fact):
