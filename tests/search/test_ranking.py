@@ -17,6 +17,12 @@ def test_speech_ranks_above_tool_output(archive):
     assert archive.sessions("gasket") == ["said", "output"]
 
 
+def test_a_name_as_typed_ranks_above_its_words_in_a_sentence(archive):
+    archive.add("code", "Tidy up", "I moved that check of the shelf into a new helper, hasGlazes")
+    archive.add("prose", "Look again", "It has glazes")
+    assert archive.sessions("hasGlazes") == ["code", "prose"]
+
+
 def test_a_neighbouring_turn_lends_credit(archive):
     archive.add("s", "the pump", "was replaced", "a", "b", "c", "was replaced")
     ids = archive.ids("pump replaced")

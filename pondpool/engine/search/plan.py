@@ -125,6 +125,7 @@ def make_plan(parsed: ParsedQuery, subset: Subset) -> QueryPlan:
         own = scale.weigh(phrase)
         said, work = (sum(word.weight_in(f) for word in (*words, own)) for f in TEXT_FIELDS)
         words.append(Word(phrase, (said, work), own.held, admits=False))
+    words += _as_typed(words, scale)
     return QueryPlan(words, runs, senders, must, never, notes, corrections)
 
 
@@ -195,6 +196,18 @@ def _held_phrase(
         text = " ".join(word.keyword.text for word in runs[0].words)
         phrases.append(Keyword(text, (runs[0].terms,)))
     return next(filter(subset.count, phrases), None)
+
+
+def _as_typed(words: list[Word], scale: _Scale) -> list[Word]:
+    """`hasItems` also finds "has items" in a sentence, but the name itself should come first."""
+    credited = []
+    for word in words:
+        keyword = word.keyword
+        if len(keyword.terms) == 1 and len(keyword.forms) > 1 and not keyword.prefix:
+            own = scale.weigh(Keyword(keyword.text, keyword.forms[:1]))
+            if 0 < own.total < word.total:
+                credited.append(Word(own.keyword, own.weights, own.held, admits=False))
+    return credited
 
 
 def _pairs(words: list[Word]) -> list[Run]:
