@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.service.fronts import TOKEN, Serve
+from tests.support.outside import with_node
 
 SUITE = Path(__file__).parent / "node_modules" / ".bin" / "conformance"
 
@@ -74,11 +75,17 @@ def proxy_to(port):
             proxy.shutdown()
 
 
+@pytest.fixture(scope="module")
+def node():
+    return with_node()
+
+
 @pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
-def test_every_check_that_applies_passes(history, tmp_path, revision):
+def test_every_check_that_applies_passes(history, tmp_path, node, revision):
     with Serve() as serve, proxy_to(serve.port) as url:
         options = ["--url", url, "--suite", "all", "--spec-version", revision, "-o", tmp_path / "o"]
-        subprocess.run([SUITE, "server", *options], stdout=subprocess.DEVNULL)
+        # The suite needs a newer Node than Debian's.
+        subprocess.run([SUITE, "server", *options], stdout=subprocess.DEVNULL, env=node)
     checks = [
         (f"{file.parent.name.removeprefix('server-').rsplit('-', 6)[0]}/{check['id']}", check)
         for file in tmp_path.glob("o/*/checks.json")
