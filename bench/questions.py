@@ -1,6 +1,5 @@
 """Calls whose right answers are known, because they are drawn from the corpus itself."""
 
-import codecs
 import random
 import re
 from collections.abc import Callable, Mapping
@@ -95,12 +94,9 @@ RECALL = {**SEARCHES, "ten": 1, "session": 2, "message": 2}
 
 def read_questions(path: Path) -> list[Question]:
     """A file with a `Question` on each line, as JSON."""
-    data = path.read_bytes()
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     questions, number = [], 1
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-        for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):  # noqa: B007
+        for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), 1):  # noqa: B007
             if line.strip():
                 questions.append(question := json.decode(line, type=Question))
                 _compiled(question.expect)
@@ -111,6 +107,13 @@ def read_questions(path: Path) -> list[Question]:
     if not questions:
         raise click.ClickException(f'{path} is empty; a line looks like {{"tool": "NAME"}}')
     return questions
+
+
+def documented_sql() -> Question:
+    """The example in the manual, which counts the commands that failed most often."""
+    manual = (Path(__file__).parents[1] / "docs" / "tools.md").read_text("utf-8")
+    (query,) = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    return Question("pond_sql", {"query": query}, r"failures.*\| \d+ +\|", "example")
 
 
 def draw(corpus: Corpus, mix: Mapping[str, int], count: int, seed: str = "") -> list[Question]:

@@ -118,7 +118,7 @@ def test_a_target_is_not_met_for_want_of_a_peer():
     assert (all_of(True, True), all_of(True, None), all_of(False, None)) == (True, None, False)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_file_of_calls_may_come_from_any_editor(tmp_path, encoding, newline):
     lines = ['{"tool": "a", "arguments": {"q": "é\u2028"}}', "", '{"tool": "b", "expect": "x+"}']
@@ -134,6 +134,7 @@ def test_a_file_of_calls_may_come_from_any_editor(tmp_path, encoding, newline):
         (b'{"tool": "a", "expect": "("}', "line 1: missing"),
         (b'{"tool": "a", "args": {}}', "unknown field `args`"),
         (b'{"tool": "\xe9"}', "byte 10 is not UTF-8"),
+        ('{"tool": "a"}'.encode("utf-16"), "byte 0 is not UTF-8"),
     ],
 )
 def test_a_bad_file_of_calls_is_explained(tmp_path, data, complaint):

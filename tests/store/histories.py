@@ -9,7 +9,7 @@ import apsw
 import zstandard
 
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog.reader import Catalog
+from pondpool.engine.catalog.reader import Catalog, call_key
 from pondpool.engine.index import layout
 from tests.support.history import START
 
@@ -105,7 +105,18 @@ def derived(config):
             )
             for row in db.execute("SELECT * FROM message")
         ]
+        assert db.execute("SELECT * FROM part").fetchall() == list(_unpacked_parts(catalog))
     return sorted(messages, key=lambda message: (message[0][:2], message[0][4] or "", message[1]))
+
+
+def _unpacked_parts(catalog):
+    """What the `part` table must hold, however its messages were replaced or dropped."""
+    sql = "SELECT id, session, text_id, slot FROM message ORDER BY id"
+    for message, session, *place in catalog.db.execute(sql).fetchall():
+        for ordinal, part in enumerate(catalog.parts(*place)):
+            key = None if part.call_id is None else call_key(part.call_id)
+            failed = part.is_failure if part.kind == "tool_result" else None
+            yield message, ordinal, session, part.kind, part.tool_name, key, failed
 
 
 def searcher(config):

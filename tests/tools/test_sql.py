@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from bench.questions import documented_sql
 from pondpool.config import load_config
+from pondpool.engine.catalog.reader import Catalog
 from tests.support.history import assistant, result, user, write_session
 from tests.support.recall import LocalRecall
 
@@ -21,6 +23,18 @@ def recall(home, config):
     write_session(home, "s1", messages)
     write_session(home, "s2", ["hidden kiln words"], key="agent:scout:main")
     return LocalRecall(config)
+
+
+def test_the_manuals_example_unpacks_only_the_calls_that_failed(home, config, monkeypatch):
+    messages = []
+    for number in range(50):
+        call = (f"c{number}", "exec", {"command": f"probe {number}"})
+        messages += assistant("On it.", call=call), result(call[0], "exec", "", failed=number == 7)
+    write_session(home, "s1", messages)
+    recall, unpacked, unpack = LocalRecall(config), set(), Catalog.parts
+    monkeypatch.setattr(Catalog, "parts", lambda *args: unpacked.add(args[1:]) or unpack(*args))
+    assert recall.rows(documented_sql().arguments["query"]) == [("probe 7", 1)]
+    assert len(unpacked) == 2
 
 
 def test_a_table_has_ponds_layout(recall):
@@ -76,6 +90,13 @@ def test_a_table_has_ponds_layout(recall):
             """ '{"match":{"column":"search_text","terms":"kiln status","operator":"And"}}')""",
             [("Kiln status?",)],
         ),
+        (
+            "SELECT id, provenance FROM parts WHERE is_failure = '1'",
+            [("s1-m3:0000", "conversational")],
+        ),
+        ("SELECT count(*) FROM parts WHERE tool_name = 'exec' OR type = 'reasoning'", [(3,)]),
+        ("SELECT count(*) FROM parts WHERE call_id IN ('c1', 'None', NULL, 7)", [(2,)]),
+        ("SELECT count(*) FROM parts WHERE call_id = 'c1' AND session_id = 's2'", [(0,)]),
         ("SELECT count(*) FROM messages WHERE session_id = 's1' OR message_id = 's1-m1'", [(3,)]),
         ("SELECT count(*) FROM messages WHERE session_id = 'S1' COLLATE NOCASE", [(3,)]),
         ("SELECT count(*) FROM messages WHERE session_id IN ('s1', 's2', NULL)", [(4,)]),

@@ -196,6 +196,7 @@ class MessageWriter:
         )
         self._slots.append(msgspec.Raw(texts.encode_parts(parts)))
         self._parts[row.slot] = parts
+        self._rows.list_parts(row, parts)
         if old:
             row.message_id, row.position, row.turn = old.message_id, old.position, old.turn
             row.rewound, row.approved = old.rewound, old.approved

@@ -33,6 +33,8 @@ _WITHDRAW = """
     INSERT INTO retired (message) SELECT id FROM message WHERE session = :row AND position >= :at;
     DELETE FROM text
     WHERE id IN (SELECT text_id FROM message WHERE session = :row AND position >= :at);
+    DELETE FROM part
+    WHERE message IN (SELECT id FROM message WHERE session = :row AND position >= :at);
     DELETE FROM message WHERE session = :row AND position >= :at
 """
 _OWN = """

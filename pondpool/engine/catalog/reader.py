@@ -25,6 +25,11 @@ def id_key(message_id: str) -> int:
     return crc32(short_id(message_id).encode(errors="surrogatepass")) >> 1
 
 
+def call_key(call_id: str) -> int:
+    """Hash a call id, which the catalog has only inside compressed text."""
+    return crc32(call_id.encode(errors="surrogatepass")) >> 1
+
+
 class Catalog:
     """A read-only view of the catalog. It is empty until something has been imported."""
 

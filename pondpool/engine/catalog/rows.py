@@ -1,10 +1,13 @@
 """Hold message rows in memory while one block is derived, and save them together."""
 
+from collections.abc import Iterable
+
 import apsw
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from pondpool.engine.catalog.reader import as_list
+from pondpool.contract.rows import Part
+from pondpool.engine.catalog.reader import as_list, call_key
 
 
 class BufferedMessage(Struct, gc=False):
@@ -53,7 +56,10 @@ class MessageBuffer:
         self._changed: set[int] = set()
         self._retired: dict[int, int | None] = {}
         """Each retired row id, with the id of its replacement or None."""
+        self._renewed: list[tuple[int, int]] = []
+        """Each new row id with the one that it replaces, in order."""
         self._files: dict[int, set[tuple[str, str]]] = {}
+        self._parts: list[tuple[int, int, int, str, str | None, int | None, bool | None]] = []
 
     def take_id(self) -> int:
         self._next += 1
@@ -95,6 +101,14 @@ class MessageBuffer:
         self._held[row.id] = row
         self._changed.add(row.id)
 
+    def list_parts(self, row: BufferedMessage, parts: Iterable[Part]) -> None:
+        for ordinal, part in enumerate(parts):
+            key = None if part.call_id is None else call_key(part.call_id)
+            failed = part.is_failure if part.kind == "tool_result" else None
+            self._parts.append(
+                (row.id, ordinal, row.session, part.kind, part.tool_name, key, failed)
+            )
+
     def files(self, row: BufferedMessage) -> set[tuple[str, str]]:
         """Return the paths and actions of a message, as a set that the caller may change."""
         if row.id not in self._files:
@@ -113,6 +127,7 @@ class MessageBuffer:
         """Give a row a new id, so that the index reads again what is about to change in it."""
         files, new = self.files(row), self.take_id()
         self.retire(row, new if keep_references else None)
+        self._renewed.append((new, row.id))
         row.id = new
         self._files[new] = files
         self.put(row)
@@ -127,10 +142,13 @@ class MessageBuffer:
             db.execute("DELETE FROM file WHERE message = ?", (row_id,))
         uses = [(row_id, *use) for row_id, uses in self._files.items() for use in uses]
         db.executemany("INSERT OR FAIL INTO file VALUES (?, ?, ?)", uses)
+        db.executemany("INSERT OR FAIL INTO part VALUES (?, ?, ?, ?, ?, ?, ?)", self._parts)
+        db.executemany("UPDATE part SET message = ? WHERE message = ?", self._renewed)
         for row_id, heir in self._retired.items():
             db.execute(
-                "DELETE FROM message WHERE id = ?; INSERT INTO retired (message) VALUES (?)",
-                (row_id, row_id),
+                "DELETE FROM message WHERE id = ?; DELETE FROM part WHERE message = ?;"
+                "INSERT INTO retired (message) VALUES (?)",
+                (row_id,) * 3,
             )
             for table in ("original", "response") if heir else ():
                 db.execute(f"UPDATE {table} SET message = ? WHERE message = ?", (heir, row_id))

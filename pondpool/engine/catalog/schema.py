@@ -12,7 +12,7 @@ from pondpool.engine.archive.store import Archive
 
 LAYOUT = Layout(
     name="catalog",
-    format=7,
+    format=8,
     application_id=int.from_bytes(b"ppCA"),
     schema=Path(__file__).with_name("schema.sql"),
     cache_kib=32_768,

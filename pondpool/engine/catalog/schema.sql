@@ -90,6 +90,19 @@ CREATE INDEX message_by_spend ON message (
     input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens
 ) WHERE input_tokens IS NOT NULL;
 
+-- What SQL filters and joins parts by, so that it unpacks only those that it shows.
+CREATE TABLE part (
+    message INTEGER NOT NULL,
+    ordinal INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    tool_name TEXT,
+    call_key INTEGER,                     -- `reader.call_key(call_id)`
+    is_failure INTEGER,                   -- set on tool results alone
+    PRIMARY KEY (message, ordinal)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX part_by_call ON part (call_key, session) WHERE call_key IS NOT NULL;
+
 CREATE TABLE file (
     message INTEGER NOT NULL,
     path TEXT NOT NULL,

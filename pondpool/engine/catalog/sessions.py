@@ -206,10 +206,11 @@ def drop(catalog: Database, row: int) -> None:
         doomed += [fork for (fork,) in forks]
         db.execute(
             f"INSERT INTO retired (message) SELECT id FROM {_MESSAGES};"
+            f"DELETE FROM part WHERE message IN {_MESSAGES};"
             f"DELETE FROM file WHERE message IN {_MESSAGES}; DELETE FROM message WHERE session = ?;"
             "DELETE FROM text WHERE session = ?; DELETE FROM speaker WHERE session = ?;"
             "DELETE FROM total WHERE session = ?; DELETE FROM session WHERE id = ?",
-            (row,) * 7,
+            (row,) * 8,
         )
         sql = "SELECT archived, state FROM derivation WHERE session = ?"
         for archived, state in catalog.rows(sql, row):

@@ -36,9 +36,10 @@ def run(
         raise RecallError("invalid", "format must be text or ndjson on the built-in engine")
     started = time.monotonic()
     deadline = started + request.timeout_seconds
-    with _as_recall_errors(request, memory_mib), closing(rows), closing(_connect(rows)) as db:
-        rows.is_interrupted = lambda: time.monotonic() > deadline or is_cancelled()
-        db.set_progress_handler(rows.is_interrupted, _STEPS_BETWEEN_CHECKS)
+    with _as_recall_errors(request, memory_mib), closing(_connect(rows)) as db:
+        db.set_progress_handler(
+            lambda: time.monotonic() > deadline or is_cancelled(), _STEPS_BETWEEN_CHECKS
+        )
         with _heap_limit(memory_mib):
             columns, cursor = _execute(db, request.query)
             kept, seen = _keep(cursor, request.max_rows, memory_mib)

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import apsw
 import msgspec
 
 from pondpool.contract.errors import RecallError
 from pondpool.contract.rows import Part, speech
 from pondpool.contract.times import as_iso
-from pondpool.engine.catalog.reader import Catalog, id_key
-from pondpool.engine.sql.calls import CallIndex
+from pondpool.engine.catalog.reader import Catalog, call_key, id_key
 from pondpool.engine.usage.prices import Prices, Tokens, cost_of
 
 Row = Sequence[Any]
@@ -25,11 +23,22 @@ class Column(msgspec.Struct, frozen=True):
     name: str
     type: str = "TEXT"
     stored: str | None = None
-    """Its expression over the catalog's `session s`, `message m` and `file f`."""
+    """Its expression over the catalog's `session s`, `message m`, `part p` and `file f`."""
     shown: Callable[["VisibleRows", Row, Any], Any] | None = None
     """A function that works the value out from the row and `stored`, when a query reads it."""
     cost: float | None = None
     """How many rows `column = ?` leaves, roughly. Set only where it is worth passing on."""
+    key: tuple[str, Callable[[str], int]] | None = None
+    """The indexed hash to look it up by, and the function that makes one."""
+    is_flag: bool = False
+    """A query that reads it most likely keeps only the rows where it is true."""
+
+    def condition(self, value: Any) -> tuple[str | None, Any]:
+        """Give an expression over the catalog, and what it equals where this column is `value`."""
+        if self.key is None:
+            return self.stored, value
+        expression, key_of = self.key
+        return expression, key_of(str(value))
 
 
 class PublicTable(msgspec.Struct, frozen=True):
@@ -50,24 +59,12 @@ class VisibleRows:
         self._catalog = catalog
         self._visible = visible
         self._search = search
-        self._calls = CallIndex(self._call_ids)
-        self.is_interrupted: Callable[[], bool] = lambda: False
-        """SQLite cannot interrupt our own code, so long loops here ask this."""
-
-    def close(self) -> None:
-        self._calls.close()
 
     def scan(
         self, table: PublicTable, used: Sequence[str], equal: Mapping[str, Any]
     ) -> Iterator[Row]:
         """Yield rows with the stored columns in `used`. `equal` is a hint that SQLite checks."""
-        if table is FTS:
-            return self._matches(used, equal)
-        if table is not PARTS:
-            return self._select(table, used, equal)
-        if "call_id" in equal and "message_id" not in equal:
-            return self._parts_of_call(used, equal)
-        return self._parts(used, equal)
+        return self._matches(used, equal) if table is FTS else self._select(table, used, equal)
 
     def parts_of(self, row: Row) -> tuple[Part, ...]:
         return self._catalog.parts(row[1], row[2])
@@ -95,13 +92,9 @@ class VisibleRows:
     ) -> Iterator[Row]:
         if "session_id" in equal:  # given a project too, the catalog would go through all of that
             equal = {name: value for name, value in equal.items() if name != "project"}
-        conditions = {
-            column.stored: equal[column.name]
-            for column in table.columns
-            if column.stored and column.name in equal
-        }
-        if isinstance(message_id := equal.get("message_id"), str):
-            conditions["m.id_key"] = id_key(message_id)  # the id itself has no index
+        conditions = dict(
+            column.condition(equal[column.name]) for column in table.columns if column.name in equal
+        )
         if message is not None:
             conditions["m.id"] = message
         place = "0, 0" if table is SESSIONS else "m.text_id, m.slot"
@@ -112,28 +105,6 @@ class VisibleRows:
         )
         visible = self._visible
         return rows if visible is None else (row for row in rows if row[0] in visible)
-
-    def _parts(
-        self, used: Sequence[str], equal: Mapping[str, Any], message: int | None = None
-    ) -> Iterator[Row]:
-        for row in self._select(PARTS, used, equal, message):
-            for ordinal, part in enumerate(self.parts_of(row)):
-                yield (*row, ordinal, part)
-
-    def _parts_of_call(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
-        if None in equal.values():
-            return
-        call_id = str(equal["call_id"])
-        for message in self._calls.messages(equal.get("session_id"), call_id):
-            yield from (row for row in self._parts(used, {}, message) if row[-1].call_id == call_id)
-
-    def _call_ids(self, session_id: str | None) -> Iterator[tuple[str, int]]:
-        equal = {} if session_id is None else {"session_id": session_id}
-        for *_, message, _, part in self._parts(["m.id"], equal):
-            if self.is_interrupted():
-                raise apsw.InterruptError
-            if part.call_id is not None:
-                yield part.call_id, message
 
     def _matches(self, used: Sequence[str], equal: Mapping[str, Any]) -> Iterator[Row]:
         if equal.get("_table") != "messages" or not isinstance(equal.get("_query"), str):
@@ -212,18 +183,21 @@ def _variant_data(part: Part) -> str:
     return msgspec.json.encode(data).decode()
 
 
-def _of_part(value_of: Callable[[Part], object]) -> Callable[[VisibleRows, Row, None], object]:
-    return lambda rows, row, _: value_of(row[-1])
+def _unpacked(name: str, value_of: Callable[[Part], object], **rest: Any) -> Column:
+    """Make a column of `parts` that only the compressed text has."""
+    return Column(
+        name, "TEXT", "p.ordinal", lambda rows, row, at: value_of(rows.parts_of(row)[at]), **rest
+    )
 
 
 def _plain(alias: str, kind: str, *names: str) -> list[Column]:
     return [Column(name, kind, f"{alias}.{name}") for name in names]
 
 
-_HOSTS_TEXT = ("injected", "summary")
+_IS_HOSTS_TEXT = "p.kind IN ('injected', 'summary')"
 _MESSAGES_OF_SESSIONS = "message m JOIN session s ON s.id = m.session"
 _SESSION_ID = Column("session_id", stored="s.session_id", cost=200)
-_MESSAGE_ID = Column("message_id", stored="m.message_id", cost=2)
+_MESSAGE_ID = Column("message_id", stored="m.message_id", cost=2, key=("m.id_key", id_key))
 _SOURCE = Column("source_agent", stored="s.source_agent", cost=300_000)
 _PROJECT = Column("project", stored="s.project", cost=100_000)
 _UNRECORDED_SPEND = """iif(m.input_tokens IS NULL OR m.cost_usd > 0, NULL, json_array(
@@ -274,25 +248,19 @@ MESSAGES = PublicTable(
 
 PARTS = PublicTable(
     "parts",
-    _MESSAGES_OF_SESSIONS,
+    "part p JOIN message m ON m.id = p.message AND m.session = p.session"
+    " JOIN session s ON s.id = p.session",
     (
         _SESSION_ID,
         _MESSAGE_ID,
-        Column("id", stored="m.message_id", shown=lambda rows, row, of: f"{of}:{row[-2]:04}"),
-        Column("ordinal", "INTEGER", shown=lambda rows, row, _: row[-2]),
-        Column("type", shown=_of_part(lambda p: "text" if p.kind in _HOSTS_TEXT else p.kind)),
-        Column(
-            "provenance",
-            shown=_of_part(lambda p: "injected" if p.kind in _HOSTS_TEXT else "conversational"),
-        ),
-        Column("tool_name", shown=_of_part(lambda p: p.tool_name)),
-        Column("call_id", shown=_of_part(lambda p: p.call_id), cost=1000),
-        Column(
-            "is_failure",
-            "INTEGER",
-            shown=_of_part(lambda p: p.is_failure if p.kind == "tool_result" else None),
-        ),
-        Column("variant_data", shown=_of_part(_variant_data)),
+        Column("id", stored="format('%s:%04d', m.message_id, p.ordinal)"),
+        *_plain("p", "INTEGER", "ordinal"),
+        Column("type", stored=f"iif({_IS_HOSTS_TEXT}, 'text', p.kind)", cost=400_000),
+        Column("provenance", stored=f"iif({_IS_HOSTS_TEXT}, 'injected', 'conversational')"),
+        Column("tool_name", stored="p.tool_name", cost=200_000),
+        _unpacked("call_id", lambda part: part.call_id, cost=2, key=("p.call_key", call_key)),
+        Column("is_failure", "INTEGER", "p.is_failure", cost=20_000, is_flag=True),
+        _unpacked("variant_data", _variant_data),
         _NO_OPTIONS,
     ),
 )

@@ -12,6 +12,8 @@ from pondpool.engine.sql.tables import FTS, SESSIONS, Column, PublicTable, Row, 
 _FIRST_STORED = 3
 # Guesses, not counts: a plan must not tell how many rows lie out of scope.
 _SESSION_ROWS, _OTHER_ROWS = 5000, 1_000_000
+_START = 20
+"""To start a scan costs about as much as to read this many rows."""
 
 
 class VirtualTable:
@@ -43,7 +45,9 @@ class VirtualTable:
                 info.set_aConstraintUsage_argvIndex(number, len(equal))
                 info.set_aConstraintUsage_omit(number, self._table is FTS)
                 cost = min(cost, column.cost) * 0.9
-        info.estimatedCost, info.estimatedRows = cost, int(cost) + 1
+        # SQLite does not pass on a bare `WHERE is_failure`, though a join should start from it.
+        flags = (columns[place].cost or cost for place in info.colUsed if columns[place].is_flag)
+        info.estimatedCost, info.estimatedRows = _START + cost, int(min([cost, *flags])) + 1
         info.idxNum = len(self._plans)
         self._plans.append(_Plan(columns, info.colUsed, equal))
         return True
