@@ -23,6 +23,7 @@ import msgspec
 from bench.corpus import transcripts
 from bench.questions import SOME_ID, Question
 from bench.retrieval import coding
+from pondpool.engine.index.analysis import terms
 
 SHORTEST_RESPELLED = 8
 DAYS_APART = 30
@@ -206,7 +207,8 @@ class Questions:
 
 def _search(words: list[str]) -> Question:
     # The id comes first, because an empty answer repeats the query. A hit may show another ending.
-    expect = f"(?i){SOME_ID}.*?({'|'.join(word[:4] for word in words)})"
+    starts = {start[:4] for word in words for start in (word, *terms(word))}
+    expect = f"(?i){SOME_ID}.*?({'|'.join(sorted(starts))})"
     return Question("pond_search", {"query": " ".join(words), "limit": 10}, expect)
 
 

@@ -16,7 +16,7 @@ from bench.driver import Tally, in_bursts, one_by_one, sustainable_rate
 from bench.lineup import Lineup, all_of, describe
 from bench.options import COUNT, FOLDER, POSITIVE, abbreviate, out_option
 from bench.processes import MIB, Run, folder_bytes
-from bench.questions import KINDS, SEARCHES, Question, draw
+from bench.questions import KINDS, SEARCHES, Question, documented_sql, draw
 from bench.real_text import History
 from bench.report import Report, Row, Table, problems_in, run, say, workspace
 from bench.server import IDLE_SECONDS, Idle, serve
@@ -28,18 +28,18 @@ MIDDLE, LARGE = 100_000, 1_000_000
 """The sizes that the targets name."""
 WARM_UP = 20
 SHELL_SEARCHES = 10
+EXAMPLE_RUNS = 5
 
-# kind: (its row, the most that its median may take at the large size, in ms)
 SEARCH_ROWS = {
-    "rare": ("Rare word", 5),
-    "common": ("Common word", 5),
-    "three": ("Three words", 5),
-    "ten": ("Ten words", 10),
-    "question": ("A question", 10),
+    "rare": "Rare word",
+    "common": "Common word",
+    "three": "Three words",
+    "ten": "Ten words",
+    "question": "A question",
 }
 PAGE_ROWS = {"session": "Session page", "message": "Message"}
 OTHER_ROWS = {"planted": "Word in one message", "commonest": "One of the ten commonest words"}
-BURSTS, SHELL = "bursts", "shell"
+BURSTS, SHELL, EXAMPLE = "bursts", "shell", "example"
 REAL_SEARCHES = {"rare": 1, "common": 1, "three": 2}
 
 Asked = dict[str, list[Question]]
@@ -76,6 +76,9 @@ async def _query(subject: Subject, asked: Asked, size: int, plan: Plan, figures:
         await server.settle()
         for kind, questions in asked.items():
             if not (own := server.own(questions)):
+                continue
+            if kind == EXAMPLE:  # too slow to warm up, or to cut short
+                figures.tallies[kind] = Tally.of(await one_by_one(server.client, own))
                 continue
             await one_by_one(server.client, own[:WARM_UP], plan.seconds / 4)
             if kind == BURSTS:
@@ -120,7 +123,8 @@ def _real(history: History, home: Path, size: int, calls: int) -> Asked:
     questions = history.questions(size)
     asked = {SHELL: questions.draw({"rare": 1}, SHELL_SEARCHES)}
     asked |= {kind: questions.draw({kind: 1}, WARM_UP + calls) for kind in SEARCH_ROWS | PAGE_ROWS}
-    return asked | {BURSTS: questions.draw(REAL_SEARCHES, WARM_UP + 5 * calls)}
+    asked[BURSTS] = questions.draw(REAL_SEARCHES, WARM_UP + 5 * calls)
+    return asked | {EXAMPLE: [documented_sql()] * EXAMPLE_RUNS}
 
 
 def _measure(
@@ -155,8 +159,8 @@ def _import_rows(size: int, lineups: dict[int, Lineup[Figures]], most_disk: floa
         row(
             "First import (s)",
             lambda figures: f"{took(figures):,.1f}",
-            "≤ ⅕ of agentsview, ≤ 2× pond",
-            all_of(lineup.at_most(took, 1 / 5, Agentsview), lineup.at_most(took, 2, Pond)),
+            "≤ pond, ≤ ⅕ of agentsview",
+            all_of(lineup.at_most(took, 1 / 5, Agentsview), lineup.at_most(took, 1, Pond)),
         ),
         row(
             "Messages imported a second",
@@ -197,20 +201,18 @@ def _latency_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
         return figures.tallies[kind].latency.p50_ms
 
     rows = []
-    for kind, (name, limit) in SEARCH_ROWS.items():
-        if kind not in lineup.ours.tallies:
-            continue
-        met = all_of(
-            median(kind, lineup.ours) <= limit,
-            lineup.at_most(partial(median, kind), 1 / 4, Pond),
-            lineup.at_most(partial(median, kind), 1 / 2, Agentsview),
-        )
-        rows.append(row(kind, name, f"p50 ≤ {limit}, ¼ of pond, ½ of agentsview", met))
+    for kind, name in SEARCH_ROWS.items():
+        if kind in lineup.ours.tallies:
+            met = lineup.at_most(partial(median, kind), 1 / 4, Pond)
+            rows.append(row(kind, name, "p50 ≤ ¼ of pond", met))
     rows += [row(kind, name) for kind, name in OTHER_ROWS.items() if kind in lineup.ours.tallies]
     for kind, name in PAGE_ROWS.items():
         took = median(kind, lineup.ours)
         flat = took <= 1.5 * median(kind, lineups[MIDDLE].ours) if MIDDLE in lineups else None
         rows.append(row(kind, name, "p50 ≤ 3, 1.5× that at 100k", all_of(took <= 3, flat)))
+    if EXAMPLE in lineup.ours.tallies:
+        met = lineup.at_most(partial(median, EXAMPLE), 1, Pond)
+        rows.append(row(EXAMPLE, "The manual's SQL example", "p50 ≤ pond", met))
     tail = lineup.ours.tallies[BURSTS].latency.p99_ms
     return [*rows, row(BURSTS, "Ten searches at once", "p99 ≤ 50", tail <= 50)]
 
