@@ -202,11 +202,14 @@ def main(calls: int, kills: int, idle_seconds: float, vector: bool, out: Path) -
         {name: each.memory for name, each in figures.items()},
         {name: [call.due for call in each.after_kills] for name, each in figures.items()},
     )
+    problems = {name: _problems(name, each) for name, each in figures.items()}
+    # pond's own wrong answers are findings. Ours are failures.
+    notes += [f"pond alone: {problem[:200]!r}" for problem in problems.pop(Pond.name, [])]
     meaning = Lineup(SUBJECTS, meanings) if Builtin.name in meanings else None
     report.finish(
         [_table(Lineup(SUBJECTS, figures), meaning, idle_seconds), _checks_table(figures)],
         {"words": figures, "meaning": meanings},
-        [problem for name, each in figures.items() for problem in _problems(name, each)]
+        [problem for each in problems.values() for problem in each]
         + problems_in(each.tally for each in meanings.values()),
         notes,
     )
