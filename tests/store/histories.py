@@ -9,7 +9,7 @@ import apsw
 import zstandard
 
 from pondpool.engine.archive.store import Archive
-from pondpool.engine.catalog.reader import Catalog, call_key
+from pondpool.engine.catalog.reader import Catalog, text_key
 from pondpool.engine.index import layout
 from tests.support.history import START
 
@@ -114,7 +114,7 @@ def _unpacked_parts(catalog):
     sql = "SELECT id, session, text_id, slot FROM message ORDER BY id"
     for message, session, *place in catalog.db.execute(sql).fetchall():
         for ordinal, part in enumerate(catalog.parts(*place)):
-            key = None if part.call_id is None else call_key(part.call_id)
+            key = None if part.call_id is None else text_key(part.call_id)
             failed = part.is_failure if part.kind == "tool_result" else None
             yield message, ordinal, session, part.kind, part.tool_name, key, failed
 

@@ -20,14 +20,14 @@ from pondpool.engine.catalog.schema import LAYOUT
 from pondpool.engine.catalog.texts import Texts
 
 
+def text_key(text: str) -> int:
+    """Hash a text, for an index that is far smaller than one on the text itself."""
+    return crc32(text.encode(errors="surrogatepass")) >> 1
+
+
 def id_key(message_id: str) -> int:
     """Hash a message id for the index on it. A short id has the key of the whole one."""
-    return crc32(short_id(message_id).encode(errors="surrogatepass")) >> 1
-
-
-def call_key(call_id: str) -> int:
-    """Hash a call id, which the catalog has only inside compressed text."""
-    return crc32(call_id.encode(errors="surrogatepass")) >> 1
+    return text_key(short_id(message_id))
 
 
 class Catalog:

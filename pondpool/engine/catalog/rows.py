@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from pondpool.contract.rows import Part
-from pondpool.engine.catalog.reader import as_list, call_key
+from pondpool.engine.catalog.reader import as_list, text_key
 
 
 class BufferedMessage(Struct, gc=False):
@@ -103,7 +103,7 @@ class MessageBuffer:
 
     def list_parts(self, row: BufferedMessage, parts: Iterable[Part]) -> None:
         for ordinal, part in enumerate(parts):
-            key = None if part.call_id is None else call_key(part.call_id)
+            key = None if part.call_id is None else text_key(part.call_id)
             failed = part.is_failure if part.kind == "tool_result" else None
             self._parts.append(
                 (row.id, ordinal, row.session, part.kind, part.tool_name, key, failed)

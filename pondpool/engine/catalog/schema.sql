@@ -97,7 +97,7 @@ CREATE TABLE part (
     session INTEGER NOT NULL,
     kind TEXT NOT NULL,
     tool_name TEXT,
-    call_key INTEGER,                     -- `reader.call_key(call_id)`
+    call_key INTEGER,                     -- `reader.text_key(call_id)`
     is_failure INTEGER,                   -- set on tool results alone
     PRIMARY KEY (message, ordinal)
 ) STRICT, WITHOUT ROWID;

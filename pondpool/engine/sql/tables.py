@@ -8,7 +8,7 @@ import msgspec
 from pondpool.contract.errors import RecallError
 from pondpool.contract.rows import Part, speech
 from pondpool.contract.times import as_iso
-from pondpool.engine.catalog.reader import Catalog, call_key, id_key
+from pondpool.engine.catalog.reader import Catalog, id_key, text_key
 from pondpool.engine.usage.prices import Prices, Tokens, cost_of
 
 Row = Sequence[Any]
@@ -258,7 +258,7 @@ PARTS = PublicTable(
         Column("type", stored=f"iif({_IS_HOSTS_TEXT}, 'text', p.kind)", cost=400_000),
         Column("provenance", stored=f"iif({_IS_HOSTS_TEXT}, 'injected', 'conversational')"),
         Column("tool_name", stored="p.tool_name", cost=200_000),
-        _unpacked("call_id", lambda part: part.call_id, cost=2, key=("p.call_key", call_key)),
+        _unpacked("call_id", lambda part: part.call_id, cost=2, key=("p.call_key", text_key)),
         Column("is_failure", "INTEGER", "p.is_failure", cost=20_000, is_flag=True),
         _unpacked("variant_data", _variant_data),
         _NO_OPTIONS,

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # An index left mapped would soon outweigh the model, but to map it anew takes a fifth of a search.
 _SEARCHES_PER_MAPPING = 3
-"""A mapped index counts as memory. Unmapping it this often costs a search about 10 ms at 1M."""
 
 _PARTIAL = partial_note(
     "some messages are not embedded yet, and only their words can find them. A running pondpool"
