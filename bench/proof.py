@@ -158,10 +158,14 @@ def _checks_table(figures: dict[str, Figures]) -> Table:
     return Table("Cross-check", ["/metrics", "psutil and the client"], rows)
 
 
-def _problems(name: str, figures: Figures) -> list[str]:
+def _wrong_answers(figures: Figures) -> list[str]:
     calls = [figures.first, *figures.singly, *figures.ten_at_once, *figures.after_kills]
+    return problems_in([Tally.of(calls)])
+
+
+def _problems(name: str, figures: Figures) -> list[str]:
     return [
-        *problems_in([Tally.of(calls)]),
+        *([] if name == Pond.name else _wrong_answers(figures)),
         *(f"{name}: /metrics is off: {check}" for check in figures.checks if not check.agrees),
         *([f"{name} left {figures.orphans} orphans"] if figures.orphans else []),
     ]
@@ -202,14 +206,14 @@ def main(calls: int, kills: int, idle_seconds: float, vector: bool, out: Path) -
         {name: each.memory for name, each in figures.items()},
         {name: [call.due for call in each.after_kills] for name, each in figures.items()},
     )
-    problems = {name: _problems(name, each) for name, each in figures.items()}
     # pond's own wrong answers are findings. Ours are failures.
-    notes += [f"pond alone: {problem[:200]!r}" for problem in problems.pop(Pond.name, [])]
+    if Pond.name in figures:
+        notes += [f"pond alone: {wrong[:200]!r}" for wrong in _wrong_answers(figures[Pond.name])]
     meaning = Lineup(SUBJECTS, meanings) if Builtin.name in meanings else None
     report.finish(
         [_table(Lineup(SUBJECTS, figures), meaning, idle_seconds), _checks_table(figures)],
         {"words": figures, "meaning": meanings},
-        [problem for each in problems.values() for problem in each]
+        [problem for name, each in figures.items() for problem in _problems(name, each)]
         + problems_in(each.tally for each in meanings.values()),
         notes,
     )

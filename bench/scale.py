@@ -30,12 +30,13 @@ WARM_UP = 20
 SHELL_SEARCHES = 10
 EXAMPLE_RUNS = 5
 
+# kind: (its row, the most that its median may take at the large size, in ms)
 SEARCH_ROWS = {
-    "rare": "Rare word",
-    "common": "Common word",
-    "three": "Three words",
-    "ten": "Ten words",
-    "question": "A question",
+    "rare": ("Rare word", 5),
+    "common": ("Common word", 5),
+    "three": ("Three words", 5),
+    "ten": ("Ten words", 10),
+    "question": ("A question", 10),
 }
 PAGE_ROWS = {"session": "Session page", "message": "Message"}
 OTHER_ROWS = {"planted": "Word in one message", "commonest": "One of the ten commonest words"}
@@ -201,10 +202,15 @@ def _latency_rows(size: int, lineups: dict[int, Lineup[Figures]]) -> list[Row]:
         return figures.tallies[kind].latency.p50_ms
 
     rows = []
-    for kind, name in SEARCH_ROWS.items():
-        if kind in lineup.ours.tallies:
-            met = lineup.at_most(partial(median, kind), 1 / 4, Pond)
-            rows.append(row(kind, name, "p50 ≤ ¼ of pond", met))
+    for kind, (name, limit) in SEARCH_ROWS.items():
+        if kind not in lineup.ours.tallies:
+            continue
+        met = all_of(
+            median(kind, lineup.ours) <= limit,
+            lineup.at_most(partial(median, kind), 1 / 4, Pond),
+            lineup.at_most(partial(median, kind), 1 / 2, Agentsview),
+        )
+        rows.append(row(kind, name, f"p50 ≤ {limit}, ¼ of pond, ½ of agentsview", met))
     rows += [row(kind, name) for kind, name in OTHER_ROWS.items() if kind in lineup.ours.tallies]
     for kind, name in PAGE_ROWS.items():
         took = median(kind, lineup.ours)
